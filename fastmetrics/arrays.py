@@ -1,0 +1,137 @@
+"""NumPy, torch, CuPy and list input, viewed as the arrays that backends take.
+
+torch and CuPy are recognised through ``sys.modules``: whoever holds such an array has imported them already.
+"""
+
+import sys
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastmetrics.extras import require
+
+ArrayLike: TypeAlias = Any
+"""What a caller may pass: a NumPy, torch or CuPy array, or nested lists."""
+
+Array: TypeAlias = Any
+"""Real numbers in any layout, never written to: a NumPy array, a CuPy array, or a `BFloat16` over either."""
+
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class BFloat16:
+    """A bfloat16 array, held as its uint16 bits since NumPy has no such type. It reads as float32, tile by tile."""
+
+    bits: Array
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.bits.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return int(self.bits.size)
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def __getitem__(self, key: Any) -> "BFloat16":
+        return BFloat16(self.bits[key])
+
+    def reshape(self, *shape: Any) -> "BFloat16":
+        return BFloat16(self.bits.reshape(*shape))
+
+    def transpose(self, *axes: Any) -> "BFloat16":
+        return BFloat16(self.bits.transpose(*axes))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        widened = np.left_shift(to_host(self.bits), 16, dtype=np.uint32)
+        return np.asarray(widened.view(np.float32), dtype)
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def on_gpu(value: object) -> bool:
+    """Whether `value` is a CuPy array or a torch CUDA tensor."""
+    if isinstance(value, BFloat16):
+        return on_gpu(value.bits)
+    cupy = sys.modules.get("cupy")
+    return (cupy is not None and isinstance(value, cupy.ndarray)) or (is_tensor(value) and value.is_cuda)  # type: ignore[attr-defined]
+
+
+def to_host(array: Array) -> NDArray[Any]:
+    """An `Array` as NumPy. This copies GPU and bfloat16 data, so large inputs go through it a tile at a time."""
+    return np.asarray(array.get() if on_gpu(array) and not isinstance(array, BFloat16) else array)
+
+
+def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
+    """`value` as an array of any dtype, without a copy where it is one already. `host` brings GPU data over."""
+    if is_tensor(value):
+        return _view_tensor(value, name, host)
+    if isinstance(value, BFloat16):
+        return BFloat16(view(value.bits, name, host=host))
+    if on_gpu(value):
+        return to_host(value) if host else value
+    if is_sparse(value):
+        raise TypeError(f"{name} is a sparse matrix; pass a dense array, such as {name}.toarray()")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise TypeError(f"{name} has masked entries; fill or remove them first")
+    if isinstance(value, list | tuple) and value and (is_tensor(value[0]) or on_gpu(value[0])):
+        value = [to_host(view(row, name, host=True)) for row in value]
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+
+
+def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False) -> Array:
+    """`value` as an `Array`. `axes`, such as ``"queries x gallery"``, fixes the number of dimensions."""
+    array = view(value, name, host=host)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
+    if axes is not None and array.ndim != len(axes.split(" x ")):
+        raise ValueError(f"{name} must have the shape ({axes}), but has {array.shape}")
+    return array
+
+
+def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
+    """Integers, booleans or whole floats as int64 on the host."""
+    array = to_host(numbers(value, name, axes=axes, host=True))
+    with np.errstate(invalid="ignore"):
+        whole = array.astype(np.int64, copy=False)
+    if not np.can_cast(array.dtype, np.int64) and (wrong := whole != array).any():
+        at = np.argwhere(wrong)[0].tolist()
+        raise ValueError(f"{name} must hold whole numbers that fit in int64, but has {array[tuple(at)]} at {at}")
+    return whole
+
+
+def _view_tensor(tensor: Any, name: str, host: bool) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
+    tensor = tensor.detach().resolve_neg()
+    if tensor.dtype == torch.bfloat16:
+        return BFloat16(_view_tensor(tensor.view(torch.int16), name, host).view(np.uint16))
+    if tensor.is_cuda and not host:
+        cupy = require("cupy", "cuda12", "Evaluating CUDA tensors on the GPU")
+        # DLPack makes CuPy's stream wait for torch's, which cupy.asarray does not.
+        with cupy.cuda.Device(tensor.device.index), torch.cuda.device(tensor.device):
+            return cupy.from_dlpack(tensor)
+    return tensor.cpu().numpy()

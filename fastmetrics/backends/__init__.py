@@ -1,0 +1,1 @@
+"""Implementations of the primitives. The three backends use the same file names."""

@@ -1,0 +1,19 @@
+"""The instructions that Numba compiles for. ``NUMBA_CPU_NAME`` and ``NUMBA_CPU_FEATURES`` can narrow them."""
+
+from numba.core import codegen, config
+
+_listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = frozenset(feature[1:] for feature in _listed.split(",") if feature.startswith("+"))
+
+HAS_AVX2 = "avx2" in FEATURES
+HAS_AVX512 = {"avx512f", "avx512bw", "avx512vl"} <= FEATURES
+HAS_VNNI = HAS_AVX512 and "avx512vnni" in FEATURES
+HAS_FLOAT16 = "f16c" in FEATURES or "fp-armv8" in FEATURES
+
+LANES = 16 if HAS_AVX512 else 8
+"""32-bit lanes to write kernels for. LLVM splits such vectors where the registers are narrower."""
+
+
+def describe() -> str:
+    known = {"AVX-512 VNNI": HAS_VNNI, "AVX-512": HAS_AVX512, "AVX2": HAS_AVX2, "NEON": "neon" in FEATURES}
+    return ", ".join(name for name, present in known.items() if present) or "baseline"

@@ -1,0 +1,129 @@
+"""True scores of chosen pairs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import Array, Floats, Ints
+from fastmetrics.backends.cpu import tiles
+from fastmetrics.backends.cpu.jit import helper, kernel
+from fastmetrics.backends.cpu.pool import run_tasks
+from fastmetrics.backends.cpu.vectors import convert, decode, load, load_first, prefetch, splat, total
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
+from fastmetrics.primitives.run import Run, spans
+
+SUMS = 32
+"""Column c is added to partial sum c mod 32 on every processor, so a true score has the same bits everywhere."""
+LOOK_AHEAD = 4
+"""Pairs between asking for an item's row and using it."""
+
+
+@helper
+def _terms(a: Any, b: Any, distance: bool) -> Any:
+    a, b = convert(decode(a), np.float64), convert(decode(b), np.float64)
+    return (a - b) * (a - b) if distance else a * b
+
+
+@helper
+def true_sum(a: Array, a_row: int, b: Array, b_row: int, distance: bool) -> float:
+    """The dot product of two `stored` rows, or their squared distance: the one summation that defines a score."""
+    width = a.shape[1]
+    whole, a_at, b_at = width & -SUMS, a_row * width, b_row * width
+    sums = splat(0.0, SUMS)
+    for column in range(0, whole, SUMS):
+        sums += _terms(load(a, a_at + column, SUMS), load(b, b_at + column, SUMS), distance)
+    if whole < width:
+        rest = width - whole
+        sums += _terms(load_first(a, a_at + whole, rest, SUMS), load_first(b, b_at + whole, rest, SUMS), distance)
+    return total(sums)
+
+
+@helper
+def prefetch_row(rows: Array, row: int) -> None:
+    """Start fetching up to 1 KiB of a row; the processor follows a longer one by itself."""
+    width = rows.shape[1]
+    for column in range(0, min(width, 1024 // rows.itemsize), 64 // rows.itemsize):
+        prefetch(rows, row * width + column)
+    prefetch(rows, row * width + width - 1)
+
+
+@kernel
+def _measure_norms(rows: Array, out: Floats) -> None:
+    """rows x width -> rows. A NaN or infinite entry reaches the sum, since no term is negative."""
+    for row in range(len(rows)):
+        out[row] = np.sqrt(true_sum(rows, row, rows, row, False))
+
+
+@kernel
+def _sum_pairs(queries: Floats, rows: Ints, items: Array, columns: Ints, distance: bool, out: Floats) -> None:
+    """``out[p]`` is the dot product, or minus the squared distance, of query ``rows[p]`` and item ``columns[p]``."""
+    for pair in range(len(out)):
+        prefetch_row(items, columns[min(pair + LOOK_AHEAD, len(out) - 1)])
+        if distance:
+            out[pair] = -true_sum(queries, rows[pair], items, columns[pair], True)
+        else:
+            out[pair] = true_sum(queries, rows[pair], items, columns[pair], False)
+
+
+def norms(rows: Array, run: Run) -> Floats:
+    out = np.empty(len(rows))
+    tasks = tiles.streaming_spans(*rows.shape, run, copied=not tiles.in_place(rows))
+    run_tasks(lambda span: _measure_norms(tiles.stored(rows[span]), out[span]), tasks, run)
+    return out
+
+
+def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
+    is_matrix = isinstance(scores, Matrix)
+    out = np.empty(len(lists.items), np.int64 if isinstance(scores, Matrix) and scores.has_wide_integers else float)
+
+    def work(rows: slice) -> None:
+        block = lists.take_rows(rows)
+        out[lists.entries(rows)] = PairScorer(scores.take_rows(rows), run)(block.owners(), block.items)
+
+    # A gathered matrix entry costs a cache miss, as a short row does. A query counts too, since it is widened.
+    cost = 32 if is_matrix else max(scores.queries.shape[1], 32)  # type: ignore[union-attr]
+    pairs = min(4 * tiles.MIN_THREAD_ELEMENTS // (1 + 3 * is_matrix), run.thread_memory // 8) // cost
+    run_tasks(work, list(row_blocks(lists.lengths + (0 if is_matrix else 4), pairs)), run)
+    return out
+
+
+class PairScorer:
+    """The true scores of (row, item) pairs, for a block of rows that is small enough to widen to float64."""
+
+    def __init__(self, scores: Scores, run: Run) -> None:
+        self._scores = scores
+        if isinstance(scores, Embeddings):
+            self._queries = tiles.readable(scores.queries, np.float64)
+            copied = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
+            elements = tiles.MAX_STEP_ELEMENTS if tiles.in_place(scores.items) else copied
+            self._step = elements // self._queries.shape[1]
+
+    def __call__(self, rows: Ints, items: Ints) -> TrueScores:
+        scores = self._scores
+        if isinstance(scores, Matrix):
+            return _oriented(np.asarray(scores.values[rows, items]), scores)
+        out = np.empty(len(rows))
+        for pairs in spans(len(rows), self._step):
+            holder, places = tiles.gathered(scores.items, items[pairs])
+            _sum_pairs(self._queries, rows[pairs], holder, places, scores.metric == "euclidean", out[pairs])
+        if scores.metric == "cosine":
+            out /= scores.query_norms[rows] * scores.item_norms[items]
+        if scores.bias is not None:
+            out += scores.bias[items]
+        return out
+
+
+def matrix_tile(matrix: Matrix, rows: slice, items: slice) -> tuple[NDArray[Any], float]:
+    """A `stored` tile, and the sign that makes it the true scores or, for 64-bit integers, their roundings."""
+    tile = matrix.values[rows, items]
+    if matrix.has_wide_integers:
+        return tiles.stored(_oriented(tile, matrix)), 1.0
+    return tiles.stored(tile), -1.0 if matrix.lower_is_better else 1.0
+
+
+def _oriented(entries: NDArray[Any], matrix: Matrix) -> TrueScores:
+    if not matrix.has_wide_integers:
+        return np.multiply(entries, -1.0 if matrix.lower_is_better else 1.0, dtype=np.float64)
+    signed = (entries ^ np.uint64(2**63)).view(np.int64) if entries.dtype.kind == "u" else entries.astype(np.int64)
+    return ~signed if matrix.lower_is_better else signed

@@ -1,0 +1,34 @@
+"""Checks of scalar arguments."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, get_args
+
+MAX_K = 2**62
+
+
+def choice(value: Any, name: str, options: Any) -> None:
+    """Refuse a `value` that is not one of the strings in the ``Literal`` type `options`."""
+    if not isinstance(value, str) or value not in get_args(options):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, get_args(options)))}, not {value!r}")
+
+
+def integer(value: Any, name: str, *, least: int | None = None, most: int | None = None) -> int:
+    """`value` as a Python int within the given limits."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    number = operator.index(value)
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least:,}, not {number:,}")
+    if most is not None and number > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {number:,}")
+    return number
+
+
+def cutoffs(k: int | Iterable[int]) -> tuple[int, ...]:
+    """One k or several, as distinct positive ints in rising order."""
+    several = isinstance(k, Iterable) and getattr(k, "ndim", 1) > 0
+    values = {integer(value, "k", least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
+    if not values:
+        raise ValueError("k is empty; give at least one cutoff, such as k=10")
+    return tuple(sorted(values))

@@ -1,0 +1,80 @@
+"""The `Backend` protocol, and the one place that picks a backend."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, Protocol, TypedDict, Unpack
+
+from fastmetrics import arrays, checks
+from fastmetrics.primitives.binning import Binning
+from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.moments import Moments
+from fastmetrics.primitives.ordering import Ordering
+from fastmetrics.primitives.ranking import Ranking
+from fastmetrics.primitives.run import Run
+from fastmetrics.progress import progress_bar
+
+BackendName = Literal["auto", "reference", "cpu", "cuda"]
+MAX_THREADS = 4096
+
+
+class Backend(Ranking, Candidates, Binning, Ordering, Moments, Protocol):
+    """Primitives, not metrics: each formula exists once, above this layer."""
+
+    ON_HOST: bool
+    """Whether the primitives need their input in host memory."""
+
+
+class Execution(TypedDict, total=False):
+    """The keywords that every metric takes. None of them changes a count or a rank."""
+
+    backend: BackendName | Backend
+    """``"auto"``, the default, follows the device of the main input."""
+    threads: int | None
+    """The default is ``OMP_NUM_THREADS``, else the cores that this process may use."""
+    memory_limit: int | None
+    """Bytes of scratch."""
+    progress: bool
+    """Show a bar on standard error."""
+
+
+def choose_backend(backend: BackendName | Backend, main_input: object) -> Backend:
+    """The backend asked for. A named one is never swapped for another."""
+    if hasattr(backend, "ON_HOST"):
+        return backend  # type: ignore[return-value]
+    checks.choice(backend, "backend", BackendName)
+    if backend == "reference":
+        from fastmetrics.backends import reference
+
+        return reference
+    if backend == "cuda" or (backend == "auto" and arrays.on_gpu(main_input)):
+        from fastmetrics.backends import cuda
+
+        return cuda.open_backend(main_input)
+    from fastmetrics.backends import cpu
+
+    return cpu
+
+
+def thread_count(threads: int | None = None) -> int:
+    """The argument, else ``OMP_NUM_THREADS``, else the cores that this process may use."""
+    if threads is not None:
+        return checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if outermost.isdecimal() and int(outermost) > 0:
+        return min(int(outermost), MAX_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def start(label: str, main_input: object, **execution: Unpack[Execution]) -> Iterator[tuple[Backend, Run]]:
+    """Check the `Execution` keywords of one call, and give its backend and its `Run`."""
+    if unknown := execution.keys() - Execution.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    limit = execution.get("memory_limit")
+    if limit is not None:
+        limit = checks.integer(limit, "memory_limit (in bytes)", least=1)
+    threads = thread_count(execution.get("threads"))
+    backend = choose_backend(execution.get("backend", "auto"), main_input)
+    with progress_bar(label, execution.get("progress", False)) as advance:
+        yield backend, Run(threads, limit, advance)

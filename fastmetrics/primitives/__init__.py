@@ -1,0 +1,1 @@
+"""The contracts between metrics and backends: one protocol a file, with the data that it takes and returns."""

@@ -1,0 +1,204 @@
+"""Ranking: where given items stand among all the items of a row, and which items come first.
+
+Each (row, item) pair has one *true score*, and a higher one ranks first. From embeddings it is accumulated in
+float64 by one routine with one summation order, so identical rows tie exactly. From a matrix it is the entry itself.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import Array, Floats, Ints
+from fastmetrics.primitives.run import Run
+
+Metric = Literal["cosine", "euclidean", "dot"]
+
+TrueScores: TypeAlias = NDArray[Any]
+"""float64, or int64 for a matrix of 64-bit integers, which float64 would round."""
+
+
+class ItemLists(NamedTuple):
+    """A list of items for each row, end to end from 0: row r has ``items[starts[r]:starts[r + 1]]``."""
+
+    starts: Ints
+    items: Ints
+
+    @classmethod
+    def of_lengths(cls, lengths: Ints, items: Ints) -> "ItemLists":
+        starts = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=starts[1:])
+        return cls(starts, items)
+
+    @classmethod
+    def empty(cls, rows: int) -> "ItemLists":
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int64))
+
+    @classmethod
+    def one_each(cls, items: Ints) -> "ItemLists":
+        return cls(np.arange(len(items) + 1, dtype=np.int64), items)
+
+    @classmethod
+    def grouping(cls, owners: Ints, rows: int) -> "ItemLists":
+        """For each of `rows` rows, the rising positions at which `owners` names it."""
+        narrow = owners.astype(np.uint16) if rows <= 2**16 else owners  # NumPy sorts 16 bits by radix
+        return cls.of_lengths(np.bincount(owners, minlength=rows), np.argsort(narrow, kind="stable"))
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def owners(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self.starts) - 1), self.lengths)
+
+    def places(self) -> Ints:
+        """The place of each entry in its row's list, from 0."""
+        return np.arange(len(self.items)) - np.repeat(self.starts[:-1], self.lengths)
+
+    def entries(self, rows: slice) -> slice:
+        """Where the lists of consecutive `rows` lie in `items`."""
+        return slice(int(self.starts[rows.start]), int(self.starts[rows.stop]))
+
+    def entries_of(self, rows: Ints) -> "ItemLists":
+        """For each of `rows`, in any order and with repeats, the positions of its list in `items`."""
+        firsts = self.starts[rows]
+        lengths = self.starts[rows + 1] - firsts
+        starts = self.of_lengths(lengths, rows).starts
+        positions = np.repeat(firsts - starts[:-1], lengths)
+        positions += np.arange(len(positions))
+        return ItemLists(starts, positions)
+
+    def take_rows(self, rows: slice) -> "ItemLists":
+        starts = self.starts[rows.start : rows.stop + 1]
+        return ItemLists(starts - starts[0], self.items[self.entries(rows)])
+
+    def where(self, kept: NDArray[np.bool_]) -> "ItemLists":
+        """The same rows with only the `kept` entries."""
+        entries = np.flatnonzero(kept)
+        return ItemLists(np.searchsorted(entries, self.starts), self.items[entries])
+
+
+def row_blocks(lengths: Ints, most_entries: int) -> Iterator[slice]:
+    """Runs of consecutive rows with at most `most_entries` entries between them, or else a single row."""
+    ends, first = np.cumsum(lengths), 0
+    while first < len(lengths):
+        allowed = ends[first] - lengths[first] + min(most_entries, ends[-1])
+        stop = max(first + 1, int(np.searchsorted(ends, allowed, side="right")))
+        yield slice(first, stop)
+        first = stop
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Scores given outright, rows x items. They may hold NaN, which `Ranking.count_ahead` refuses.
+
+    True scores are the entries, exactly: as float64, negated if `lower_is_better`. int64 entries stay int64 and
+    uint64 ones have 2**63 taken off; for both, `lower_is_better` inverts the bits, which cannot overflow.
+    """
+
+    values: Array
+    name: str
+    lower_is_better: bool = False
+    first_row: int = 0
+    """The caller's number for row 0, for messages."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
+    def has_wide_integers(self) -> bool:
+        return self.values.dtype.kind in "iu" and self.values.dtype.itemsize == 8
+
+    def take_rows(self, rows: slice) -> "Matrix":
+        return replace(self, values=self.values[rows], first_row=self.first_row + rows.start)
+
+    def take_items(self, items: slice | Ints) -> "Matrix":
+        return replace(self, values=self.values[:, items])
+
+    def nan_error(self, row: int) -> ValueError:
+        return ValueError(f"{self.name} has NaN in row {self.first_row + row}; check the model's output for that row")
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """Scores implied by finite rows x width `queries` and items x width `items`, whose dtypes may differ.
+
+    The true score is ``q.g`` (dot), ``q.g / (|q| * |g|)`` (cosine) or ``-sum((q - g)**2)`` (euclidean), plus the
+    item's `bias`. Norms come from `Ranking.norms`, and are at most 1e100; under cosine, at least 1e-100.
+    """
+
+    queries: Array
+    items: Array
+    metric: Metric
+    query_norms: Floats
+    item_norms: Floats
+    bias: Floats | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.queries), len(self.items)
+
+    def take_rows(self, rows: slice | Ints) -> "Embeddings":
+        return replace(self, queries=self.queries[rows], query_norms=self.query_norms[rows])
+
+    def take_items(self, items: slice | Ints) -> "Embeddings":
+        bias = None if self.bias is None else self.bias[items]
+        return replace(self, items=self.items[items], item_norms=self.item_norms[items], bias=bias)
+
+
+Scores: TypeAlias = Matrix | Embeddings
+
+
+class Ahead(NamedTuple):
+    """For each target, how many competing items stand before it. Counts over disjoint sets of items add.
+
+    The arrays have the layout of the target lists, but each row's targets come best first: by falling true score,
+    then by rising item, then as listed.
+    """
+
+    order: Ints
+    """Each target's position in the ``items`` of the lists."""
+    better: Ints
+    """Competitors with a higher true score."""
+    tied: Ints
+    """Competitors with the same true score."""
+    tied_before: Ints
+    """Those of `tied` whose index is below the target's item."""
+
+
+class Ranking(Protocol):
+    """`Array` inputs may be on the backend's device; everything else, and every output, is NumPy on the host."""
+
+    def norms(self, rows: Array, run: Run) -> Floats:
+        """The square root of each row's true dot product with itself; NaN or infinity for a row that has either."""
+
+    def score_items(self, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
+        """The true score of each listed (row, item) pair. Items are in range, in any order."""
+
+    def count_ahead(
+        self,
+        scores: Scores,
+        targets: ItemLists,
+        target_scores: TrueScores,
+        skipped: ItemLists,
+        removed: Ints | None,
+        run: Run,
+    ) -> Ahead:
+        """Count the competitors that stand before each target.
+
+        A row's competitors are all items but its `skipped` ones and those `removed` from every row; both are in
+        range, rising and without repeats, and they may overlap. Targets compete unless they are skipped. A target's
+        item only breaks ties, so it may lie outside these `scores`, as it does for another shard's match.
+
+        Raises `Matrix.nan_error` for the first row with NaN in any column, whether or not that row has targets.
+        """
+
+    def top_k(self, scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
+        """The best `k` items of each row that are not `skipped`, and their true scores, both rows x k.
+
+        `k` is between 1 and the number of items. Equal scores put the lower index first; -1 and -inf pad.
+        """

@@ -1,0 +1,28 @@
+"""The progress bar."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[float], None]
+"""Reports that a further share of the whole job, between 0 and 1, is done. Any thread may call it."""
+
+
+def ignore(share: float) -> None:
+    """The `Advance` of a job that shows no progress."""
+
+
+@contextmanager
+def progress_bar(label: str, shown: bool) -> Iterator[Advance]:
+    """A bar on standard error, if it is wanted and a person is there to see it."""
+    if not shown:
+        yield ignore
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    watched = console.is_jupyter or sys.stderr.isatty()
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not watched) as bar:
+        task = bar.add_task(label, total=1.0)
+        yield lambda share: bar.advance(task, share)

@@ -1,0 +1,103 @@
+"""Re-identification and retrieval: CMC, mAP and mINP."""
+
+from typing import Unpack
+
+from fastmetrics import ranking
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.primitives.ranking import Metric, Scores
+from fastmetrics.primitives.run import Run
+from fastmetrics.ranking import Ties
+from fastmetrics.reid.formulas import AveragePrecision, NoMatch, Options, PerQuery, ReidResult, summarise
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.single_shot import single_shot_cmc
+
+__all__ = ["ReidResult", "from_distances", "from_embeddings", "leave_one_out"]
+
+
+def from_embeddings(
+    query: ArrayLike,
+    gallery: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    metric: Metric = "cosine",
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """Rank a gallery (items x width) for each query (queries x width), by float64-exact scores.
+
+    Ids and cameras are integers or strings, one a row. Gallery items with the query's id and camera are removed, as
+    are those with `junk_id`. `no_match` skips a query without matches, or scores it as 0. `single_gallery_shot` makes
+    the CMC the exact expectation of CUHK03's protocol, which keeps one random image of each identity.
+    """
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    with start("Ranking", query, **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+
+
+def from_distances(
+    distances: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """As `from_embeddings`, from a queries x gallery matrix in which lower is closer."""
+    options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    with start("Ranking", distances, **execution) as (backend, run):
+        scores = ranking.matrix(backend, distances, "distances", "queries x gallery", lower_is_better=True)
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+
+
+def leave_one_out(
+    embeddings: ArrayLike,
+    ids: ArrayLike,
+    cams: ArrayLike | None = None,
+    *,
+    metric: Metric = "cosine",
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """As `from_embeddings`, with every item (items x width) querying all the others."""
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    with start("Ranking", embeddings, **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
+        matches = Matches.among(scores.shape[0], ids, cams, options.junk_id)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+
+
+def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
+    """Each query's values; unlike a summary, these may all be NaN."""
+    per_query = PerQuery.blank(matches.same_id_counts, options)
+    for rows in ranking.blocks(scores, per_query.same_id_counts, run):
+        part = run.part((rows.stop - rows.start) / scores.shape[0] / (1 + options.single_gallery_shot))
+        block, (targets, same_id) = scores.take_rows(rows), matches.lists(rows)
+        ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.junk)
+        per_query.record(rows, targets, ranking.competitors_before(ahead, options.ties), options)
+        if options.single_gallery_shot:
+            per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)
+    return per_query

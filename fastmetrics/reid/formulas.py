@@ -1,0 +1,110 @@
+"""From the ranks of each query's matches to AP, INP and CMC."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fastmetrics import checks
+from fastmetrics.arrays import Floats, Ints
+from fastmetrics.primitives.ranking import ItemLists, Metric
+from fastmetrics.ranking import Ties, cumulative_share
+from fastmetrics.results import Result
+
+AveragePrecision = Literal["step", "trapezoid"]
+NoMatch = Literal["skip", "zero"]
+MAX_RANK = 10**8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReidResult(Result):
+    """Per-query arrays line up with the queries, with NaN where one was skipped."""
+
+    map: float
+    minp: float
+    cmc: Floats
+    """``cmc[0]`` is rank-1 accuracy."""
+    ap: Floats
+    inp: Floats
+    first_rank: Floats
+    """The rank of the best match, from 1; NaN without one."""
+    skipped: int
+
+
+@dataclass
+class Options:
+    metric: Metric | None
+    max_rank: int
+    ap: AveragePrecision
+    junk_id: int | str | None
+    no_match: NoMatch
+    ties: Ties
+    single_gallery_shot: bool
+
+    def __post_init__(self) -> None:
+        self.max_rank = checks.integer(self.max_rank, "max_rank", least=1, most=MAX_RANK)
+        checks.choice(self.ap, "ap", AveragePrecision)
+        checks.choice(self.no_match, "no_match", NoMatch)
+        checks.choice(self.ties, "ties", Ties)
+        if not isinstance(self.junk_id, str | None):
+            self.junk_id = checks.integer(self.junk_id, "junk_id")
+        self.single_gallery_shot = bool(self.single_gallery_shot)
+
+
+class PerQuery(NamedTuple):
+    """One value a query, NaN without a match."""
+
+    ap: Floats
+    inp: Floats
+    first_rank: Floats
+    same_id_counts: Ints
+    """Matches before the same-camera rule."""
+    shot_cmc: Floats
+    """The single-gallery-shot CMC, summed over the queries; empty unless it was asked for."""
+
+    @classmethod
+    def blank(cls, same_id_counts: Ints, options: Options) -> "PerQuery":
+        ap, inp, first_rank = np.full((3, len(same_id_counts)), np.nan)
+        return cls(ap, inp, first_rank, same_id_counts, np.zeros(options.max_rank * options.single_gallery_shot))
+
+    def record(self, rows: slice, matches: ItemLists, wrong_before: Ints, options: Options) -> None:
+        """Score `rows`, given the number of wrong items before each of their matches, best match first."""
+        matched = np.flatnonzero(matches.lengths)
+        firsts, counts = matches.starts[matched], matches.lengths[matched]
+        hits = matches.places() + 1.0
+        ranks = hits + wrong_before
+        precisions = hits / ranks
+        if options.ap == "trapezoid":
+            precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
+        self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
+        self.inp[rows][matched] = counts / ranks[firsts + counts - 1]
+        self.first_rank[rows][matched] = ranks[firsts]
+
+
+def summarise(per_query: PerQuery, options: Options, has_cameras: bool) -> ReidResult:
+    matched = ~np.isnan(per_query.first_rank)
+    if not matched.any():
+        raise ValueError(_why_nothing_matches(per_query, options, has_cameras))
+    ap, inp = per_query.ap, per_query.inp
+    if options.no_match == "zero":
+        ap, inp = np.nan_to_num(ap), np.nan_to_num(inp)
+    scored = int(np.count_nonzero(~np.isnan(ap)))
+    if options.single_gallery_shot:
+        cmc = np.minimum(per_query.shot_cmc / scored, 1)
+    else:
+        cmc = cumulative_share(per_query.first_rank[matched], options.max_rank, scored)
+    settings = {"family": "reid", **asdict(options), "cameras": has_cameras}
+    mean_ap, mean_inp = float(np.nanmean(ap)), float(np.nanmean(inp))
+    return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, len(ap) - scored)
+
+
+def _why_nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> str:
+    if not len(per_query.ap):
+        return "there are no queries to score"
+    if has_cameras and per_query.same_id_counts.any():
+        return (
+            "the same-camera rule removed every match: each query's id is in the gallery only on the query's own "
+            "camera. To turn the rule off, leave the cameras out (on the command line, --no-cams)"
+        )
+    junk = "" if options.junk_id is None else f" (the junk id, {options.junk_id}, never matches)"
+    return f"no query has a match: no query's id is on another gallery item{junk}. Check that both use the same ids"
