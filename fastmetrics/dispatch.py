@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal, Protocol, TypedDict, Unpack
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 from fastmetrics import arrays, checks
 from fastmetrics.primitives.binning import Binning
@@ -24,6 +24,9 @@ class Backend(Ranking, Candidates, Binning, Ordering, Moments, Protocol):
     ON_HOST: bool
     """Whether the primitives need their input in host memory."""
 
+    def session(self) -> AbstractContextManager[Any]:
+        """Surrounds the primitives of one call: a GPU backend selects its device, and frees its scratch after."""
+
 
 class Execution(TypedDict, total=False):
     """The keywords that every metric takes. None of them changes a count or a rank."""
@@ -42,7 +45,6 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
     """The backend asked for. A named one is never swapped for another."""
     if hasattr(backend, "ON_HOST"):
         return backend  # type: ignore[return-value]
-    checks.choice(backend, "backend", BackendName)
     if backend == "reference":
         from fastmetrics.backends import reference
 
@@ -56,25 +58,30 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
     return cpu
 
 
-def thread_count(threads: int | None = None) -> int:
-    """The argument, else ``OMP_NUM_THREADS``, else the cores that this process may use."""
-    if threads is not None:
-        return checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+def default_threads() -> int:
+    """``OMP_NUM_THREADS``, else the cores that this process may use."""
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if outermost.isdecimal() and int(outermost) > 0:
         return min(int(outermost), MAX_THREADS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def check_execution(execution: Execution) -> None:
+    if unknown := execution.keys() - Execution.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if not hasattr(backend := execution.get("backend", "auto"), "ON_HOST"):
+        checks.choice(backend, "backend", BackendName)
+    if (threads := execution.get("threads")) is not None:
+        checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+    if (limit := execution.get("memory_limit")) is not None:
+        checks.integer(limit, "memory_limit (in bytes)", least=1)
+
+
 @contextmanager
 def start(label: str, main_input: object, **execution: Unpack[Execution]) -> Iterator[tuple[Backend, Run]]:
     """Check the `Execution` keywords of one call, and give its backend and its `Run`."""
-    if unknown := execution.keys() - Execution.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    limit = execution.get("memory_limit")
-    if limit is not None:
-        limit = checks.integer(limit, "memory_limit (in bytes)", least=1)
-    threads = thread_count(execution.get("threads"))
+    check_execution(execution)
     backend = choose_backend(execution.get("backend", "auto"), main_input)
-    with progress_bar(label, execution.get("progress", False)) as advance:
-        yield backend, Run(threads, limit, advance)
+    threads, limit = int(execution.get("threads") or default_threads()), execution.get("memory_limit")
+    with progress_bar(label, execution.get("progress", False)) as advance, backend.session():
+        yield backend, Run(threads, limit and int(limit), advance)

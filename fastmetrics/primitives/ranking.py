@@ -75,6 +75,10 @@ class ItemLists(NamedTuple):
         starts = self.starts[rows.start : rows.stop + 1]
         return ItemLists(starts - starts[0], self.items[self.entries(rows)])
 
+    def pick_rows(self, rows: Ints) -> "ItemLists":
+        entries = self.entries_of(rows)
+        return ItemLists(entries.starts, self.items[entries.items])
+
     def where(self, kept: NDArray[np.bool_]) -> "ItemLists":
         """The same rows with only the `kept` entries."""
         entries = np.flatnonzero(kept)

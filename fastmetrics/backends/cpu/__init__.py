@@ -1,5 +1,7 @@
 """Numba kernels, run on all cores."""
 
+from contextlib import nullcontext as session
+
 from fastmetrics.backends.cpu.binning import *  # noqa: F403
 from fastmetrics.backends.cpu.candidates import *  # noqa: F403
 from fastmetrics.backends.cpu.moments import *  # noqa: F403
@@ -10,4 +12,4 @@ from fastmetrics.backends.cpu.top_k import top_k
 
 ON_HOST = True
 
-__all__ = ["ON_HOST", "count_ahead", "norms", "score_items", "top_k"]
+__all__ = ["ON_HOST", "count_ahead", "norms", "score_items", "session", "top_k"]
