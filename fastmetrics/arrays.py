@@ -4,6 +4,7 @@ torch and CuPy are recognised through ``sys.modules``: whoever holds such an arr
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -54,8 +55,19 @@ class BFloat16:
         return BFloat16(self.bits.transpose(*axes))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        widened = np.left_shift(to_host(self.bits), 16, dtype=np.uint32)
-        return np.asarray(widened.view(np.float32), dtype)
+        return np.asarray(widened(BFloat16(to_host(self.bits))), dtype)
+
+
+def widened(array: Array) -> Array:
+    """A `BFloat16` as float32 on its own device; any other array as it is."""
+    return (array.bits.astype(np.uint32) << 16).view(np.float32) if isinstance(array, BFloat16) else array
+
+
+def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
+    """Arrays end to end along axis 0, in new memory: on their GPU if they share one, else on the host."""
+    if host or not all(on_gpu(part) and part.device == parts[0].device for part in parts):
+        return np.concatenate([to_host(part) for part in parts])
+    return sys.modules["cupy"].concatenate(parts)
 
 
 def is_tensor(value: object) -> bool:

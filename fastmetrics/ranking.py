@@ -44,8 +44,8 @@ def embeddings(
             "they need one embedding a row, of the same width"
         )
     checks.integer(queries.shape[1], f"the width of {names[0]}", least=1, most=MAX_WIDTH)
-    query_norms = _checked_norms(backend, run, queries, names[0], metric)
-    item_norms = query_norms if same else _checked_norms(backend, run, items, names[1], metric)
+    query_norms = checked_norms(backend, run, queries, names[0], metric)
+    item_norms = query_norms if same else checked_norms(backend, run, items, names[1], metric)
     bias = None if item_bias is None else _checked_bias(item_bias, len(items))
     return Embeddings(queries, items, metric, query_norms, item_norms, bias)
 
@@ -89,7 +89,8 @@ def cumulative_share(ranks: Floats, length: int, total: int) -> Floats:
     return np.cumsum(counts[1:]) / total
 
 
-def _checked_norms(backend: Backend, run: Run, rows: Array, name: str, metric: Metric) -> Floats:
+def checked_norms(backend: Backend, run: Run, rows: Array, name: str, metric: Metric = "dot") -> Floats:
+    """The norms of rows that are fit to multiply."""
     norms = backend.norms(rows, run.part(0))
     usable = (norms <= MAX_NORM) & (norms >= (1 / MAX_NORM if metric == "cosine" else 0))
     if usable.all():

@@ -28,6 +28,12 @@ class Result:
         return {name: getattr(self, name) for name in names if not name.startswith("_")}
 
 
+def ratio(numerator: Any, denominator: Any) -> Any:
+    """Division in which 0 / 0 is quietly NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.divide(numerator, denominator)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Result):
         return value.to_dict()

@@ -1,4 +1,106 @@
-from typing import Protocol
+"""Binning: how often each target label meets each predicted one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import Array, Ints, to_host
+from fastmetrics.primitives.run import Run, spans
+
+HITS, TARGETS, PREDICTIONS = range(3)
 
 
-class Binning(Protocol): ...
+@dataclass(frozen=True)
+class Pairs:
+    """A batch of target labels and what was predicted for them. Axis 0 counts images.
+
+    `pred` holds labels of the target's shape. With a `threshold` it holds scores of that shape, and predicts 1 where
+    they are above it. With a `class_axis` it holds scores with that one more axis, and predicts the first maximum.
+    """
+
+    target: Array
+    pred: Array
+    classes: int
+    ignore_index: int | None = None
+    threshold: float | None = None
+    probabilities: bool = False
+    """Whether thresholded scores must lie in 0..1."""
+    class_axis: int | None = None
+
+    @property
+    def has_scores(self) -> bool:
+        return self.threshold is not None or self.class_axis is not None
+
+    @property
+    def classes_last(self) -> Array:
+        """`pred`, viewed so that it takes the same indices as `target`."""
+        if self.class_axis is None:
+            return self.pred
+        return self.pred.transpose(*(axis for axis in range(self.pred.ndim) if axis != self.class_axis), self.class_axis)
+
+    def refuse(self) -> NoReturn:
+        """Raise the error for a batch in which a backend has found a fault."""
+        for pixels, index in pieces(self.target.shape, 2**22 // (1 if self.class_axis is None else self.classes)):
+            target, pred = to_host(self.target[index]).ravel(), to_host(self.classes_last[index])
+            pred = pred.reshape(len(target), -1)
+            for wrong, values, message in self.faults(target, pred):
+                if wrong.any():
+                    first = int(wrong.argmax())
+                    at = [int(place) for place in np.unravel_index(pixels.start + first, self.target.shape)]
+                    raise ValueError(message.format(value=values[first], at=at))
+        raise AssertionError("a backend refused a sound batch")
+
+    def faults(self, target: NDArray[Any], pred: NDArray[Any]) -> Iterator[tuple[NDArray[np.bool_], NDArray[Any], str]]:
+        """Each rule, for flat targets and a row of `pred` for each: where it is broken, the values, and a message."""
+        allowed = f"outside 0..{self.classes - 1}"
+        counted = np.ones(len(target), bool) if self.ignore_index is None else _wide(target) != self.ignore_index
+        yield ~_whole(target), target, "target has {value} at {at}; labels must be whole numbers"
+        cure = "raise the number of classes, or make it the ignored label if it marks void"
+        yield counted & self._outside(target), target, f"target has the label {{value}} at {{at}}, {allowed}; {cure}"
+        first = pred[:, 0]
+        if not self.has_scores:
+            yield ~_whole(first), first, "pred has {value} at {at}; labels must be whole numbers, so pass scores as scores"
+            yield counted & self._outside(first), first, f"pred has the label {{value}} at {{at}}, {allowed}"
+            return
+        yield np.isnan(pred).any(axis=1), first, "scores has NaN at {at}; check the model's output"
+        if self.probabilities:
+            cure = "the default threshold of 0.5 is for probabilities; give a threshold, such as 0 for logits"
+            yield (first < 0) | (first > 1), first, f"scores has {{value}} at {{at}}, outside 0..1, and {cure}"
+
+    def _outside(self, labels: NDArray[Any]) -> NDArray[np.bool_]:
+        return (labels < 0) | (_wide(labels) >= self.classes)
+
+
+def _wide(labels: NDArray[Any]) -> NDArray[Any]:
+    """NumPy would round an integer to a narrow float type before comparing them."""
+    return labels.astype(np.float64) if labels.dtype.kind in "fb" else labels
+
+
+def _whole(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isfinite(labels) & (np.floor(labels) == labels) if labels.dtype.kind == "f" else np.ones(len(labels), bool)
+
+
+def pieces(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, tuple[Any, ...]]]:
+    """Cut an array into consecutive pieces of at most `most` elements: each one's flat range, and its index."""
+    most, axis = max(most, 1), 0
+    while math.prod(shape[axis + 1 :]) > most:
+        axis += 1
+    inner = math.prod(shape[axis + 1 :])
+    for number, outer in enumerate(np.ndindex(shape[:axis]) if axis else [()]):
+        for span in spans(shape[axis] if inner else 0, most // max(inner, 1)):
+            first = number * shape[axis]
+            yield slice((first + span.start) * inner, (first + span.stop) * inner), (*outer, span)
+
+
+class Binning(Protocol):
+    def count_pairs(self, pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+        """Add a batch to the int64 target x prediction `matrix`, and return it, on this backend's device.
+
+        The matrix changes in place if it is there already; None starts one. Pixels whose target is the ignored label
+        are left out. With `per_image`, also returns images x (`HITS`, `TARGETS`, `PREDICTIONS`) x classes, on the
+        host. A batch with any of `Pairs.faults` leaves the matrix as it was, and ends in `Pairs.refuse`.
+        """

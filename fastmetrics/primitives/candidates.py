@@ -1,4 +1,39 @@
-from typing import Protocol
+"""Candidates: drawing a few wrong items for each row, and ranking the true one among them."""
+
+from typing import NamedTuple, Protocol
+
+from fastmetrics.arrays import Ints
+from fastmetrics.primitives.ranking import Embeddings, ItemLists
+from fastmetrics.primitives.run import Run
+
+GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+"""The constants of the SplitMix64 generator."""
 
 
-class Candidates(Protocol): ...
+class Draw(NamedTuple):
+    """A draw that is the same on every backend, and for any split of the rows.
+
+    With SplitMix64's ``mix``, a row's j-th number from 1 is ``mix(mix(mix(seed) + index * GAMMA) + j * GAMMA)``, whose
+    top 53 bits make u in [0, 1). Among n eligible items in rising order, it takes number ``floor(u * n)`` if
+    `replace`. Otherwise, by Floyd's method for m draws, it takes ``floor(u * (n - m + j))``, or else number
+    ``n - m + j - 1`` if that one is taken already.
+    """
+
+    seed: int
+    indices: Ints
+    """Each row's number in the whole data set."""
+    items: int
+    excluded: ItemLists
+    """For each group, the items that its rows may not draw, rising."""
+    groups: Ints
+    """Each row's group."""
+    count: int
+    replace: bool
+
+
+class Candidates(Protocol):
+    def draw(self, draw: Draw, run: Run) -> Ints:
+        """rows x ``draw.count`` items. Every row has enough eligible ones."""
+
+    def count_candidates(self, scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
+        """How many of each row's `wrong` items (rows x n) have a higher true cosine than its `true` one, and the same."""

@@ -1,4 +1,26 @@
-from typing import Protocol
+"""Ordering: how the scores of positives lie among those of negatives."""
+
+from typing import NamedTuple, Protocol
+
+from fastmetrics.arrays import Array
+from fastmetrics.primitives.run import Run
 
 
-class Ordering(Protocol): ...
+class Separation(NamedTuple):
+    positives: Array
+    """Their scores, rising, on the backend's device and in a type that holds them exactly."""
+    negatives: Array
+    ordered: int
+    """(positive, negative) pairs in which the positive scores higher."""
+    tied: int
+    precision_sum: float
+    """Over the positives, the share of positives among all the scores that are at least as high."""
+
+
+class Ordering(Protocol):
+    def separate(self, scores: Array, target: Array, run: Run) -> list[Separation]:
+        """One `Separation` for each column of the samples x columns `scores`, which have no NaN.
+
+        `target` is either of the same shape, with 1 for a positive and 0 for a negative, or has the number of each
+        sample's one positive column.
+        """

@@ -23,7 +23,7 @@ from fastmetrics.backends.cpu.features import LANES
 from fastmetrics.backends.cpu.jit import helper, kernel
 from fastmetrics.backends.cpu.pool import run_tasks
 from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row
-from fastmetrics.backends.cpu.vectors import convert, decode, load, load_first, multiply_add, splat, store, total
+from fastmetrics.backends.cpu.vectors import convert, decode, load, load_up_to, multiply_add, splat, store, total
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 
@@ -43,10 +43,7 @@ class Frame(NamedTuple):
 @helper
 def _centred(rows: Array, row: int, column: int, factor: float, centre: Floats) -> Any:
     width = rows.shape[1]
-    if column + LANES <= width:
-        values = load(rows, row * width + column, LANES)
-    else:
-        values = load_first(rows, row * width + column, width - column, LANES)
+    values = load_up_to(rows, row * width + column, width - column, LANES)
     return convert(decode(values), np.float64) * splat(factor, LANES) - load(centre, column, LANES)
 
 

@@ -24,7 +24,7 @@ from fastmetrics.backends.cpu.vectors import (
     decode,
     lane_numbers,
     load,
-    load_first,
+    load_up_to,
     lowest_bit,
     multiply_add,
     prefetch,
@@ -218,10 +218,7 @@ def fold_row(
     for start in range(0, width, STRETCH):
         for column in range(start, min(start + STRETCH, width), LANES):
             prefetch(tile, origin + column + 1024)
-            if column + LANES <= width:
-                raw = decode(load(tile, origin + column, LANES))
-            else:
-                raw = decode(load_first(tile, origin + column, width - column, LANES))
+            raw = decode(load_up_to(tile, origin + column, width - column, LANES))
             nans |= bits(raw != raw)
             screened = multiply_add(convert(raw, addends), gain, mix * load(addends, column, LANES))
             kept = _keep(tally, kept, convert(screened, np.float32), columns, floor)

@@ -1,1 +1,118 @@
-__all__: list[str] = []
+"""Pair counts of positives and negatives: split by label, sort each side, and walk the two together."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import Array
+from fastmetrics.backends.cpu import tiles
+from fastmetrics.backends.cpu.features import LANES
+from fastmetrics.backends.cpu.jit import helper, kernel
+from fastmetrics.backends.cpu.pool import run_tasks
+from fastmetrics.backends.cpu.vectors import bits, choose, count_bits, load, splat
+from fastmetrics.primitives.ordering import Separation
+from fastmetrics.primitives.run import Run, spans
+
+CHUNK = 2**18
+"""Fixed, so that sums of precisions are the same for any number of threads."""
+COLUMNS_AT_ONCE = 16
+"""A cache line of a row."""
+
+
+def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
+    samples, columns = scores.shape
+    found: dict[int, Separation] = {}
+    by_column = columns > 1 and samples < 4 * CHUNK
+    inner = replace(run, threads=1 if by_column or samples < CHUNK else run.threads).part(0)
+
+    def work(group: slice) -> None:
+        block = np.asarray(scores[:, group]).T.copy() if group.stop - group.start > 1 else scores[:, group].transpose()
+        for number, column in enumerate(block[place] for place in range(len(block))):
+            number += group.start
+            labels, positive = (target[:, number], 1) if target.ndim == 2 else (target, number)
+            found[number] = _separate_column(column, labels, positive, inner)
+
+    width = min(COLUMNS_AT_ONCE, run.thread_memory // (8 * samples + 1), -(-columns // run.threads)) if by_column else 1
+    run_tasks(work, list(spans(columns, width)), run if by_column else replace(run, threads=1))
+    return [found[number] for number in range(columns)]
+
+
+def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:
+    chunks, is_positive = list(spans(len(scores), CHUNK)), np.empty(len(scores), bool)
+    counts, split = np.zeros(len(chunks) + 1, np.int64), np.empty(len(scores), tiles.exact_type(scores))
+
+    def mark(number: int) -> None:
+        counts[number + 1] = np.count_nonzero(np.equal(labels[chunks[number]], positive, out=is_positive[chunks[number]]))
+
+    def deal(number: int) -> None:
+        chunk, before = chunks[number], counts[number]
+        _deal(tiles.readable(scores[chunk], split.dtype), is_positive[chunk], before, counts[-1] + chunk.start - before, split)
+
+    run_tasks(mark, range(len(chunks)), run)
+    np.cumsum(counts, out=counts)
+    run_tasks(deal, range(len(chunks)), run)
+    positives, negatives = split[: counts[-1]], split[counts[-1] :]
+    run_tasks(lambda part: part.sort(), _parts(positives, len(split), run) + _parts(negatives, len(split), run), run)
+
+    walks, sums = list(spans(len(positives), CHUNK)), {}
+
+    def walk(span: slice) -> None:
+        first = positives[span.start]
+        starts = np.searchsorted(positives, first), np.searchsorted(negatives, first)
+        sums[span.start] = _walk(positives, negatives, span.start, span.stop, *starts)
+
+    run_tasks(walk, walks, run)
+    ordered, tied, precisions = ([each[field] for each in sums.values()] for field in range(3))
+    return Separation(positives, negatives, sum(ordered), sum(tied), math.fsum(precisions))
+
+
+def _parts(values: NDArray[Any], total: int, run: Run) -> list[NDArray[Any]]:
+    """Parts that can be sorted apart. A side with far more than one thread's share is cut at its median."""
+    if len(values) * run.threads < 1.5 * total or len(values) < 4 * CHUNK:
+        return [values]
+    middle = len(values) // 2
+    values.partition(middle)
+    return _parts(values[:middle], total, run) + _parts(values[middle:], total, run)
+
+
+@kernel
+def _deal(scores: Array, is_positive: Array, next_positive: int, next_negative: int, out: Array) -> None:
+    for at in range(len(scores)):
+        positive = is_positive[at]
+        out[np.uint64(choose(positive, next_positive, next_negative))] = scores[at]
+        next_positive, next_negative = next_positive + positive, next_negative + 1 - positive
+
+
+@helper
+def _pass(rising: Array, at: int, score: Any, equal_too: bool) -> int:
+    """The first place from `at` whose value is not below `score`, or with `equal_too` is above it."""
+    while at + LANES <= len(rising):
+        values = load(rising, at, LANES)
+        passed = count_bits(bits(values <= splat(score, LANES) if equal_too else values < splat(score, LANES)))
+        at += passed
+        if passed < LANES:
+            return at
+    while at < len(rising) and (rising[at] <= score if equal_too else rising[at] < score):
+        at += 1
+    return at
+
+
+@kernel
+def _walk(positives: Array, negatives: Array, first: int, stop: int, first_equal: int, below: int) -> tuple[int, int, float]:
+    """The `Separation` sums of ``positives[first:stop]``, given how many of each side are below the first of them.
+
+    Both sides rise, so the negatives below one positive are below all later ones.
+    """
+    ordered, tied, precisions, not_above = 0, 0, 0.0, below
+    for at in range(first, stop):
+        score = positives[np.uint64(at)]
+        first_equal = choose(score != positives[np.uint64(first_equal)], at, first_equal)
+        below = _pass(negatives, below, score, False)
+        not_above = _pass(negatives, not_above, score, True)
+        true = len(positives) - first_equal
+        ordered, tied = ordered + below, tied + not_above - below
+        precisions += true / (true + len(negatives) - below)
+    return ordered, tied, precisions

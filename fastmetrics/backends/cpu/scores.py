@@ -9,7 +9,7 @@ from fastmetrics.arrays import Array, Floats, Ints
 from fastmetrics.backends.cpu import tiles
 from fastmetrics.backends.cpu.jit import helper, kernel
 from fastmetrics.backends.cpu.pool import run_tasks
-from fastmetrics.backends.cpu.vectors import convert, decode, load, load_first, prefetch, splat, total
+from fastmetrics.backends.cpu.vectors import convert, decode, load, load_up_to, prefetch, splat, total
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
@@ -35,7 +35,7 @@ def true_sum(a: Array, a_row: int, b: Array, b_row: int, distance: bool) -> floa
         sums += _terms(load(a, a_at + column, SUMS), load(b, b_at + column, SUMS), distance)
     if whole < width:
         rest = width - whole
-        sums += _terms(load_first(a, a_at + whole, rest, SUMS), load_first(b, b_at + whole, rest, SUMS), distance)
+        sums += _terms(load_up_to(a, a_at + whole, rest, SUMS), load_up_to(b, b_at + whole, rest, SUMS), distance)
     return total(sums)
 
 

@@ -15,7 +15,7 @@ from fastmetrics.arrays import Array, Floats, Ints
 from fastmetrics.backends.cpu.features import LANES
 from fastmetrics.backends.cpu.jit import helper, kernel, routine
 from fastmetrics.backends.cpu.sorting import Sorted, sort_entries
-from fastmetrics.backends.cpu.vectors import bits, choose, load, load_first, lowest_bit, multiply_add, splat
+from fastmetrics.backends.cpu.vectors import bits, choose, load, load_up_to, lowest_bit, multiply_add, splat
 from fastmetrics.primitives.ranking import ItemLists
 
 WAITING, OFFERED = range(2)
@@ -129,10 +129,7 @@ def scan_tile(
         row = first_row + tile_row
         gains, mixes, bar = splat(gain[row], STEP), splat(mix[row], STEP), _bar(lists, row, bound[row], addends)
         for column in range(0, width, STEP):
-            if column + STEP <= width:
-                products = load(tile, tile_row * width + column, STEP)
-            else:
-                products = load_first(tile, tile_row * width + column, width - column, STEP)
+            products = load_up_to(tile, tile_row * width + column, width - column, STEP)
             reached = bits(multiply_add(products, gains, mixes * load(addends, column, STEP)) >= splat(bar, STEP))
             while reached:
                 at = column + lowest_bit(reached)

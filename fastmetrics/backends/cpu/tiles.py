@@ -36,6 +36,11 @@ def stored(tile: Array) -> NDArray[Any]:
     return array.view(np.uint16) if array.dtype == np.float16 else array
 
 
+def stored_exactly(tile: Array) -> NDArray[Any]:
+    """As `stored`, but 64-bit integers, which float64 would round, stay as they are."""
+    return stored(tile) if exact_type(tile).kind == "f" else readable(tile, exact_type(tile))
+
+
 def in_place(array: Array, dtype: DTypeLike | None = None) -> bool:
     """Whether `readable` with this `dtype`, or else `stored`, takes the array without a copy."""
     if isinstance(array, BFloat16):
@@ -53,6 +58,12 @@ def gathered(rows: Array, chosen: Ints) -> tuple[NDArray[Any], Ints]:
 def float_type(array: Array) -> type[np.floating[Any]]:
     """The narrower of float32 and float64 that holds this array's values."""
     return np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+
+
+def exact_type(array: Array) -> np.dtype[Any]:
+    """`float_type`, unless that would round."""
+    is_wide = array.dtype.kind in "iu" and array.dtype.itemsize == 8
+    return array.dtype.newbyteorder("=") if is_wide else np.dtype(float_type(array))
 
 
 def streaming_spans(rows: int, width: int, run: Run, *, copied: bool) -> list[slice]:

@@ -91,18 +91,26 @@ def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def load_first(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
-    """``array.flat[at : at + count]``, then zeros; memory past `count`, which is at most `lanes`, is not touched."""
+def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
+    """`load`, but with zeros in the lanes past `count`, whose memory is not touched."""
     if not _is_constant(lanes) or array.layout != "C":
         return None
     vector = Vector(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = emit_address(context, builder, array, *args[:3])
-        limit = emit_splat(builder, builder.trunc(args[2], I32), vector.lanes)
-        wanted = builder.icmp_signed("<", _indices(range(vector.lanes)), limit)
         zeros = context.get_value_type(vector)(None)
-        return call_llvm(builder, f"llvm.masked.load.{_suffix(vector)}.p0", zeros.type, address, I32(1), wanted, zeros)
+        loaded = cgutils.alloca_once(builder, zeros.type)
+        with builder.if_else(builder.icmp_signed(">=", args[2], I64(vector.lanes)), likely=True) as (whole, part):
+            with whole:
+                address = emit_address(context, builder, array, *args[:2], I64(vector.lanes))
+                builder.store(builder.load(address, typ=zeros.type, align=1), loaded)
+            with part:
+                address = emit_address(context, builder, array, *args[:3])
+                limit = emit_splat(builder, builder.trunc(args[2], I32), vector.lanes)
+                wanted = builder.icmp_signed("<", _indices(range(vector.lanes)), limit)
+                name = f"llvm.masked.load.{_suffix(vector)}.p0"
+                builder.store(call_llvm(builder, name, zeros.type, address, I32(1), wanted, zeros), loaded)
+        return builder.load(loaded)
 
     return vector(array, types.int64, types.int64, lanes), emit
 
@@ -223,6 +231,11 @@ def total(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, I32(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def first_lane(typing: Any, vector: Any) -> Any:
+    return vector.dtype(vector), lambda context, builder, _, args: builder.extract_element(args[0], I32(0))
 
 
 @intrinsic

@@ -2,14 +2,14 @@
 
 from contextlib import nullcontext as session
 
-from fastmetrics.backends.reference.binning import *  # noqa: F403
-from fastmetrics.backends.reference.candidates import *  # noqa: F403
-from fastmetrics.backends.reference.moments import *  # noqa: F403
-from fastmetrics.backends.reference.ordering import *  # noqa: F403
+from fastmetrics.backends.reference.binning import count_pairs
+from fastmetrics.backends.reference.candidates import count_candidates, draw
+from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
+from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import norms, score_items
 from fastmetrics.backends.reference.top_k import top_k
 
 ON_HOST = True
 
-__all__ = ["ON_HOST", "count_ahead", "norms", "score_items", "session", "top_k"]
+__all__ = ['ON_HOST', 'add_samples', 'cholesky', 'count_ahead', 'count_candidates', 'count_pairs', 'draw', 'norms', 'root_trace', 'score_items', 'separate', 'session', 'top_k']

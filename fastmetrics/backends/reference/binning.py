@@ -1,1 +1,32 @@
-__all__: list[str] = []
+"""Pair counts, by masking and adding."""
+
+import numpy as np
+
+from fastmetrics.arrays import Array, Ints, to_host
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
+from fastmetrics.primitives.run import Run
+
+
+def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+    classes, images = pairs.classes, pairs.target.shape[0]
+    target = np.asarray(pairs.target).ravel()
+    pred = np.asarray(pairs.classes_last).reshape(len(target), 1 if pairs.class_axis is None else classes)
+    if any(wrong.any() for wrong, _, _ in pairs.faults(target, pred)):
+        pairs.refuse()
+    if pairs.class_axis is not None:
+        pred = pred.argmax(axis=1)
+    elif pairs.threshold is not None:
+        pred = pred.astype(np.float64) > pairs.threshold
+    target = target.astype(np.int64)
+    counted = np.ones(len(target), bool) if pairs.ignore_index is None else target != pairs.ignore_index
+    target, pred = target[counted], pred.ravel()[counted].astype(np.int64)
+    matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
+    np.add.at(matrix.reshape(-1), target * classes + pred, 1)
+    if not per_image:
+        return matrix, None
+    image = np.repeat(np.arange(images), len(counted) // max(images, 1))[counted]
+    margins = np.zeros((images, 3, classes), np.int64)
+    np.add.at(margins, (image, HITS, target), target == pred)
+    np.add.at(margins, (image, TARGETS, target), 1)
+    np.add.at(margins, (image, PREDICTIONS, pred), 1)
+    return matrix, margins

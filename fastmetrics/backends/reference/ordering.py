@@ -1,1 +1,19 @@
-__all__: list[str] = []
+"""Pair counts of positives and negatives, by sorting and searching."""
+
+import numpy as np
+
+from fastmetrics.arrays import Array
+from fastmetrics.primitives.ordering import Separation
+from fastmetrics.primitives.run import Run
+
+
+def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
+    scores, target, found = np.asarray(scores), np.asarray(target), []
+    for number, column in enumerate(scores.T):
+        positive = target[:, number] == 1 if target.ndim == 2 else target == number
+        positives, negatives = np.sort(column[positive], kind="stable"), np.sort(column[~positive], kind="stable")
+        below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        true = len(positives) - np.searchsorted(positives, positives)
+        precision_sum = float(np.sum(true / (true + len(negatives) - below)))
+        found.append(Separation(positives, negatives, int(below.sum()), int((not_above - below).sum()), precision_sum))
+    return found

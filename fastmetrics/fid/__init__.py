@@ -1,0 +1,90 @@
+"""The Fréchet Inception Distance, from features, statistics or images. It is real, and never negative."""
+
+from typing import Unpack
+
+from fastmetrics import arrays
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dispatch import Execution, start
+from fastmetrics.fid.accumulator import Accumulator
+from fastmetrics.fid.distance import FidResult, distance
+from fastmetrics.fid.images import Extractor, ImageReader, Source
+from fastmetrics.fid.stats import Stats
+from fastmetrics.storage import PathLike
+
+__all__ = ["Accumulator", "FidResult", "Stats", "from_features", "from_images", "from_stats", "stats_of_images"]
+
+
+def from_features(a: ArrayLike, b: ArrayLike, **execution: Unpack[Execution]) -> FidResult:
+    """The distance between two sets of samples x width features."""
+    sides = {name: arrays.numbers(side, name, axes="samples x width") for name, side in (("a", a), ("b", b))}
+    if sides["a"].shape[1] != sides["b"].shape[1]:
+        raise ValueError(f"a has shape {sides['a'].shape} and b has {sides['b'].shape}; they must have the same width")
+    stats = []
+    for name, features in sides.items():
+        if len(features) < 2:
+            raise ValueError(f"a covariance needs at least 2 samples, but {name} has {len(features)}")
+        accumulator = Accumulator(**execution)
+        accumulator.add(features, name)
+        stats.append(accumulator.compute())
+    with start("Distance", a, **execution) as (backend, run):
+        return distance(backend, run, *stats)
+
+
+def from_stats(
+    a: Stats | tuple[ArrayLike, ArrayLike], b: Stats | tuple[ArrayLike, ArrayLike], **execution: Unpack[Execution]
+) -> FidResult:
+    """The distance between two `Stats`, or (mean, covariance) pairs."""
+    first, second = _as_stats(a, "a"), _as_stats(b, "b")
+    with start("Distance", None if isinstance(a, Stats) else a[1], **execution) as (backend, run):
+        return distance(backend, run, first, second)
+
+
+def from_images(
+    a: Source,
+    b: Source,
+    *,
+    preset: str = "pytorch-fid",
+    dims: int = 2048,
+    weights: PathLike | None = None,
+    extractor: Extractor | None = None,
+    batch_size: int | None = None,
+    device: str | None = None,
+    **execution: Unpack[Execution],
+) -> FidResult:
+    """The distance between two sets of images.
+
+    Each is a folder, a file of statistics (``.npz``) or features (``.npy``), a `Stats`, an array of images, or an
+    iterable of such arrays. Images are N x H x W x 3 or N x 3 x H x W, as uint8 or as floats in 0..1.
+
+    `preset` says how images are resized and scaled: ``"pytorch-fid"``, ``"tensorflow"`` or ``"clean"``. `weights` is a
+    local file to use instead of the standard ones. An `extractor` replaces the network: it takes a list of H x W x 3
+    uint8 arrays and returns a row of features for each, and the result is not standard FID.
+    """
+    reader = ImageReader(preset, dims, weights, extractor, batch_size, device, execution)
+    return from_stats(*reader.stats_of_each(a, b), **execution)
+
+
+def stats_of_images(
+    images: Source,
+    *,
+    preset: str = "pytorch-fid",
+    dims: int = 2048,
+    weights: PathLike | None = None,
+    extractor: Extractor | None = None,
+    batch_size: int | None = None,
+    device: str | None = None,
+    **execution: Unpack[Execution],
+) -> Stats:
+    """One side of `from_images`, to save or to compare many times."""
+    return ImageReader(preset, dims, weights, extractor, batch_size, device, execution).stats_of_each(images)[0]
+
+
+def _as_stats(side: Stats | tuple[ArrayLike, ArrayLike], name: str) -> Stats:
+    if isinstance(side, Stats):
+        return side
+    if not isinstance(side, tuple | list) or len(side) != 2:
+        raise TypeError(f"{name} must be a Stats or a (mean, covariance) pair; read a file with Stats.load")
+    try:
+        return Stats(*side)
+    except ValueError as error:
+        raise ValueError(f"in {name}, {error}") from error

@@ -1,0 +1,106 @@
+"""Statistics from batches of features."""
+
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from fastmetrics import arrays, checks, ranking
+from fastmetrics.accumulators import BaseAccumulator, masked
+from fastmetrics.arrays import Array, ArrayLike
+from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.fid import factors
+from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
+from fastmetrics.primitives.moments import Sums
+from fastmetrics.primitives.run import Run
+
+LEAST_BLOCK = 1024
+
+
+class Accumulator(BaseAccumulator):
+    """Streams features into `Stats`, in memory that does not grow with their number.
+
+    Samples are added in blocks of a fixed size, so batching changes no bit of the result. `preset` and `weights` label
+    the statistics; see `Origin`.
+    """
+
+    def __init__(self, *, preset: str | None = None, weights: str | None = None, **execution: Unpack[Execution]) -> None:
+        self._origin = Origin(preset, weights)
+        super().__init__({"family": "fid", **self._origin._asdict()}, execution)
+
+    def reset(self) -> None:
+        self._sums: Sums | None = None
+        self._waiting: list[Array] = []
+        self._waiting_rows = 0
+        self._width: int | None = None
+
+    def update(self, features: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+        """Add samples x width features."""
+        self.add(features, "features", mask)
+
+    def add(self, features: ArrayLike, name: str, mask: ArrayLike | None = None) -> None:
+        """`update`, for features that messages call `name`."""
+        with start("Moments", features, **self._execution) as (backend, run):
+            (rows,) = masked(mask, arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST))
+            self._check_width(checks.integer(rows.shape[1], f"the width of {name}", least=1, most=MAX_FEATURES))
+            ranking.checked_norms(backend, run, rows, name)
+            self._width, block, first = rows.shape[1], max(rows.shape[1], LEAST_BLOCK), 0
+            while self._waiting_rows + len(rows) - first >= block:
+                stop = first + max(block - self._waiting_rows, 0)
+                self._sums = self._with_waiting(backend, run.part((stop - first) / max(len(rows), 1)), self._sums, rows[first:stop])
+                self._waiting, self._waiting_rows, first = [], 0, stop
+            if first < len(rows):
+                self._waiting.append(arrays.widened(rows[first:]).copy())
+                self._waiting_rows += len(rows) - first
+
+    def compute(self) -> Stats:
+        count = self._waiting_rows + (self._sums.samples if self._sums else 0)
+        if count < 2 or self._width is None:
+            raise ValueError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
+        if self._sums is None and count < self._width:
+            rows = arrays.joined(self._waiting, host=True).astype(np.float64, copy=False)
+            origin = rows[0].copy()
+            rows -= origin
+            offset = rows.mean(axis=0)
+            rows -= offset
+            rows /= np.sqrt(count - 1)
+            return Stats.of_checked(origin + offset, None, rows, count, self._origin)
+        sums = self._sums and self._sums._replace(scatter=self._sums.scatter.copy())
+        if self._waiting:
+            with start("Moments", self._waiting[0], **self._execution) as (backend, run):
+                sums = self._with_waiting(backend, run, sums)
+        assert sums is not None
+        covariance = factors.mirrored(arrays.to_host(sums.scatter))
+        covariance /= count - 1
+        return Stats.of_checked(sums.origin + sums.offset, covariance, None, count, self._origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        sums = self._sums and self._sums._replace(scatter=arrays.to_host(self._sums.scatter))
+        return {**self.__dict__, "_sums": sums, "_waiting": [arrays.to_host(rows) for rows in self._waiting]}
+
+    def _with_waiting(self, backend: Backend, run: Run, sums: Sums | None, *more: Array) -> Sums:
+        parts = [*self._waiting, *map(arrays.widened, more)]
+        whole = parts[0] if len(parts) == 1 and more else arrays.joined(parts, host=backend.ON_HOST)
+        return backend.add_samples(sums, whole, run)
+
+    def _absorb(self, other: Self) -> None:
+        if other._width is None:
+            return
+        self._check_width(other._width)
+        self._width, waiting = other._width, other._waiting[:]
+        if other._sums is not None:
+            self._sums = _pooled(self._sums, other._sums)
+        for rows in waiting:
+            self.add(rows, "features")
+
+    def _check_width(self, width: int) -> None:
+        if self._width not in {None, width}:
+            raise ValueError(f"these features have width {width:,}, but earlier ones had {self._width:,}")
+
+
+def _pooled(ours: Sums | None, theirs: Sums) -> Sums:
+    if ours is None:
+        return theirs._replace(scatter=arrays.to_host(theirs.scatter).copy())
+    samples = ours.samples + theirs.samples
+    gap, share = (theirs.origin - ours.origin) + (theirs.offset - ours.offset), theirs.samples / samples
+    scatter = arrays.to_host(ours.scatter) + arrays.to_host(theirs.scatter) + np.outer(gap, gap * (ours.samples * share))
+    return Sums(samples, ours.origin, ours.offset + gap * share, scatter)

@@ -1,0 +1,1 @@
+Extractor=ImageReader=Source=object

@@ -1,0 +1,126 @@
+"""The mean and covariance of a set of features, and their file."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics import arrays, checks, storage
+from fastmetrics.arrays import ArrayLike, Floats
+from fastmetrics.dispatch import Backend
+from fastmetrics.fid import factors
+from fastmetrics.primitives.moments import Factor
+from fastmetrics.primitives.run import Run
+from fastmetrics.ranking import MAX_NORM
+from fastmetrics.storage import PathLike
+
+FORMAT_VERSION = 1
+MAX_FEATURES = 2**15
+
+
+class Origin(NamedTuple):
+    """What made the features. None is unknown, and goes with anything."""
+
+    preset: str | None = None
+    """How images were resized and scaled, or ``"custom"`` for a caller's own network."""
+    weights: str | None = None
+    """The SHA-256 of the weights file, or the name of the caller's network."""
+
+
+class Stats:
+    """A mean and a covariance with ddof 1, which never change. The covariance is factored once, when first compared."""
+
+    def __init__(
+        self,
+        mean: ArrayLike,
+        covariance: ArrayLike,
+        count: int | None = None,
+        *,
+        preset: str | None = None,
+        weights: str | None = None,
+    ) -> None:
+        mean = np.array(np.atleast_1d(arrays.to_host(arrays.numbers(mean, "mean", host=True))), np.float64)
+        covariance = np.atleast_2d(arrays.to_host(arrays.numbers(covariance, "covariance", host=True)))
+        if mean.ndim != 1 or covariance.shape != mean.shape * 2:
+            raise ValueError(f"mean has shape {mean.shape} and covariance has {covariance.shape}; they must be D and D x D")
+        checks.integer(len(mean), "the number of features", least=1, most=MAX_FEATURES)
+        if not (usable := np.abs(mean) <= MAX_NORM).all():
+            raise ValueError(f"mean has {'NaN' if np.isnan(mean[usable.argmin()]) else 'a huge value'} at {usable.argmin()}")
+        count = None if count is None else checks.integer(count, "count", least=2)
+        self._fill(mean, factors.symmetrised(covariance, "covariance"), None, count, Origin(preset, weights))
+
+    @classmethod
+    def of_checked(cls, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int, origin: Origin) -> "Stats":
+        """For the `Accumulator`: a covariance, or the few `rows` whose ``rows.T @ rows`` it is."""
+        stats = cls.__new__(cls)
+        stats._fill(mean, covariance, rows, count, origin)
+        return stats
+
+    def _fill(self, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int | None, origin: Origin) -> None:
+        self._mean, self._covariance, self._rows, self._count, self._origin = mean, covariance, rows, count, origin
+        self._factors: dict[str, Factor] = {}
+
+    @property
+    def mean(self) -> Floats:
+        return _read_only(self._mean)
+
+    @property
+    def covariance(self) -> Floats:
+        if self._covariance is None:
+            assert self._rows is not None
+            self._covariance = self._rows.T @ self._rows
+        return _read_only(self._covariance)
+
+    @property
+    def count(self) -> int | None:
+        """The number of samples, which other tools' files do not give."""
+        return self._count
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def preset(self) -> str | None:
+        return self._origin.preset
+
+    @property
+    def trace(self) -> float:
+        return float(self.covariance.trace() if self._rows is None else np.einsum("ij,ij", self._rows, self._rows))
+
+    def unit_factor(self, backend: Backend, run: Run, name: str) -> Factor:
+        """A factor of the covariance over its trace. Each backend makes its own, so none checks itself with another's."""
+        if self._rows is not None:
+            return Factor(self._rows / np.sqrt(max(self.trace, 1e-300)))
+        key = getattr(backend, "__name__", type(backend).__name__)
+        if key not in self._factors:
+            self._factors[key] = factors.unit_factor(backend, run, self.covariance, name)
+        return self._factors[key]
+
+    def save(self, path: PathLike) -> None:
+        """Write an ``.npz`` file, under exactly this name, that pytorch-fid and its kin read too."""
+        known = {"count": self.count, **self._origin._asdict()}
+        extras: dict[str, Any] = {name: value for name, value in known.items() if value is not None}
+        with storage.whole_file(path) as stream:
+            np.savez(stream, mu=self.mean, sigma=self.covariance, format_version=FORMAT_VERSION, **extras)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Stats":
+        """Read a file from `save`, or any ``.npz`` with ``mu`` and ``sigma``."""
+        version = storage.read_archive(path, (), ["format_version"]).get("format_version")
+        if version is not None and version.tolist() != FORMAT_VERSION:
+            raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
+        found = storage.read_archive(path, ["mu", "sigma"], () if version is None else ["count", *Origin._fields])
+        labels = {name: str(found[name]) for name in Origin._fields if name in found}
+        try:
+            return cls(found["mu"], found["sigma"], found["count"].tolist() if "count" in found else None, **labels)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path} does not hold usable statistics: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"Stats(features={len(self._mean)}, count={self.count}, preset={self.preset!r})"
+
+
+def _read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.flags.writeable = False
+    return view

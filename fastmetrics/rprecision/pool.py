@@ -1,0 +1,72 @@
+"""Each image's true caption, and the captions that may stand in as wrong ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastmetrics import arrays
+from fastmetrics.arrays import ArrayLike, Ints
+from fastmetrics.identifiers import encode, identifiers
+from fastmetrics.primitives.candidates import Draw
+from fastmetrics.primitives.ranking import ItemLists
+
+
+@dataclass(frozen=True)
+class Pool:
+    captions: int
+    true_text: Ints
+    image_groups: Ints
+    own: ItemLists
+    """For each group, its captions, rising. They include its images' true ones, and groups may share some."""
+    indices: Ints
+    """Each image's number in the whole data set, which seeds its draw."""
+
+    @classmethod
+    def of(cls, images: int, captions: int, true_text: ArrayLike | None, groups: ArrayLike | None) -> "Pool":
+        if true_text is None and captions < images:
+            raise ValueError(f"there are {images:,} images but {captions:,} texts; give each image's row as true_text")
+        true = np.arange(images) if true_text is None else caption_indices(true_text, "true_text", captions)
+        if true.shape != (images,):
+            raise ValueError(f"true_text must have one row number for each of the {images:,} images, not {true.shape}")
+        if groups is None:
+            return cls(captions, true, true, ItemLists.one_each(np.arange(captions)), np.arange(images))
+        distinct, (codes,) = encode({"groups": identifiers(groups, "groups", captions, "texts")})
+        return cls(captions, true, codes[true], ItemLists.grouping(codes, len(distinct)), np.arange(images))
+
+    @classmethod
+    def of_memberships(cls, captions: int, true_text: ArrayLike, image_groups: ArrayLike, members: ArrayLike) -> "Pool":
+        """For captions that several groups share: `members` is n x 2, a group's number and one of its captions."""
+        true = caption_indices(true_text, "true_text", captions)
+        groups, pairs = arrays.integers(image_groups, "image_groups"), arrays.integers(members, "group_captions")
+        if true.ndim != 1 or groups.shape != true.shape or pairs.shape[1:] != (2,):
+            raise ValueError("true_text and image_groups must have one value an image, and group_captions two columns")
+        distinct, codes = np.unique(np.concatenate([groups, pairs[:, 0]]), return_inverse=True)
+        listed = np.concatenate([true, caption_indices(pairs[:, 1], "group_captions", captions)])
+        owners, items = np.divmod(np.unique(codes * captions + listed), captions)
+        own = ItemLists.of_lengths(np.bincount(owners, minlength=len(distinct)), items)
+        return cls(captions, true, codes[: len(true)], own, np.arange(len(true)))
+
+    @property
+    def eligible(self) -> Ints:
+        """How many wrong captions each image has."""
+        return self.captions - self.own.lengths[self.image_groups]
+
+    def require(self, candidates: int | None, replace: bool) -> None:
+        needed = 1 if candidates is None or replace else candidates - 1
+        if (short := self.eligible < needed).any():
+            image = int(short.argmax())
+            raise ValueError(
+                f"too few eligible captions: image {self.indices[image]} has {self.eligible[image]:,} outside its own "
+                f"group, and needs {needed:,}; add captions, or ask for fewer candidates"
+            )
+
+    def draw(self, rows: slice, candidates: int, seed: int, replace: bool) -> Draw:
+        return Draw(seed, self.indices[rows], self.captions, self.own, self.image_groups[rows], candidates - 1, replace)
+
+
+def caption_indices(value: ArrayLike, name: str, captions: int) -> Ints:
+    indices = arrays.integers(value, name)
+    if indices.size and not 0 <= indices.min() <= indices.max() < captions:
+        at = np.argwhere((indices < 0) | (indices >= captions))[0].tolist()
+        raise ValueError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")
+    return np.array(indices)

@@ -1,0 +1,67 @@
+"""Reading NumPy files without running code from them, and writing any file whole or not at all."""
+
+import os
+import tokenize
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+PathLike = str | os.PathLike[str]
+DAMAGE = (ValueError, EOFError, OverflowError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+"""What NumPy raises for a file that is cut short, or is not one of its own."""
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside `path`, and move the file into place only if the block ends well."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as stream:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_array(path: PathLike) -> NDArray[Any]:
+    """A ``.npy`` file, memory-mapped."""
+    with _reading(path):
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+    if not isinstance(loaded, np.ndarray):
+        loaded.close()
+        raise ValueError(f"{path} is an .npz archive, but one .npy array is needed here")
+    return loaded
+
+
+def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
+    """The named arrays of an ``.npz`` file, whose keys may be in any letter case. Others are not read."""
+    with _reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        keys = {key.lower(): key for key in archive.files} | {key: key for key in archive.files}
+        found = {name: np.asarray(archive[keys[name]]) for name in (*required, *optional) if name in keys}
+        present = ", ".join(archive.files)
+    if missing := [name for name in required if name not in found]:
+        raise ValueError(f"{path} has no array named {' or '.join(missing)}; it has: {present or 'none'}")
+    return found
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        reason = "it is not one, or holds Python objects, which are never loaded" if "pickle" in str(error) else error
+        raise ValueError(f"cannot read {path} as a NumPy file of numbers or strings: {reason}") from error
