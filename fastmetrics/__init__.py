@@ -1,6 +1,20 @@
 """Fast, exact evaluation metrics: ``fm.<family>.from_<what you have>(...)`` returns a result."""
 
-from fastmetrics import confusion, fid, lanes, recsys, reid, roc, rprecision, topk
+from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk
+from fastmetrics.regression import assert_no_regression, compare
 
-__all__ = ["confusion", "fid", "lanes", "recsys", "reid", "roc", "rprecision", "topk"]
+__all__ = [
+    "assert_no_regression",
+    "compare",
+    "confusion",
+    "distributed",
+    "fid",
+    "lanes",
+    "plots",
+    "recsys",
+    "reid",
+    "roc",
+    "rprecision",
+    "topk",
+]
 __version__ = "0.1.0"

@@ -1,4 +1,4 @@
 from fastmetrics.cli import main
 
 if __name__ == "__main__":
-    main()
+    main(may_join_torchrun=True)

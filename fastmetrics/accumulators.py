@@ -60,7 +60,9 @@ def kept_samples(mask: ArrayLike | None, samples: int) -> Ints | None:
         return None
     flags = arrays.to_host(arrays.view(mask, "mask", host=True))
     if flags.shape != (samples,) or (samples and flags.dtype != bool):
-        raise ValueError(f"mask must have one boolean for each of the {samples:,} samples, not {flags.shape} {flags.dtype}")
+        raise ValueError(
+            f"mask must have one boolean for each of the {samples:,} samples, not {flags.shape} {flags.dtype}"
+        )
     return None if flags.all() else np.flatnonzero(flags)
 
 

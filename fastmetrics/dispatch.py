@@ -59,11 +59,14 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
 
 
 def default_threads() -> int:
-    """``OMP_NUM_THREADS``, else the cores that this process may use."""
-    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if outermost.isdecimal() and int(outermost) > 0:
-        return min(int(outermost), MAX_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """``OMP_NUM_THREADS``, else the cores that this process may use, shared with the other ranks of a ``torchrun``."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(_count_in("OMP_NUM_THREADS") or max(1, cores // (_count_in("LOCAL_WORLD_SIZE") or 1)), MAX_THREADS)
+
+
+def _count_in(variable: str) -> int:
+    outermost = os.environ.get(variable, "").split(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
 
 
 def check_execution(execution: Execution) -> None:

@@ -8,6 +8,10 @@ class MissingExtraError(ImportError):
     """An optional dependency is absent; the message says which extra brings it."""
 
 
+class NoGpuError(RuntimeError):
+    """CuPy is installed, but has no GPU to run on."""
+
+
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import `module`, or say that `purpose` needs the given extra."""
     try:

@@ -53,7 +53,9 @@ class Accumulator(BaseAccumulator):
         with start("Counting", scores, **self._execution) as (backend, run):
             pairs = batches.of_scores(target, scores, self._background, None, 1, backend.ON_HOST)
             if pairs.class_axis is None:
-                raise ValueError(f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}")
+                raise ValueError(
+                    f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
+                )
             pairs = batches.masked(pairs, mask)
             self._counts.add(backend, run, pairs)
         self._positions += pairs.target.size

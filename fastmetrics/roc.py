@@ -102,24 +102,34 @@ class Accumulator(BaseAccumulator):
 
 def _checked(scores: ArrayLike, target: ArrayLike, on_host: bool) -> tuple[Array, Array]:
     """What `Ordering.separate` takes. These few operations are the same in NumPy and CuPy."""
-    scores, target = (arrays.widened(arrays.numbers(*named, host=on_host)) for named in ((scores, "scores"), (target, "target")))
+    scores, target = (
+        arrays.widened(arrays.numbers(*named, host=on_host)) for named in ((scores, "scores"), (target, "target"))
+    )
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
     scores = scores[:, None] if scores.ndim == 1 else scores
-    if scores.ndim != 2 or not scores.shape[1] or target.shape not in {scores.shape, scores.shape[:1], (len(scores), 1)}:
+    if (
+        scores.ndim != 2
+        or not scores.shape[1]
+        or target.shape not in {scores.shape, scores.shape[:1], (len(scores), 1)}
+    ):
         raise ValueError(f"{shapes}; give N or N x C scores for N labels, and flatten masks first")
     if target.shape != scores.shape:
         target = target.reshape(scores.shape if scores.shape[1] == 1 else -1)
     if not len(scores):
         return scores, target
     if scores.dtype.kind == "f" and np.isnan(float(scores.max())):
-        raise ValueError(f"scores has NaN in row {int((scores != scores).any(axis=1).argmax())}; check the model's output")
+        raise ValueError(
+            f"scores has NaN in row {int((scores != scores).any(axis=1).argmax())}; check the model's output"
+        )
     largest = 1 if target.ndim == 2 else scores.shape[1] - 1
     if target.dtype.kind == "f" or not 0 <= int(target.min()) <= int(target.max()) <= largest:
         flat = target.astype(np.float64).ravel()
         if (wrong := (flat != flat.round()) | (flat < 0) | (flat > largest)).any():
             place = int(wrong.argmax())
             row = place * len(target) // len(flat)
-            raise ValueError(f"target has the label {float(flat[place]):g} in row {row}; labels must be whole, in 0..{largest}")
+            raise ValueError(
+                f"target has the label {float(flat[place]):g} in row {row}; labels must be whole, in 0..{largest}"
+            )
         target = flat.astype(np.int64).reshape(target.shape)
     return scores, target
 
@@ -137,4 +147,6 @@ def _evaluate(backend: Backend, run: Run, scores: Array, target: Array) -> RocRe
     if skipped == len(auc):
         raise ValueError("target has only one class; ROC needs both positives and negatives")
     settings = {"family": "roc", "classes": len(auc)}
-    return RocResult(settings, float(np.nanmean(auc)), float(np.nanmean(precision)), auc, precision, skipped, separations)
+    return RocResult(
+        settings, float(np.nanmean(auc)), float(np.nanmean(precision)), auc, precision, skipped, separations
+    )

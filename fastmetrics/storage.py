@@ -18,12 +18,17 @@ DAMAGE = (ValueError, EOFError, OverflowError, SyntaxError, tokenize.TokenError,
 """What NumPy raises for a file that is cut short, or is not one of its own."""
 
 
-@contextmanager
-def whole_file(path: PathLike) -> Iterator[BinaryIO]:
-    """Write beside `path`, and move the file into place only if the block ends well."""
+def writable_path(path: PathLike) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+    return target
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside `path`, and move the file into place only if the block ends well."""
+    target = writable_path(path)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as stream:
@@ -39,7 +44,7 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
 
 def read_array(path: PathLike) -> NDArray[Any]:
     """A ``.npy`` file, memory-mapped."""
-    with _reading(path):
+    with reading(path):
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
     if not isinstance(loaded, np.ndarray):
         loaded.close()
@@ -49,7 +54,7 @@ def read_array(path: PathLike) -> NDArray[Any]:
 
 def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
     """The named arrays of an ``.npz`` file, whose keys may be in any letter case. Others are not read."""
-    with _reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+    with reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
         keys = {key.lower(): key for key in archive.files} | {key: key for key in archive.files}
         found = {name: np.asarray(archive[keys[name]]) for name in (*required, *optional) if name in keys}
         present = ", ".join(archive.files)
@@ -59,9 +64,10 @@ def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str
 
 
 @contextmanager
-def _reading(path: PathLike) -> Iterator[None]:
+def reading(path: PathLike, kind: str = "a NumPy file of numbers or strings", *more: type[Exception]) -> Iterator[None]:
+    """Turn the errors of a damaged file, and `more` that its reader raises, into one that names it."""
     try:
         yield
-    except DAMAGE as error:
+    except (*DAMAGE, *more) as error:
         reason = "it is not one, or holds Python objects, which are never loaded" if "pickle" in str(error) else error
-        raise ValueError(f"cannot read {path} as a NumPy file of numbers or strings: {reason}") from error
+        raise ValueError(f"cannot read {path} as {kind}: {reason}") from error

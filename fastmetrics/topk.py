@@ -67,7 +67,9 @@ class Accumulator(BaseAccumulator):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
             labels, (samples, classes) = arrays.integers(target, "target"), matrix.shape
             if labels.shape not in {(samples,), (samples, 1)}:
-                raise ValueError(f"scores has shape {matrix.shape}, so target must have ({samples},), not {labels.shape}")
+                raise ValueError(
+                    f"scores has shape {matrix.shape}, so target must have ({samples},), not {labels.shape}"
+                )
             self._check_classes(classes)
             values, labels = masked(mask, matrix.values, labels.reshape(samples))
             matrix, ranks = Matrix(values, matrix.name), np.full(len(labels), np.nan)

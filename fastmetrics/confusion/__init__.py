@@ -74,7 +74,9 @@ class Accumulator(BaseAccumulator):
         self._classes, self._ignored = batches.class_count(num_classes), batches.ignored_label(ignore_index)
         self._per_image = bool(per_image)
         listed = exclude_classes if isinstance(exclude_classes, Iterable) else [exclude_classes]
-        excluded = {checks.integer(label, "a class in exclude_classes", least=0, most=self._classes - 1) for label in listed}
+        excluded = {
+            checks.integer(label, "a class in exclude_classes", least=0, most=self._classes - 1) for label in listed
+        }
         settings = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": sorted(excluded)}
         super().__init__({"family": "confusion", **settings}, execution)
 

@@ -28,7 +28,10 @@ class Counts:
     def absorb(self, other: "Counts") -> None:
         if other._matrix is not None:
             self._check_classes(len(other._matrix))
-            self._matrix, self._lent = to_host(other._matrix) + (0 if self._matrix is None else to_host(self._matrix)), False
+            self._matrix, self._lent = (
+                to_host(other._matrix) + (0 if self._matrix is None else to_host(self._matrix)),
+                False,
+            )
 
     def lend(self) -> Ints:
         """The matrix on the host, which later batches leave alone. It has no classes before the first batch."""

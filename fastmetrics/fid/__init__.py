@@ -4,10 +4,11 @@ from typing import Unpack
 
 from fastmetrics import arrays
 from fastmetrics.arrays import ArrayLike
+from fastmetrics.callables import Network
 from fastmetrics.dispatch import Execution, start
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import FidResult, distance
-from fastmetrics.fid.images import Extractor, ImageReader, Source
+from fastmetrics.fid.images import ImageReader, Preset, Source
 from fastmetrics.fid.stats import Stats
 from fastmetrics.storage import PathLike
 
@@ -43,10 +44,10 @@ def from_images(
     a: Source,
     b: Source,
     *,
-    preset: str = "pytorch-fid",
+    preset: Preset = "pytorch-fid",
     dims: int = 2048,
     weights: PathLike | None = None,
-    extractor: Extractor | None = None,
+    extractor: Network | None = None,
     batch_size: int | None = None,
     device: str | None = None,
     **execution: Unpack[Execution],
@@ -67,10 +68,10 @@ def from_images(
 def stats_of_images(
     images: Source,
     *,
-    preset: str = "pytorch-fid",
+    preset: Preset = "pytorch-fid",
     dims: int = 2048,
     weights: PathLike | None = None,
-    extractor: Extractor | None = None,
+    extractor: Network | None = None,
     batch_size: int | None = None,
     device: str | None = None,
     **execution: Unpack[Execution],

@@ -23,7 +23,9 @@ class Accumulator(BaseAccumulator):
     the statistics; see `Origin`.
     """
 
-    def __init__(self, *, preset: str | None = None, weights: str | None = None, **execution: Unpack[Execution]) -> None:
+    def __init__(
+        self, *, preset: str | None = None, weights: str | None = None, **execution: Unpack[Execution]
+    ) -> None:
         self._origin = Origin(preset, weights)
         super().__init__({"family": "fid", **self._origin._asdict()}, execution)
 
@@ -46,7 +48,9 @@ class Accumulator(BaseAccumulator):
             self._width, block, first = rows.shape[1], max(rows.shape[1], LEAST_BLOCK), 0
             while self._waiting_rows + len(rows) - first >= block:
                 stop = first + max(block - self._waiting_rows, 0)
-                self._sums = self._with_waiting(backend, run.part((stop - first) / max(len(rows), 1)), self._sums, rows[first:stop])
+                self._sums = self._with_waiting(
+                    backend, run.part((stop - first) / max(len(rows), 1)), self._sums, rows[first:stop]
+                )
                 self._waiting, self._waiting_rows, first = [], 0, stop
             if first < len(rows):
                 self._waiting.append(arrays.widened(rows[first:]).copy())
@@ -102,5 +106,7 @@ def _pooled(ours: Sums | None, theirs: Sums) -> Sums:
         return theirs._replace(scatter=arrays.to_host(theirs.scatter).copy())
     samples = ours.samples + theirs.samples
     gap, share = (theirs.origin - ours.origin) + (theirs.offset - ours.offset), theirs.samples / samples
-    scatter = arrays.to_host(ours.scatter) + arrays.to_host(theirs.scatter) + np.outer(gap, gap * (ours.samples * share))
+    scatter = (
+        arrays.to_host(ours.scatter) + arrays.to_host(theirs.scatter) + np.outer(gap, gap * (ours.samples * share))
+    )
     return Sums(samples, ours.origin, ours.offset + gap * share, scatter)

@@ -30,7 +30,9 @@ class FidResult(Result):
 def common_origin(a: Origin, b: Origin) -> Origin:
     for name, ours, theirs in zip(Origin._fields, a, b, strict=True):
         if None not in (ours, theirs) and ours != theirs:
-            raise ValueError(f"the two sides differ in {name}, {ours!r} and {theirs!r}, so their distance means nothing")
+            raise ValueError(
+                f"the two sides differ in {name}, {ours!r} and {theirs!r}, so their distance means nothing"
+            )
     return Origin(a.preset or b.preset, a.weights or b.weights)
 
 
@@ -39,7 +41,10 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     origin, width = common_origin(a.origin, b.origin), len(a.mean)
     if len(b.mean) != width:
         raise ValueError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
-    first, second = a.unit_factor(backend, run, "the first covariance"), b.unit_factor(backend, run, "the second covariance")
+    first, second = (
+        a.unit_factor(backend, run, "the first covariance"),
+        b.unit_factor(backend, run, "the second covariance"),
+    )
     traces, scale, root = a.trace + b.trace, math.sqrt(max(a.trace, 0)) * math.sqrt(max(b.trace, 0)), 0.0
     if scale and len(first.rows) and len(second.rows):
         root = scale * backend.root_trace(first, second, ACCURACY / 4 * traces / scale, run)

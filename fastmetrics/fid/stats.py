@@ -41,21 +41,29 @@ class Stats:
         mean = np.array(np.atleast_1d(arrays.to_host(arrays.numbers(mean, "mean", host=True))), np.float64)
         covariance = np.atleast_2d(arrays.to_host(arrays.numbers(covariance, "covariance", host=True)))
         if mean.ndim != 1 or covariance.shape != mean.shape * 2:
-            raise ValueError(f"mean has shape {mean.shape} and covariance has {covariance.shape}; they must be D and D x D")
+            raise ValueError(
+                f"mean has shape {mean.shape} and covariance has {covariance.shape}; they must be D and D x D"
+            )
         checks.integer(len(mean), "the number of features", least=1, most=MAX_FEATURES)
         if not (usable := np.abs(mean) <= MAX_NORM).all():
-            raise ValueError(f"mean has {'NaN' if np.isnan(mean[usable.argmin()]) else 'a huge value'} at {usable.argmin()}")
+            raise ValueError(
+                f"mean has {'NaN' if np.isnan(mean[usable.argmin()]) else 'a huge value'} at {usable.argmin()}"
+            )
         count = None if count is None else checks.integer(count, "count", least=2)
         self._fill(mean, factors.symmetrised(covariance, "covariance"), None, count, Origin(preset, weights))
 
     @classmethod
-    def of_checked(cls, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int, origin: Origin) -> "Stats":
+    def of_checked(
+        cls, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int, origin: Origin
+    ) -> "Stats":
         """For the `Accumulator`: a covariance, or the few `rows` whose ``rows.T @ rows`` it is."""
         stats = cls.__new__(cls)
         stats._fill(mean, covariance, rows, count, origin)
         return stats
 
-    def _fill(self, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int | None, origin: Origin) -> None:
+    def _fill(
+        self, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int | None, origin: Origin
+    ) -> None:
         self._mean, self._covariance, self._rows, self._count, self._origin = mean, covariance, rows, count, origin
         self._factors: dict[str, Factor] = {}
 

@@ -40,7 +40,9 @@ class Pairs:
         """`pred`, viewed so that it takes the same indices as `target`."""
         if self.class_axis is None:
             return self.pred
-        return self.pred.transpose(*(axis for axis in range(self.pred.ndim) if axis != self.class_axis), self.class_axis)
+        return self.pred.transpose(
+            *(axis for axis in range(self.pred.ndim) if axis != self.class_axis), self.class_axis
+        )
 
     def refuse(self) -> NoReturn:
         """Raise the error for a batch in which a backend has found a fault."""
@@ -63,7 +65,11 @@ class Pairs:
         yield counted & self._outside(target), target, f"target has the label {{value}} at {{at}}, {allowed}; {cure}"
         first = pred[:, 0]
         if not self.has_scores:
-            yield ~_whole(first), first, "pred has {value} at {at}; labels must be whole numbers, so pass scores as scores"
+            yield (
+                ~_whole(first),
+                first,
+                "pred has {value} at {at}; labels must be whole numbers, so pass scores as scores",
+            )
             yield counted & self._outside(first), first, f"pred has the label {{value}} at {{at}}, {allowed}"
             return
         yield np.isnan(pred).any(axis=1), first, "scores has NaN at {at}; check the model's output"
@@ -81,7 +87,9 @@ def _wide(labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _whole(labels: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.isfinite(labels) & (np.floor(labels) == labels) if labels.dtype.kind == "f" else np.ones(len(labels), bool)
+    return (
+        np.isfinite(labels) & (np.floor(labels) == labels) if labels.dtype.kind == "f" else np.ones(len(labels), bool)
+    )
 
 
 def pieces(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, tuple[Any, ...]]]:

@@ -36,7 +36,9 @@ def root_of_eigenvalues(eigenvalues: Floats) -> tuple[float, float]:
     """
     values = np.maximum(eigenvalues, 0)
     blur = np.finfo(np.float64).eps * values.max()
-    return float(np.sqrt(values).sum()), float((np.sqrt(values + blur) - np.sqrt(np.maximum(values - blur, 0))).sum() / 2)
+    return float(np.sqrt(values).sum()), float(
+        (np.sqrt(values + blur) - np.sqrt(np.maximum(values - blur, 0))).sum() / 2
+    )
 
 
 class Moments(Protocol):

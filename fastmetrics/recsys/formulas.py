@@ -78,7 +78,9 @@ class PerUser(NamedTuple):
     @classmethod
     def joined(cls, parts: Iterable["PerUser"], options: Options) -> "PerUser":
         cutoffs = len(options.k)
-        blank = cls(np.zeros((len(MEANS), cutoffs, 0)), np.zeros((cutoffs, 0), np.int64), np.zeros(0, np.int64), np.zeros(0))
+        blank = cls(
+            np.zeros((len(MEANS), cutoffs, 0)), np.zeros((cutoffs, 0), np.int64), np.zeros(0, np.int64), np.zeros(0)
+        )
         return cls(*(np.concatenate(field, axis=-1) for field in zip(blank, *parts, strict=True)))
 
 

@@ -72,6 +72,19 @@ def read(
                 f"pass scipy.sparse.csr_array({name})"
             )
         return lists, np.ones(len(lists.items))
+    matrix = checked_csr(value, name, users, items)
+    lists = ItemLists(matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz].astype(np.int64))
+    values = arrays.numbers(matrix.data[: matrix.nnz], name)
+    if np.isnan(values).any():
+        raise ValueError(f"{name} has NaN for user {lists.owners()[np.isnan(values).argmax()]}")
+    kept = values != 0 if negatives else values > 0
+    if not kept.all():
+        lists, values = lists.where(kept), values[kept]
+    return lists, np.zeros(0) if negatives else values.astype(np.float64)
+
+
+def checked_csr(value: Any, name: str, users: int, items: int | None) -> Any:
+    """A sparse users x items array with sorted rows and without repeats, copied only if it has to be."""
     if value.ndim != 2 or value.shape != (users, value.shape[1] if items is None else items):
         wanted = f"{users:,} users" + ("" if items is None else f" and {items:,} items")
         raise ValueError(f"{name} has shape {value.shape}, but there are {wanted}; it must be users x items")
@@ -81,14 +94,7 @@ def read(
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    lists = ItemLists(matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz].astype(np.int64))
-    values = arrays.numbers(matrix.data[: matrix.nnz], name)
-    if np.isnan(values).any():
-        raise ValueError(f"{name} has NaN for user {lists.owners()[np.isnan(values).argmax()]}")
-    kept = values != 0 if negatives else values > 0
-    if not kept.all():
-        lists, values = lists.where(kept), values[kept]
-    return lists, np.zeros(0) if negatives else values.astype(np.float64)
+    return matrix
 
 
 def read_ranked(value: ArrayLike, items: int | None) -> tuple[ItemLists, Ints]:
@@ -110,8 +116,12 @@ def read_ranked(value: ArrayLike, items: int | None) -> tuple[ItemLists, Ints]:
 
 def listed_items(value: ArrayLike, name: str, users: int | None) -> ItemLists:
     """One list, or one item, for each user, as given."""
+    if isinstance(value, ItemLists):
+        return value
     if isinstance(value, Mapping | str | bytes) or not isinstance(value, Sized) or arrays.is_sparse(value):
-        raise TypeError(f"{name} must have one list of item indices for each user, in order, not a {type(value).__name__}")
+        raise TypeError(
+            f"{name} must have one list of item indices for each user, in order, not a {type(value).__name__}"
+        )
     if users is not None and len(value) != users:
         raise ValueError(f"{name} has {len(value):,} lists, but there are {users:,} users; give one list for each")
     if hasattr(value, "shape") and getattr(value, "dtype", None) != np.dtype(object):

@@ -47,7 +47,9 @@ def _from_top_k(best: Ints, test: ItemLists) -> Hits:
     users, k = best.shape
     filled = best.ravel() >= 0
     ranked, ranks = ItemLists(np.arange(users + 1) * k, best.ravel()), np.tile(np.arange(1, k + 1), users)
-    return hits_in_lists(ranked, ranks, test) if filled.all() else hits_in_lists(ranked.where(filled), ranks[filled], test)
+    return (
+        hits_in_lists(ranked, ranks, test) if filled.all() else hits_in_lists(ranked.where(filled), ranks[filled], test)
+    )
 
 
 def _by_counting(

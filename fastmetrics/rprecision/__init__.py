@@ -7,14 +7,22 @@ import numpy as np
 from fastmetrics import arrays, checks, ranking
 from fastmetrics.arrays import ArrayLike, Ints
 from fastmetrics.dispatch import Execution, start
+from fastmetrics.rprecision.embedded import Embedded
+from fastmetrics.rprecision.encoding import Encoder, embed
 from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult, credit, summarise
 from fastmetrics.rprecision.pool import Pool, caption_indices
-from fastmetrics.rprecision.scoring import score_images
+from fastmetrics.rprecision.scoring import DEFAULT_FOLDS, NAMES, draw_from, evaluate, evaluate_listed
 
-__all__ = ["RPrecisionResult", "draw_candidates", "expected", "from_candidates", "from_embeddings"]
-
-NAMES = ("images", "texts")
-DEFAULT_FOLDS = 10
+__all__ = [
+    "Embedded",
+    "Encoder",
+    "RPrecisionResult",
+    "draw_candidates",
+    "embed",
+    "expected",
+    "from_candidates",
+    "from_embeddings",
+]
 
 
 def from_embeddings(
@@ -38,7 +46,7 @@ def from_embeddings(
     draw depends on `seed` and the image's index alone. ``candidates=None`` ranks against every eligible caption.
     """
     options = Options(candidates, r, folds, ties, replace, checks.integer(seed, "seed"))
-    return evaluate(images, texts, _pool(images, texts, true_text, groups), options, execution)
+    return evaluate(images, texts, Embedded(images, texts, true_text, groups).pool(), options, execution)
 
 
 def expected(
@@ -54,7 +62,7 @@ def expected(
     **execution: Unpack[Execution],
 ) -> RPrecisionResult:
     """The mean of `from_embeddings` over all possible draws, computed exactly."""
-    pool = _pool(images, texts, true_text, groups)
+    pool = Embedded(images, texts, true_text, groups).pool()
     options = Options(candidates, r, max(1, min(DEFAULT_FOLDS, len(pool.true_text))), ties, replace)
     return evaluate(images, texts, pool, options, execution)
 
@@ -70,15 +78,7 @@ def from_candidates(
     **execution: Unpack[Execution],
 ) -> RPrecisionResult:
     """As `from_embeddings`, among given rows of `texts`: images x candidates, with the true one in column 0."""
-    with start("Ranking", images, **execution) as (backend, run):
-        scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
-        listed = caption_indices(candidate_indices, "candidate_indices", scores.shape[1])
-        if listed.ndim != 2 or len(listed) != scores.shape[0]:
-            raise ValueError(f"candidate_indices must have the shape ({scores.shape[0]} x candidates), not {listed.shape}")
-        options = Options(listed.shape[1], r, folds, ties)
-        options.require(len(listed))
-        better, tied = backend.count_candidates(scores, listed[:, 0], listed[:, 1:], run)
-    return summarise(credit(better, tied, options), tied, options)
+    return evaluate_listed(images, texts, candidate_indices, Options(None, r, folds, ties), execution)
 
 
 def draw_candidates(
@@ -95,26 +95,3 @@ def draw_candidates(
     """The images x candidates that `from_embeddings` would use, to save or to pass to `from_candidates`."""
     sizes = checks.integer(num_images, "num_images", least=0), checks.integer(num_texts, "num_texts", least=0)
     return draw_from(Pool.of(*sizes, true_text, groups), Options(candidates, 1, 1, "share", replace, seed), execution)
-
-
-def evaluate(images: ArrayLike, texts: ArrayLike, pool: Pool, options: Options, execution: Execution) -> RPrecisionResult:
-    options.require(len(pool.true_text))
-    with start("Ranking", images, **execution) as (backend, run):
-        scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
-        if scores.shape != (len(pool.true_text), pool.captions):
-            raise ValueError(f"true_text has {len(pool.true_text):,} values, but there are {scores.shape[0]:,} images")
-        return summarise(*score_images(backend, run, scores, pool, options), options)
-
-
-def draw_from(pool: Pool, options: Options, execution: Execution) -> Ints:
-    if options.candidates is None or options.seed is None:
-        raise ValueError("a draw needs a number of candidates and a seed")
-    pool.require(options.candidates, options.replace)
-    with start("Drawing", None, **execution) as (backend, run):
-        wrong = backend.draw(pool.draw(slice(None), options.candidates, options.seed, options.replace), run)
-    return np.column_stack([pool.true_text, wrong])
-
-
-def _pool(images: ArrayLike, texts: ArrayLike, true_text: ArrayLike | None, groups: ArrayLike | None) -> Pool:
-    sizes = (len(arrays.numbers(rows, name, axes="rows x width")) for rows, name in zip((images, texts), NAMES, strict=True))
-    return Pool.of(next(sizes), next(sizes), true_text, groups)

@@ -22,6 +22,8 @@ class RPrecisionResult(Result):
     """Each image's credit, from 0 to 1."""
     tied: int
     """Images whose true caption tied with a wrong one."""
+    expected: float | None = None
+    """The exact mean of `score` over all draws, where `Embedded.evaluate` has worked it out."""
 
 
 @dataclass

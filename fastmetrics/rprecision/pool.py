@@ -69,4 +69,4 @@ def caption_indices(value: ArrayLike, name: str, captions: int) -> Ints:
     if indices.size and not 0 <= indices.min() <= indices.max() < captions:
         at = np.argwhere((indices < 0) | (indices >= captions))[0].tolist()
         raise ValueError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")
-    return np.array(indices)
+    return np.array(indices) if indices.ndim < 2 else indices

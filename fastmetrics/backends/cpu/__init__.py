@@ -12,4 +12,18 @@ from fastmetrics.backends.cpu.top_k import top_k
 
 ON_HOST = True
 
-__all__ = ['ON_HOST', 'add_samples', 'cholesky', 'count_ahead', 'count_candidates', 'count_pairs', 'draw', 'norms', 'root_trace', 'score_items', 'separate', 'session', 'top_k']
+__all__ = [
+    "ON_HOST",
+    "add_samples",
+    "cholesky",
+    "count_ahead",
+    "count_candidates",
+    "count_pairs",
+    "draw",
+    "norms",
+    "root_trace",
+    "score_items",
+    "separate",
+    "session",
+    "top_k",
+]

@@ -55,7 +55,9 @@ class _Counter:
         self._pairs, self._run, self._predictor = pairs, run, Predictor(pairs) if pairs.has_scores else None
         self._image_size = pairs.target.size // pairs.target.shape[0]
         width = self._predictor.width if self._predictor else 1
-        most = min(tiles.MAX_STEP_ELEMENTS, max(pairs.target.size * width // (4 * run.threads), 2 * tiles.MIN_THREAD_ELEMENTS))
+        most = min(
+            tiles.MAX_STEP_ELEMENTS, max(pairs.target.size * width // (4 * run.threads), 2 * tiles.MIN_THREAD_ELEMENTS)
+        )
         copy = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
         self._task_pixels = piece = max(1, most // width)
         if self._predictor:
@@ -163,7 +165,10 @@ def _count_span(target: Array, pred: Array, at: int, stop: int, image: int, bins
         _prefetch_ahead(pred, at)
         ends = -1  # the pixels that differ from the next
         if at + STEP < stop:
-            ends = bits((load(target, at, STEP) != load(target, at + 1, STEP)) | (load(pred, at, STEP) != load(pred, at + 1, STEP)))
+            ends = bits(
+                (load(target, at, STEP) != load(target, at + 1, STEP))
+                | (load(pred, at, STEP) != load(pred, at + 1, STEP))
+            )
         if count_bits(ends) > MOST_RUNS:
             if not _add(bins, image, target[np.uint64(at)], pred[np.uint64(at)], 0, at - begun):
                 return False

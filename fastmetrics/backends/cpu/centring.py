@@ -68,7 +68,9 @@ def _move(rows: Array, chosen: Ints, factors: Floats, frame: Frame, scales: Floa
         scale = splat(scales[place], LANES)
         for column in range(0, rows.shape[1], LANES):
             centred = _centred(rows, chosen[place], column, factors[place], frame.centre)
-            store(out, place * out.shape[1] + column, convert(centred * load(frame.weights, column, LANES) * scale, out))
+            store(
+                out, place * out.shape[1] + column, convert(centred * load(frame.weights, column, LANES) * scale, out)
+            )
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,10 @@ def _padded(length: Any) -> Any:
 
 
 def _frames(scores: Embeddings, padded_width: int) -> tuple[Frame, Frame]:
-    queries, items = _sample(scores, scores.queries, scores.query_norms), _sample(scores, scores.items, scores.item_norms)
+    queries, items = (
+        _sample(scores, scores.queries, scores.query_norms),
+        _sample(scores, scores.items, scores.item_norms),
+    )
     item_centre = _common_part(items)
     query_centre = item_centre if scores.metric == "euclidean" else _common_part(queries)
     # Giving a column the same share of both sides' energy makes the product of their lengths least.

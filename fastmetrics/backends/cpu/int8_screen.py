@@ -162,7 +162,9 @@ def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, co
 
 
 @helper
-def _offer_strip(queries: Queries, step: float, order: Ints, first_item: int, active: Active, first: int, lists: Shortlists) -> None:
+def _offer_strip(
+    queries: Queries, step: float, order: Ints, first_item: int, active: Active, first: int, lists: Shortlists
+) -> None:
     for member in range(STRIP):
         place = np.uint64(first + member)
         reached = bits(load(active.products, member * PANEL, PANEL) >= splat(active.bars[place], PANEL))

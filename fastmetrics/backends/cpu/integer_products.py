@@ -49,7 +49,9 @@ def _dot_add(typing: Any, sums: Any, items: Any, query: Any, code_bits: Any) -> 
         as_codes = [builder.bitcast(operand, codes) for operand in operands]
         if HAS_VNNI:
             name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.512"
-            return call_llvm(builder, name, words, before, *(as_codes if binding.llvm_version_info[0] >= 22 else operands))
+            return call_llvm(
+                builder, name, words, before, *(as_codes if binding.llvm_version_info[0] >= 22 else operands)
+            )
         shorts = ir.VectorType(ir.IntType(16), 16)
         pairs = call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *as_codes)
         return builder.add(before, call_llvm(builder, "llvm.x86.avx2.pmadd.wd", words, pairs, shorts([1] * 16)))

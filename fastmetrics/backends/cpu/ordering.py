@@ -45,11 +45,19 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     counts, split = np.zeros(len(chunks) + 1, np.int64), np.empty(len(scores), tiles.exact_type(scores))
 
     def mark(number: int) -> None:
-        counts[number + 1] = np.count_nonzero(np.equal(labels[chunks[number]], positive, out=is_positive[chunks[number]]))
+        counts[number + 1] = np.count_nonzero(
+            np.equal(labels[chunks[number]], positive, out=is_positive[chunks[number]])
+        )
 
     def deal(number: int) -> None:
         chunk, before = chunks[number], counts[number]
-        _deal(tiles.readable(scores[chunk], split.dtype), is_positive[chunk], before, counts[-1] + chunk.start - before, split)
+        _deal(
+            tiles.readable(scores[chunk], split.dtype),
+            is_positive[chunk],
+            before,
+            counts[-1] + chunk.start - before,
+            split,
+        )
 
     run_tasks(mark, range(len(chunks)), run)
     np.cumsum(counts, out=counts)
@@ -101,7 +109,9 @@ def _pass(rising: Array, at: int, score: Any, equal_too: bool) -> int:
 
 
 @kernel
-def _walk(positives: Array, negatives: Array, first: int, stop: int, first_equal: int, below: int) -> tuple[int, int, float]:
+def _walk(
+    positives: Array, negatives: Array, first: int, stop: int, first_equal: int, below: int
+) -> tuple[int, int, float]:
     """The `Separation` sums of ``positives[first:stop]``, given how many of each side are below the first of them.
 
     Both sides rise, so the negatives below one positive are below all later ones.

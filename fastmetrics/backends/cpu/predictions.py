@@ -39,7 +39,9 @@ class Predictor:
         if tiles.in_place(self._scores):
             self._whole = tiles.stored(self._scores).reshape(-1, self.width, 1)
         elif pairs.class_axis is not None and tiles.in_place(pairs.pred):
-            self._whole = tiles.stored(pairs.pred).reshape(-1, self.width, math.prod(pairs.pred.shape[pairs.class_axis + 1 :]))
+            self._whole = tiles.stored(pairs.pred).reshape(
+                -1, self.width, math.prod(pairs.pred.shape[pairs.class_axis + 1 :])
+            )
         self.copies = self._whole is None
 
     def predict(self, pixels: slice, index: tuple[Any, ...]) -> Labels:

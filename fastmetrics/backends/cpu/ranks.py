@@ -127,7 +127,7 @@ class _Block:
 
 
 def _matrix_tasks(scores: Scores, targets: ItemLists, run: Run) -> list[tuple[slice, slice]]:
-    rows, items = scores.shape
+    _rows, items = scores.shape
     work = items + 64 * targets.lengths
     share = max(int(work.sum()) // (4 * run.threads) + items, tiles.MIN_THREAD_ELEMENTS)
     return [(block, slice(0, items)) for block in row_blocks(work, min(share, tiles.MAX_STEP_ELEMENTS))]
@@ -173,14 +173,18 @@ def _embedding_tasks(centred: Centred, targets: ItemLists, run: Run) -> list[tup
 def _count_embeddings(block: _Block, slab: slice, centred: Centred) -> Iterator[float]:
     queries, rows, width = centred.queries(block.rows), block.scores.shape[0], centred.padded_width
     memory = block.run.thread_memory // 4
-    tile_items = min(slab.stop - slab.start, 4096, max(PANELS_BYTES // (2 * width), PANEL), max(memory // (8 * width), 1))
+    tile_items = min(
+        slab.stop - slab.start, 4096, max(PANELS_BYTES // (2 * width), PANEL), max(memory // (8 * width), 1)
+    )
     float_items = min(slab.stop - slab.start, max(tile_items, min(1024, memory // (8 * width))))
     float_rows = max(1, min(2**20, memory // 8, 2**31 // width) // float_items)
     block.start(float_items)
     position = slab.start
     for precision in SCREENS:
         if precision is not np.int16:
-            steps = _float_steps(block, centred, queries, precision, slice(position, slab.stop), float_rows, float_items)
+            steps = _float_steps(
+                block, centred, queries, precision, slice(position, slab.stop), float_rows, float_items
+            )
         elif width <= MAX_INT16_WIDTH:
             steps = _int16_steps(block, centred, queries, slice(position, slab.stop), tile_items)
         else:
@@ -228,7 +232,9 @@ def _int16_steps(
         count, row, settled = items.stop - items.start, 0, 0
         strip = products[: STRIP * len(panels) * PANEL].reshape(STRIP, -1)
         while row < len(windows.gain):
-            row, waiting = _fold_int16(screen.queries, row, panels, strip, items.start, count, addends, block.tally, windows)
+            row, waiting = _fold_int16(
+                screen.queries, row, panels, strip, items.start, count, addends, block.tally, windows
+            )
             block.settle(items.start, waiting)
             settled += waiting
         yield count, settled

@@ -118,7 +118,14 @@ def spill_all(lists: Shortlists) -> None:
 
 @kernel
 def scan_tile(
-    tile: Array, first_row: int, first_item: int, addends: Array, gain: Array, mix: Array, bound: Floats, lists: Shortlists
+    tile: Array,
+    first_row: int,
+    first_item: int,
+    addends: Array,
+    gain: Array,
+    mix: Array,
+    bound: Floats,
+    lists: Shortlists,
 ) -> None:
     """Offer what can reach its row's floor, in a rows x items tile of a `FloatScreen`.
 

@@ -60,7 +60,9 @@ def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Int
                 covered += share
                 yield max(0.0, covered - reported)
                 reported = max(reported, covered)
-                if screen is not screens[-1] and collector.lists.meter[OFFERED] > allowance * len(block) + len(own.items):
+                if screen is not screens[-1] and collector.lists.meter[OFFERED] > allowance * len(block) + len(
+                    own.items
+                ):
                     break
             else:
                 best[0][block], best[1][block] = collector.finish()

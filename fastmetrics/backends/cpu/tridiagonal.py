@@ -62,13 +62,17 @@ def _reduce_to_band(matrix: Floats) -> None:
 def _blas(name: str, *args: Any) -> None:
     """Call SciPy's BLAS on part of a matrix in place, which its Python wrappers would copy."""
     scalars = {bytes: ctypes.c_char, int: ctypes.c_int, float: ctypes.c_double}
-    pointers = (arg.ctypes.data if isinstance(arg, np.ndarray) else ctypes.byref(scalars[type(arg)](arg)) for arg in args)
+    pointers = (
+        arg.ctypes.data if isinstance(arg, np.ndarray) else ctypes.byref(scalars[type(arg)](arg)) for arg in args
+    )
     _blas_function(name, len(args))(*pointers)
 
 
 @functools.cache
 def _blas_function(name: str, arity: int) -> Any:
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(get_cython_function_address("scipy.linalg.cython_blas", name))
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(
+        get_cython_function_address("scipy.linalg.cython_blas", name)
+    )
 
 
 @helper
@@ -111,7 +115,9 @@ def _chase_bulges(band: Floats, size: int, v: Floats, following: Floats, w: Floa
         for first in range(sweep + 1, size, BAND):
             block, vector = BAND + first * (STRIDE + 1), load(v, 0, BAND)
             for column in range(BAND - 1):
-                band[np.uint64(block + (BAND - 1) * STRIDE + column)] = band[np.uint64(block + column * STRIDE + BAND - 1)]
+                band[np.uint64(block + (BAND - 1) * STRIDE + column)] = band[
+                    np.uint64(block + column * STRIDE + BAND - 1)
+                ]
             product = _times(band, block, v, -tau)
             update = product - vector * splat(0.5 * tau * total(product * vector), BAND)
             store(w, 0, update)
@@ -126,5 +132,9 @@ def _chase_bulges(band: Floats, size: int, v: Floats, following: Floats, w: Floa
             vector = load(following, 0, BAND)
             for column in range(1, BAND):
                 entries = multiply_add(product, splat(v[column], BAND), load(band, block + column * STRIDE, BAND))
-                store(band, block + column * STRIDE, multiply_add(vector, splat(-tau * total(entries * vector), BAND), entries))
+                store(
+                    band,
+                    block + column * STRIDE,
+                    multiply_add(vector, splat(-tau * total(entries * vector), BAND), entries),
+                )
             store(v, 0, vector)

@@ -1,0 +1,48 @@
+"""The ``fastmetrics`` command: one file for each subcommand."""
+
+import sys
+
+import typer
+
+from fastmetrics.cli import compare, confusion, demo, fid, info, launch, recsys, reid, roc, rprecision, topk
+from fastmetrics.extras import NoGpuError
+from fastmetrics.text import printable
+
+BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError)
+
+app = typer.Typer(
+    help="Fast, exact evaluation metrics. Each command prints a table, or JSON with --json.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _module in (demo, reid, recsys, rprecision, confusion, topk, roc, fid, compare, info):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+
+
+def main(may_join_torchrun: bool = False) -> None:
+    """Only ``python -m fastmetrics`` joins a ``torchrun``, so the script can be called from inside such a job."""
+    with launch.process_group(may_join_torchrun):
+        try:
+            with launch.together():
+                status = _run()
+        except BAD_INPUT as error:
+            status = 2
+            if launch.is_main():
+                message = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else str(error)  # type: ignore[union-attr]
+                print(
+                    f"error: {printable(' '.join(message.splitlines())) or type(error).__name__}",
+                    file=sys.stderr,
+                    flush=True,
+                )
+    sys.exit(status)
+
+
+def _run() -> int | str | None:
+    try:
+        app(prog_name="fastmetrics")
+    except SystemExit as stop:
+        return stop.code
+    return 0

@@ -1,0 +1,47 @@
+"""``fastmetrics info``."""
+
+import platform
+from importlib import metadata
+
+import threadpoolctl
+
+import fastmetrics
+from fastmetrics.cli import launch, options, output
+from fastmetrics.dispatch import default_threads
+from fastmetrics.extras import MissingExtraError, NoGpuError
+
+
+def command(as_json: options.Json = False) -> None:
+    """The backends, threads and vector instructions in use.
+
+    \b
+    Example:
+      fastmetrics info
+    """
+    from fastmetrics.backends import cuda
+    from fastmetrics.backends.cpu import features
+
+    if not launch.is_main():
+        return
+    try:
+        gpu = cuda.open_backend(None).device.name
+    except (MissingExtraError, NoGpuError) as error:
+        gpu = f"unavailable. {error}"
+    blas = (
+        f"{each['internal_api']} {each['version']} {each.get('architecture', '')}"
+        for each in threadpoolctl.threadpool_info()
+    )
+    facts = {
+        "fastmetrics": fastmetrics.__version__,
+        "python": platform.python_version(),
+        "reference backend": f"NumPy {metadata.version('numpy')}",
+        "cpu backend": f"Numba {metadata.version('numba')}",
+        "cuda backend": gpu,
+        "threads": default_threads(),
+        "vector instructions": features.describe(),
+        "blas": next(blas, "unknown").strip(),
+    }
+    if as_json:
+        output.print_json(facts)
+    else:
+        print("\n".join(f"{name:<21}{value}" for name, value in facts.items()))

@@ -1,0 +1,39 @@
+"""Running under ``torchrun``, where ranks share the work and only rank 0 prints or writes."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.extras import require
+
+
+@contextmanager
+def process_group(may_join: bool) -> Iterator[None]:
+    if not (may_join and "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1):
+        yield
+        return
+    torch = require("torch", "distributed", "Running under torchrun")
+    torch.distributed.init_process_group("gloo")  # only counts travel, and those are on the host
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    yield
+    # torchrun stops every rank when one exits with an error, so none may leave before rank 0 has printed.
+    sys.stdout.flush()
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+
+
+def ranks() -> Ranks | None:
+    torch = sys.modules.get("torch.distributed")
+    return Ranks() if torch is not None and torch.is_available() and torch.is_initialized() else None
+
+
+def together() -> AbstractContextManager[Any]:
+    return group.together() if (group := ranks()) else nullcontext()
+
+
+def is_main() -> bool:
+    return (group := ranks()) is None or group.rank == 0

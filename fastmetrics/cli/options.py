@@ -1,0 +1,57 @@
+"""The flags that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fastmetrics import plots, storage
+from fastmetrics.cli import launch
+from fastmetrics.dispatch import BackendName, Execution
+from fastmetrics.ranking import Ties
+
+
+def file_option(text: str, *names: str, metavar: str = "FILE") -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
+BackendFlag = Annotated[BackendName, typer.Option(help="Where to compute; auto is the CPU for files.")]
+Threads = Annotated[int | None, typer.Option(help="Default: OMP_NUM_THREADS, else all cores.", show_default=False)]
+MemoryLimit = Annotated[str | None, file_option("Scratch memory, such as 500M or 2G.", metavar="SIZE")]
+Progress = Annotated[bool, typer.Option(help="Show a bar on standard error, if that is a terminal.")]
+TiesFlag = Annotated[Ties, typer.Option(help="Among equal scores: lower index first, or relevant items last or first.")]
+Cutoffs = Annotated[list[int], typer.Option("-k", "--k", help="A cutoff; repeat it for several.")]
+Device = Annotated[
+    str | None, file_option("The network's torch device. Default: a GPU if there is one.", metavar="NAME")
+]
+BatchSize = Annotated[int | None, file_option("Images in a batch on a GPU (50); the CPU always takes 8.", metavar="N")]
+ScoresFile = Annotated[Path, typer.Argument(help="An .npz (scores, target), a table, or an .npy of scores.")]
+TargetFile = Annotated[Path | None, typer.Argument(help="The .npy of labels that goes with .npy scores.")]
+TargetColumn = Annotated[str | None, file_option("A table's column of labels.", metavar="NAME")]
+ScoreColumns = Annotated[
+    list[str] | None, file_option("A table's column of scores; repeat it, in class order.", metavar="NAME")
+]
+
+
+def execution(backend: BackendName, threads: int | None, memory_limit: str | None, progress: bool) -> Execution:
+    limit = None
+    if memory_limit is not None:
+        if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", memory_limit.upper())):
+            raise ValueError(f"--memory-limit must be a size such as 500M or 2G, not {memory_limit!r}")
+        limit = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
+    return {"backend": backend, "threads": threads, "memory_limit": limit, "progress": progress and launch.is_main()}
+
+
+def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures: list[Path | None]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
+    if not launch.is_main():
+        return
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, [*files, *pictures]):
+        if storage.writable_path(path) in taken:
+            raise ValueError(f"cannot write {path}: this command reads it, or writes something else there")
+        taken.add(path.resolve())
+    for path in filter(None, pictures):
+        plots.check_can_save(path)

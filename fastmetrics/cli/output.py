@@ -1,0 +1,70 @@
+"""Printing results, and writing per-row values."""
+
+import csv
+import io
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fastmetrics import storage
+from fastmetrics.cli import launch
+from fastmetrics.results import Result
+from fastmetrics.text import printable, spreadsheet_text
+
+UNWRAPPED = 10_000
+"""Wide enough that no number is ever cut to fit a terminal."""
+
+
+def print_json(value: Result | Mapping[str, Any]) -> None:
+    print(json.dumps(value.to_dict() if isinstance(value, Result) else value, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for number, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="right" if number else "left")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console(width=UNWRAPPED).print(table)
+
+
+def print_values(values: Mapping[str, Any]) -> None:
+    print_table(("metric", "value"), values.items())
+
+
+def note(message: str) -> None:
+    if launch.is_main():
+        print(f"note: {printable(message)}", file=sys.stderr)
+
+
+def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+    """Numbers keep all their digits, and NaN is an empty cell."""
+    with storage.whole_file(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+        writer = csv.writer(text, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+        writer.writerow(map(spreadsheet_text, columns))
+        writer.writerows(
+            zip(*(map(_csv_cell, np.asarray(values).ravel().tolist()) for values in columns.values()), strict=True)
+        )
+        text.detach()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "-" if math.isnan(value) else f"{value:.6f}"
+    return f"{value:,}" if isinstance(value, int | np.integer) else printable(str(value))
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str | bytes):
+        return spreadsheet_text(value if isinstance(value, str) else value.decode(errors="backslashreplace"))
+    return "" if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,55 @@
+"""``fastmetrics roc``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastmetrics import plots, roc
+from fastmetrics.cli import launch, options, output
+from fastmetrics.cli.options import file_option
+
+
+def command(
+    scores: options.ScoresFile,
+    target: options.TargetFile = None,
+    target_column: options.TargetColumn = None,
+    score_column: options.ScoreColumns = None,
+    plot: Annotated[Path | None, file_option("Draw the ROC and precision-recall curves.")] = None,
+    as_json: options.Json = False,
+    backend: options.BackendFlag = "auto",
+    threads: options.Threads = None,
+    memory_limit: options.MemoryLimit = None,
+    progress: options.Progress = True,
+) -> None:
+    """AUC and average precision: binary, or each class against the rest.
+
+    \b
+    Examples:
+      fastmetrics roc scores.npy labels.npy --plot roc.png
+      fastmetrics roc predictions.csv --target-column clicked --score-column p_click
+    """
+    from fastmetrics.files.classification import read_scored
+
+    if not launch.is_main():
+        return
+    options.check_outputs([scores, target], [], [plot])
+    given = read_scored(scores, target, target_column, score_column or [])
+    result = roc.from_scores(given.scores, given.target, **options.execution(backend, threads, memory_limit, progress))
+    if plot:
+        plots.save(plots.roc_and_precision_recall(result, given.names), plot)
+    classes = len(result.per_class_auc)
+    if as_json:
+        output.print_json(result)
+    elif classes == 1:
+        output.print_values(
+            {"AUC": result.auc, "average precision": result.average_precision, "samples": len(given.scores)}
+        )
+    else:
+        rows = zip(
+            given.names or map(str, range(classes)),
+            result.per_class_auc,
+            result.per_class_average_precision,
+            strict=True,
+        )
+        output.print_table(
+            ("class", "AUC", "average precision"), [*rows, ("mean", result.auc, result.average_precision)]
+        )

@@ -1,0 +1,35 @@
+"""Evaluation across the processes of ``torch.distributed``.
+
+Every function but `padding_mask` is collective: all ranks of the group call it, and all get the single-process
+result. If one rank has bad input or other settings, all raise the same error.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.accumulators import BaseAccumulator
+from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.recsys import recsys
+from fastmetrics.distributed.reid import reid, reid_distances
+from fastmetrics.distributed.rprecision import rprecision
+
+__all__ = ["merge", "padding_mask", "recsys", "reid", "reid_distances", "rprecision"]
+
+AnyAccumulator = TypeVar("AnyAccumulator", bound=BaseAccumulator)
+
+
+def merge(accumulator: AnyAccumulator, group: Any = None) -> AnyAccumulator:
+    """A new accumulator with the batches of every rank, in rank order. This rank's own is left as it is."""
+    with Ranks(group).together() as ranks:
+        merged = accumulator.blank()
+        ranks.agree(**accumulator.settings)
+        for turn in range(ranks.size):  # one state at a time, since a state can be gigabytes
+            merged.merge(ranks.exchange(accumulator if turn == ranks.rank else None)[turn])
+        return merged
+
+
+def padding_mask(sampler: Any) -> NDArray[np.bool_]:
+    """For each sample that a ``DistributedSampler`` gives this rank, in order: false if it is a repeat, for padding."""
+    return np.arange(len(sampler)) * sampler.num_replicas + sampler.rank < len(sampler.dataset)

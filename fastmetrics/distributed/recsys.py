@@ -1,0 +1,61 @@
+"""Recommender metrics with the users or the catalogue spread across ranks."""
+
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from fastmetrics import checks, ranking
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dispatch import Backend, start
+from fastmetrics.distributed.keywords import settings_of, split_keywords
+from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.sharded_backend import ShardedBackend
+from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
+from fastmetrics.recsys import from_embeddings
+from fastmetrics.recsys.formulas import Options, PerUser, RecsysResult, summarise
+from fastmetrics.recsys.interactions import Split
+from fastmetrics.recsys.scoring import score_split
+
+Sharded = Literal["users", "items"]
+
+
+def recsys(
+    users: ArrayLike,
+    items: ArrayLike,
+    test: ArrayLike,
+    train: ArrayLike | None = None,
+    *,
+    sharded: Sharded,
+    indices: ArrayLike | None = None,
+    group: Any = None,
+    **keywords: Any,
+) -> RecsysResult:
+    """`fm.recsys.from_embeddings`, with its keywords. Each rank passes its own rows of what is `sharded`.
+
+    `test` and `train` have a row for each of the rank's users, and number items as the whole catalogue does.
+    ``item_bias`` goes with the rank's items. `indices` are the sharded rows' numbers, or a mask of those to keep.
+    """
+    with Ranks(group).together() as ranks:
+        checks.choice(sharded, "sharded", Sharded)
+        chosen, execution = split_keywords(from_embeddings, keywords)
+        metric, bias = chosen.pop("metric"), chosen.pop("item_bias")
+        options = Options(**chosen)
+        ranks.agree(sharded=sharded, metric=metric, item_bias=bias is not None, **settings_of(options, execution))
+        users, items = embedding_rows(ranks, users, "users"), embedding_rows(ranks, items, "items")
+        shard = Shard.of(ranks, len(users if sharded == "users" else items), indices, "indices")
+        with start("Ranking", items, **execution) as (backend, run):
+            scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, bias)
+            count = len(items) if sharded == "users" else shard.total
+            split = Split.of(test, train, len(users), count, options.overlap)
+            if sharded == "users":
+                ranks.agree(items=fingerprint(scores.item_norms, scores.bias))
+                kept = split.pick_rows(np.arange(len(users))[shard.rows])
+                own = score_split(backend, run, scores.take_rows(shard.rows), count, kept, options)
+                per_user = PerUser(*(shard.in_input_order(field, axis=-1) for field in own))
+            else:
+                ranks.agree(
+                    users_and_interactions=fingerprint(scores.query_norms, *split.test, split.grades, *split.train)
+                )
+                spread = cast(Backend, ShardedBackend(backend, shard))
+                per_user = score_split(spread, run, scores.take_items(shard.rows), count, split, options)
+        return summarise(per_user, options, metric=metric)

@@ -1,0 +1,135 @@
+"""Re-ID with the queries, the gallery or both spread across ranks."""
+
+from dataclasses import replace
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from fastmetrics import arrays, checks, ranking
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dispatch import Backend, start
+from fastmetrics.distributed.keywords import settings_of, split_keywords
+from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.sharded_backend import ShardedBackend
+from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
+from fastmetrics.identifiers import identifiers
+from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.reid import from_distances, from_embeddings, score_queries
+from fastmetrics.reid.formulas import Options, PerQuery, ReidResult, summarise
+from fastmetrics.reid.matches import Matches
+
+Sharded = Literal["queries", "gallery", "both"]
+
+
+def reid(
+    query: ArrayLike,
+    gallery: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    sharded: Sharded,
+    query_indices: ArrayLike | None = None,
+    gallery_indices: ArrayLike | None = None,
+    group: Any = None,
+    **keywords: Any,
+) -> ReidResult:
+    """`fm.reid.from_embeddings`, with its keywords. Each rank passes its own rows of what is `sharded`, and all the rest.
+
+    The indices of a sharded side are its rows' numbers in the data set, or a mask of the rows to keep.
+    """
+    with Ranks(group).together() as ranks:
+        checks.choice(sharded, "sharded", Sharded)
+        chosen, execution = split_keywords(from_embeddings, keywords)
+        options = Options(**chosen)
+        ranks.agree(sharded=sharded, cameras=query_cams is not None, **settings_of(options, execution))
+        if (sharded == "gallery" and query_indices is not None) or (
+            sharded == "queries" and gallery_indices is not None
+        ):
+            raise ValueError(f"indices go with a side that is sharded, but only the {sharded} side is")
+        if options.single_gallery_shot and sharded != "queries":
+            raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
+        query, gallery = embedding_rows(ranks, query, "query"), embedding_rows(ranks, gallery, "gallery")
+        query_labels = _labels(query_ids, query_cams, "query", len(query))
+        gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", len(gallery))
+        if sharded != "gallery":
+            queries = Shard.of(ranks, len(query), query_indices, "query_indices")
+            query, query_labels = query[queries.rows], [labels[queries.rows] for labels in query_labels]
+        if sharded == "both":
+            query = queries.in_input_order(arrays.to_host(query))
+            query_labels = [queries.in_input_order(labels.astype(object)) for labels in query_labels]
+        if sharded != "queries":
+            items = Shard.of(ranks, len(gallery), gallery_indices, "gallery_indices")
+            gallery, gallery_labels = gallery[items.rows], [labels[items.rows] for labels in gallery_labels]
+
+        with start("Ranking", gallery, **execution) as (backend, run):
+            scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
+            matches = _matches(query_labels, gallery_labels, options)
+            if sharded == "queries":
+                ranks.agree(gallery=fingerprint(scores.item_norms, *gallery_labels))
+                return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
+            ranks.agree(queries=fingerprint(scores.query_norms, *query_labels))
+            matches = _global_matches(items, matches, query_labels, gallery_labels, options)
+            per_query = score_queries(cast(Backend, ShardedBackend(backend, items)), run, scores, matches, options)
+            return summarise(per_query, options, matches.has_cameras)
+
+
+def reid_distances(
+    distances: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    query_indices: ArrayLike | None = None,
+    group: Any = None,
+    **keywords: Any,
+) -> ReidResult:
+    """`fm.reid.from_distances`, where each rank passes the rows and labels of its own queries."""
+    with Ranks(group).together() as ranks:
+        chosen, execution = split_keywords(from_distances, keywords)
+        options, distances = Options(None, **chosen), embedding_rows(ranks, distances, "distances")
+        query_labels = _labels(query_ids, query_cams, "query", len(distances))
+        gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", distances.shape[1])
+        ranks.agree(gallery=fingerprint(*gallery_labels), **settings_of(options, execution))
+        queries = Shard.of(ranks, len(distances), query_indices, "query_indices")
+        matches = _matches([labels[queries.rows] for labels in query_labels], gallery_labels, options)
+        with start("Ranking", distances, **execution) as (backend, run):
+            scores = ranking.matrix(
+                backend, distances[queries.rows], "distances", "queries x gallery", lower_is_better=True
+            )
+            return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
+
+
+def _labels(ids: ArrayLike, cams: ArrayLike | None, side: str, count: int) -> list[Any]:
+    """A side's ids, and its cameras if it has any."""
+    named = {f"{side}_ids": ids} | ({} if cams is None else {f"{side}_cams": cams})
+    return [identifiers(value, name, count, f"{side} rows of this rank") for name, value in named.items()]
+
+
+def _matches(query_labels: list[Any], gallery_labels: list[Any], options: Options) -> Matches:
+    (query_ids, query_cams), (gallery_ids, gallery_cams) = (
+        [*labels, None][:2] for labels in (query_labels, gallery_labels)
+    )
+    return Matches.of(
+        (len(query_ids), len(gallery_ids)), query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id
+    )
+
+
+def _global_matches(
+    items: Shard, local: Matches, query_labels: list[Any], gallery_labels: list[Any], options: Options
+) -> Matches:
+    """Only the labels of items that share a query's id travel; distractors and junk stay where they are."""
+    wanted = np.sort(local.identities.pick_rows(np.unique(local.query_identities)).items)
+    relevant = replace(items, numbers=items.numbers[wanted])
+    labels = [relevant.in_input_order(each[wanted].astype(object)) for each in gallery_labels]
+    matches, numbers = _matches(query_labels, labels, options), relevant.in_input_order(relevant.numbers)
+    identities = ItemLists(matches.identities.starts, numbers[matches.identities.items])
+    return replace(matches, identities=identities, junk=None if local.junk is None else items.numbers[local.junk])
+
+
+def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
+    ap, inp, first_rank, same_id_counts = map(queries.in_input_order, own[:4])
+    shot_cmc = np.sum(queries.ranks.exchange(own.shot_cmc), axis=0)
+    return summarise(PerQuery(ap, inp, first_rank, same_id_counts, shot_cmc), options, matches.has_cameras)

@@ -1,0 +1,97 @@
+"""Where a rank's rows belong in the whole set."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics import arrays
+from fastmetrics.accumulators import kept_samples
+from fastmetrics.arrays import Array, ArrayLike, Ints
+from fastmetrics.distributed.ranks import Ranks
+
+PADDING_ROWS = 1024
+"""Samplers pad at the end, so only this many last rows of each rank are looked for on the others."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    ranks: Ranks
+    rows: slice | Ints
+    """The local rows that count, in the order of their `numbers`."""
+    numbers: Ints
+    """Their places in the whole set, rising."""
+    total: int
+
+    @classmethod
+    def of(cls, ranks: Ranks, count: int, indices: ArrayLike | None, name: str) -> "Shard":
+        """`indices` has each row's place, or a mask of the rows to keep. Without places, shards follow in rank order."""
+        given = None if indices is None else arrays.to_host(arrays.view(indices, name, host=True))
+        placed = given is not None and given.dtype != bool
+        if len({each for each in ranks.exchange(placed if count else None) if each is not None}) > 1:
+            raise ValueError(f"some ranks give {name} as sample numbers and others do not")
+        if any(ranks.exchange(placed and count > 0)):
+            rows, numbers = _without_padding(ranks, arrays.integers([] if given is None else given, name), count, name)
+        else:
+            kept = kept_samples(given, count)
+            rows = np.arange(count) if kept is None else kept
+            numbers = np.arange(len(rows)) + sum(ranks.exchange(len(rows))[: ranks.rank])
+        sizes, checksums = zip(*ranks.exchange((len(rows), _checksum(numbers))), strict=True)
+        if sum(checksums) % 2**64 != _checksum_of_range(sum(sizes)):
+            raise ValueError(f"{name} must have each number from 0 once over all ranks, but for a sampler's padding")
+        is_prefix = np.array_equal(rows, np.arange(len(rows)))
+        return cls(ranks, slice(0, len(rows)) if is_prefix else rows, numbers, sum(sizes))
+
+    def in_input_order(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+        """Every rank's values, one for each of its kept rows along `axis`, as those of the whole set."""
+        numbers, parts = zip(*self.ranks.exchange((self.numbers, values)), strict=True)
+        filled = [part for part in parts if part.size] or parts
+        return np.concatenate(filled, axis=axis).take(np.argsort(np.concatenate(numbers)), axis=axis)
+
+
+def embedding_rows(ranks: Ranks, value: ArrayLike, name: str) -> Array:
+    """Rows x width. A rank without rows may pass any empty array, or an empty list."""
+    rows = arrays.numbers(value, name)
+    rows = rows if not rows.size else arrays.numbers(rows, name, axes="rows x width")
+    widths = {width for width in ranks.exchange(rows.shape[1] if rows.size else None) if width}
+    if len(widths) > 1:
+        raise ValueError(f"{name} has different widths on different ranks: {sorted(widths)}")
+    return rows if rows.size else np.zeros((0, max(widths, default=1)), np.float32)
+
+
+def fingerprint(*values: Any) -> str:
+    """Stands for arrays that must be the same on every rank."""
+    digest = hashlib.sha256()
+    for value in values:
+        array = np.asarray(value)
+        digest.update(array.tobytes() if array.dtype.kind in "biuf" else repr(array.tolist()).encode())
+    return digest.hexdigest()[:12]
+
+
+def _without_padding(ranks: Ranks, indices: Ints, count: int, name: str) -> tuple[Ints, Ints]:
+    """Of the rows with one number, the one at the earliest position counts, and then the one on the lowest rank."""
+    if indices.shape != (count,):
+        raise ValueError(
+            f"{name} must have one number for each of this rank's {count:,} rows, not shape {indices.shape}"
+        )
+    numbers, rows = np.unique(indices, return_index=True)
+    suspects = np.flatnonzero(np.isin(numbers, np.concatenate(ranks.exchange(indices[-PADDING_ROWS:]))))
+    claimed, claims = map(
+        np.concatenate, zip(*ranks.exchange((numbers[suspects], rows[suspects] * ranks.size + ranks.rank)), strict=True)
+    )
+    order = np.lexsort((claims, claimed))
+    winners = claims[order][np.searchsorted(claimed[order], numbers[suspects])]
+    lost = suspects[winners % ranks.size != ranks.rank]
+    return np.delete(rows, lost), np.delete(numbers, lost)
+
+
+def _checksum(numbers: Ints) -> int:
+    """A sum that a repeat and a gap will not leave unchanged."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return int(((mixed ^ mixed >> np.uint64(29)) * mixed).sum())
+
+
+def _checksum_of_range(stop: int) -> int:
+    return sum(_checksum(np.arange(first, min(first + 2**16, stop))) for first in range(0, stop, 2**16)) % 2**64

@@ -1,0 +1,1 @@
+"""Other tools' signatures, each a thin call into the metrics: changing one import is the whole migration."""

@@ -1,0 +1,23 @@
+"""``fastreid.evaluation.rank.evaluate_rank``."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dropin.torchreid import evaluate
+
+
+def evaluate_rank(
+    distmat: ArrayLike,
+    q_pids: ArrayLike,
+    g_pids: ArrayLike,
+    q_camids: ArrayLike,
+    g_camids: ArrayLike,
+    max_rank: int = 50,
+    use_metric_cuhk03: bool = False,
+    use_cython: bool = True,
+) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float64]]:
+    """The CMC, and the AP and INP of each query that has a match."""
+    cmc, result = evaluate(distmat, (q_pids, g_pids, q_camids, g_camids), max_rank, use_metric_cuhk03)
+    valid = ~np.isnan(result.ap)
+    return cmc, result.ap[valid], result.inp[valid]

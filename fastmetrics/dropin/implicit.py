@@ -1,0 +1,57 @@
+"""``implicit.evaluation.ranking_metrics_at_k``, for factor models."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics import recsys
+from fastmetrics.arrays import ArrayLike
+
+
+def ranking_metrics_at_k(
+    model: Any,
+    train_user_items: ArrayLike,
+    test_user_items: ArrayLike,
+    K: int = 10,
+    show_progress: bool = True,
+    num_threads: int = 1,
+) -> dict[str, float]:
+    """implicit's ``precision``, ``map``, ``ndcg`` and ``auc``, by its own definitions. All cores are used.
+
+    Every stored entry counts, whatever its value. A test item that is also in train is never recommended, and so is a
+    miss.
+    """
+    if getattr(model, "user_factors", None) is None or getattr(model, "item_factors", None) is None:
+        raise TypeError(
+            "model must be fitted, and have user_factors and item_factors; for others, see recsys.from_lists"
+        )
+    users, items = (
+        side.to_numpy() if hasattr(side, "to_numpy") else side for side in (model.user_factors, model.item_factors)
+    )
+    train, test = _stored(train_user_items), _stored(test_user_items)
+    tested = np.flatnonzero(np.diff(test.indptr))
+    if test.shape != train.shape or test.shape != (len(users), len(items)):
+        raise ValueError(
+            f"train has shape {train.shape} and test {test.shape}, for {len(users):,} users and {len(items):,} items"
+        )
+    test = test[tested]
+    best = recsys.top_k(users[tested], items, min(K, len(items)), exclude=train[tested], progress=show_progress)[0]
+    result = recsys.from_lists(best, test, k=K, map_denominator="min")
+
+    relevant, hit = np.diff(test.indptr), np.zeros(best.shape, bool)
+    rows, places = np.nonzero(best >= 0)
+    hit[rows, places] = np.asarray(test[rows, best[rows, places]]).ravel()
+    hits, negatives = hit.sum(axis=1), len(items) - relevant
+    hits_above_misses, misses = (np.cumsum(hit, axis=1) * ~hit).sum(axis=1), best.shape[1] - hits
+    auc = (hits_above_misses + (negatives - misses) * (hits + relevant) / 2) / np.where(
+        negatives, relevant * negatives.astype(float), np.nan
+    )
+    precision = float(hits.sum() / np.minimum(relevant, K).sum())
+    return {"precision": precision, "map": result.map[K], "ndcg": result.ndcg[K], "auc": float(auc.mean())}
+
+
+def _stored(matrix: Any) -> Any:
+    pattern = matrix.tocsr().astype(bool)
+    pattern.data[:] = True
+    pattern.sum_duplicates()
+    return pattern

@@ -1,0 +1,34 @@
+"""``torchreid.metrics.evaluate_rank``."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics import reid
+from fastmetrics.arrays import ArrayLike
+
+
+def evaluate_rank(
+    distmat: ArrayLike,
+    q_pids: ArrayLike,
+    g_pids: ArrayLike,
+    q_camids: ArrayLike,
+    g_camids: ArrayLike,
+    max_rank: int = 50,
+    use_metric_cuhk03: bool = False,
+    use_cython: bool = True,
+) -> tuple[NDArray[np.float32], float]:
+    """The CMC and the mAP. The CUHK03 CMC is the exact expectation of the original's random one."""
+    cmc, result = evaluate(distmat, (q_pids, g_pids, q_camids, g_camids), max_rank, use_metric_cuhk03)
+    return cmc, result.map
+
+
+def evaluate(
+    distances: ArrayLike, labels: tuple[Any, ...], max_rank: int, single_gallery_shot: bool
+) -> tuple[NDArray[np.float32], reid.ReidResult]:
+    """Id -1 is an ordinary id, and the float32 CMC is no longer than the gallery."""
+    result = reid.from_distances(
+        distances, *labels, max_rank=max_rank, junk_id=None, single_gallery_shot=single_gallery_shot
+    )
+    return result.cmc[: len(distances[0])].astype(np.float32), result

@@ -1,0 +1,5 @@
+"""Image and text networks. Everything here needs torch."""
+
+from fastmetrics.extras import require
+
+require("torch", "images", "Encoding images")

@@ -1,0 +1,54 @@
+"""The FID Inception network and its weights."""
+
+import hashlib
+import http.client
+import shutil
+import urllib.request
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fastmetrics import storage
+from fastmetrics.encoders import runtime
+from fastmetrics.encoders.trunk import Trunk
+
+URL = "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/pt_inception-2015-12-05-6726825d.pth"
+TIMEOUT_SECONDS = 30
+
+
+class FidInception:
+    def __init__(self, weights: Path, dims: int, device: str | None) -> None:
+        self._device = runtime.choose_device(device)
+        self._trunk = Trunk(runtime.load_checkpoint(weights), weights, dims, fid_pools=True).to(self._device)
+        self.weights_hash = sha256(weights)
+
+    def features(self, prepared: Iterable[Any], batch_size: int | None) -> Iterator[Any]:
+        """Batches of features, from images that `resizing.prepare` has made ready."""
+        return runtime.run_in_batches(self._trunk, prepared, self._device, batch_size)
+
+
+def standard_weights(expected_hash: str) -> Path:
+    """The file in torch's cache, where pytorch-fid keeps it too; it is downloaded if it is not there."""
+    path = Path(torch.hub.get_dir(), "checkpoints", URL.rpartition("/")[2])
+    if path.exists() and sha256(path) == expected_hash:
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with urllib.request.urlopen(URL, timeout=TIMEOUT_SECONDS) as response, storage.whole_file(path) as stream:
+            shutil.copyfileobj(response, stream)
+            stream.flush()
+            if sha256(Path(stream.name)) != expected_hash:
+                raise OSError(f"the download does not have the SHA-256 {expected_hash}")
+    except (OSError, http.client.HTTPException) as error:
+        raise OSError(
+            f"could not get the FID Inception weights ({error}). Fetch {URL} on a machine with a network, "
+            "and pass the file as weights= or --weights"
+        ) from error
+    return path
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,80 @@
+"""Checkpoints, devices and batches."""
+
+import itertools
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fastmetrics.extras import require
+
+CPU_BATCH = 8
+"""Activations of this many images stay in cache. It is fixed, since another size can change a feature's last bits."""
+GPU_BATCH = 50
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    """A flat state dict, without the ``module.`` of data-parallel training. Only tensors are ever unpickled."""
+    if not path.is_file():
+        raise ValueError(f"there is no checkpoint at {path}")
+    safetensors = (
+        require("safetensors.torch", "images", "Reading safetensors") if path.suffix == ".safetensors" else None
+    )
+    try:
+        state = safetensors.load_file(path) if safetensors else torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise ValueError(
+            f"{path} is not a plain state dict: it is damaged, or holds objects that are never loaded"
+        ) from error
+    except Exception as error:  # torch.load raises whatever its unpickler trips over
+        raise ValueError(f"cannot read the checkpoint {path}: {error}") from error
+    if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
+        raise ValueError(f"{path} is not a plain state dict of tensors")
+    return {str(name).removeprefix("module."): tensor for name, tensor in state.items()}
+
+
+def load_weights(network: Any, state: dict[str, Any], path: Path) -> None:
+    """Every weight must be there, in its shape: an untrained layer gives numbers that look right."""
+    wanted = {name: tensor for name, tensor in network.state_dict().items() if not name.endswith("num_batches_tracked")}
+    for name, tensor in wanted.items():
+        if name not in state:
+            raise ValueError(f"{path} is not a checkpoint of this network: it has no {name}")
+        if state[name].shape != tensor.shape:
+            raise ValueError(
+                f"{path} does not fit: its {name} is {tuple(state[name].shape)}, not {tuple(tensor.shape)}"
+            )
+    network.load_state_dict({name: state[name] for name in wanted}, strict=False)
+    network.eval().requires_grad_(False)
+
+
+def choose_device(device: str | None) -> Any:
+    try:
+        return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"cannot use the device {device!r}: {error}") from error
+
+
+def run_in_batches(
+    network: Callable[[Any], Any], inputs: Iterable[Any], device: Any, batch_size: int | None
+) -> Iterator[Any]:
+    """The network's output for batches of equal-shaped tensors. The last is padded, so that all run alike."""
+    size, remaining = CPU_BATCH if device.type == "cpu" else batch_size or GPU_BATCH, iter(inputs)
+    while batch := list(itertools.islice(remaining, size)):
+        with exact_inference():
+            outputs = network(torch.stack(batch + batch[:1] * (size - len(batch))).to(device))[: len(batch)].cpu()
+        yield outputs
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """No gradients, and neither a caller's autocast nor TF32 convolutions, which move FID."""
+    with (
+        torch.inference_mode(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda" if torch.cuda.is_available() else "cpu", enabled=False),
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+    ):
+        yield

@@ -1,0 +1,87 @@
+"""Embeddings together with which captions belong to which images, and their file."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from fastmetrics import arrays, storage
+from fastmetrics.arrays import ArrayLike, Ints
+from fastmetrics.dispatch import Execution
+from fastmetrics.rprecision import scoring
+from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
+from fastmetrics.rprecision.pool import Pool
+from fastmetrics.storage import PathLike
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Embedded:
+    """The first four fields are the arguments of `from_embeddings`."""
+
+    images: ArrayLike
+    texts: ArrayLike
+    true_text: ArrayLike | None = None
+    groups: ArrayLike | None = None
+    image_groups: ArrayLike | None = None
+    """With `group_captions`, this stands in for `groups` where groups share captions: each image's group number."""
+    group_captions: ArrayLike | None = None
+    """n x 2: a group's number, and a caption that is never a wrong one for its images."""
+    candidates: ArrayLike | None = None
+    """images x candidates, if they are given and not drawn."""
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Embedded":
+        """Read an ``.npz`` with ``images``, ``texts`` and any of the other fields."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(**storage.read_archive(path, names[:2], names[2:]))
+
+    def save(self, path: PathLike) -> None:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        with storage.whole_file(path) as stream:
+            np.savez(
+                stream,
+                allow_pickle=False,
+                **{name: arrays.to_host(arrays.view(value, name, host=True)) for name, value in given.items()},
+            )
+
+    def evaluate(
+        self,
+        *,
+        candidates: int | None = 100,
+        r: int = 1,
+        folds: int = scoring.DEFAULT_FOLDS,
+        seed: int = 0,
+        ties: CaptionTies = "share",
+        replace: bool = False,
+        **execution: Unpack[Execution],
+    ) -> RPrecisionResult:
+        """As `from_embeddings`, or `from_candidates` if those are given, with the result's ``expected`` filled in."""
+        options, pool = Options(candidates, r, folds, ties, replace, seed), self.pool()
+        if self.candidates is None:
+            result = scoring.evaluate(self.images, self.texts, pool, options, execution)
+        else:
+            result = scoring.evaluate_listed(self.images, self.texts, self.candidates, options, execution)
+            count = result.settings["candidates"]
+            options = dataclasses.replace(options, candidates=count, replace=replace or pool.eligible.min() < count - 1)
+        exact = scoring.evaluate(self.images, self.texts, pool, dataclasses.replace(options, seed=None), execution)
+        return dataclasses.replace(result, expected=exact.score)
+
+    def drawn(self, *, candidates: int | None = 100, seed: int = 0, replace: bool = False) -> Ints:
+        """The images x candidates that `evaluate` uses."""
+        if self.candidates is not None:
+            return arrays.integers(self.candidates, "candidates")
+        return scoring.draw_from(self.pool(), Options(candidates, 1, 1, "share", replace, seed), {})
+
+    def pool(self) -> Pool:
+        images = len(arrays.numbers(self.images, "images", axes="rows x width"))
+        texts, true_text = len(arrays.numbers(self.texts, "texts", axes="rows x width")), self.true_text
+        if self.candidates is not None:
+            true_text = arrays.integers(self.candidates, "candidates", axes="images x candidates")[:, :1].ravel()
+        if self.image_groups is None and self.group_captions is None:
+            return Pool.of(images, texts, true_text, self.groups)
+        if self.groups is not None or any(
+            field is None for field in (true_text, self.image_groups, self.group_captions)
+        ):
+            raise ValueError("image_groups, group_captions and true_text go together, and without groups")
+        return Pool.of_memberships(texts, true_text, self.image_groups, self.group_captions)
