@@ -65,7 +65,7 @@ def widened(array: Array) -> Array:
 
 def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
     """Arrays end to end along axis 0, in new memory: on their GPU if they share one, else on the host."""
-    if host or not all(on_gpu(part) and part.device == parts[0].device for part in parts):
+    if host or not all(map(on_gpu, parts)) or len({part.device.id for part in parts}) > 1:
         return np.concatenate([to_host(part) for part in parts])
     return sys.modules["cupy"].concatenate(parts)
 

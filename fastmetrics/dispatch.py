@@ -58,6 +58,12 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
     return cpu
 
 
+def needs_host(main_input: object, execution: Execution) -> bool:
+    """Whether GPU input must come over to the host, for code that looks at it before `start`."""
+    check_execution(execution)
+    return choose_backend(execution.get("backend", "auto"), main_input).ON_HOST
+
+
 def default_threads() -> int:
     """``OMP_NUM_THREADS``, else the cores that this process may use, shared with the other ranks of a ``torchrun``."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -117,7 +117,7 @@ def _checked(scores: ArrayLike, target: ArrayLike, on_host: bool) -> tuple[Array
         target = target.reshape(scores.shape if scores.shape[1] == 1 else -1)
     if not len(scores):
         return scores, target
-    if scores.dtype.kind == "f" and np.isnan(float(scores.max())):
+    if scores.dtype.kind == "f" and (scores != scores).any():
         raise ValueError(
             f"scores has NaN in row {int((scores != scores).any(axis=1).argmax())}; check the model's output"
         )

@@ -5,13 +5,13 @@ from typing import Self, Unpack
 
 import numpy as np
 
-from fastmetrics import checks
+from fastmetrics import arrays, checks
 from fastmetrics.accumulators import BaseAccumulator
 from fastmetrics.arrays import ArrayLike, Ints
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import ConfusionResult, summarise
-from fastmetrics.dispatch import Execution, start
+from fastmetrics.dispatch import Execution, needs_host, start
 
 __all__ = ["Accumulator", "ConfusionResult", "from_labels", "from_scores"]
 
@@ -54,7 +54,9 @@ def from_scores(
     probabilities only, and nothing is ever passed through a sigmoid.
     """
     if num_classes is None:
-        num_classes = batches.of_scores(target, scores, None, threshold, class_axis, on_host=False).classes
+        on_host = needs_host(scores, execution)
+        target, scores = arrays.numbers(target, "target", host=on_host), arrays.numbers(scores, "scores", host=on_host)
+        num_classes = batches.of_scores(target, scores, None, threshold, class_axis, on_host).classes
     accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
     accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis)
     return accumulator.compute()

@@ -41,7 +41,10 @@ def recsys(
         metric, bias = chosen.pop("metric"), chosen.pop("item_bias")
         options = Options(**chosen)
         ranks.agree(sharded=sharded, metric=metric, item_bias=bias is not None, **settings_of(options, execution))
-        users, items = embedding_rows(ranks, users, "users"), embedding_rows(ranks, items, "items")
+        users, items = (
+            embedding_rows(ranks, users, "users", execution),
+            embedding_rows(ranks, items, "items", execution),
+        )
         shard = Shard.of(ranks, len(users if sharded == "users" else items), indices, "indices")
         with start("Ranking", items, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, bias)

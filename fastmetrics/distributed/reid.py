@@ -50,7 +50,10 @@ def reid(
             raise ValueError(f"indices go with a side that is sharded, but only the {sharded} side is")
         if options.single_gallery_shot and sharded != "queries":
             raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
-        query, gallery = embedding_rows(ranks, query, "query"), embedding_rows(ranks, gallery, "gallery")
+        query, gallery = (
+            embedding_rows(ranks, query, "query", execution),
+            embedding_rows(ranks, gallery, "gallery", execution),
+        )
         query_labels = _labels(query_ids, query_cams, "query", len(query))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", len(gallery))
         if sharded != "gallery":
@@ -89,7 +92,7 @@ def reid_distances(
     """`fm.reid.from_distances`, where each rank passes the rows and labels of its own queries."""
     with Ranks(group).together() as ranks:
         chosen, execution = split_keywords(from_distances, keywords)
-        options, distances = Options(None, **chosen), embedding_rows(ranks, distances, "distances")
+        options, distances = Options(None, **chosen), embedding_rows(ranks, distances, "distances", execution)
         query_labels = _labels(query_ids, query_cams, "query", len(distances))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", distances.shape[1])
         ranks.agree(gallery=fingerprint(*gallery_labels), **settings_of(options, execution))

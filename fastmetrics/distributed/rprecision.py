@@ -28,7 +28,10 @@ def rprecision(
         true_text, groups = chosen.pop("true_text"), chosen.pop("groups")
         options = Options(**chosen)
         ranks.agree(true_text=true_text is not None, **settings_of(options, execution))
-        images, texts = embedding_rows(ranks, images, "images"), embedding_rows(ranks, texts, "texts")
+        images, texts = (
+            embedding_rows(ranks, images, "images", execution),
+            embedding_rows(ranks, texts, "texts", execution),
+        )
         shard = Shard.of(ranks, len(images), indices, "indices")
         options.require(shard.total)
         true = shard.numbers if true_text is None else arrays.integers(true_text, "true_text")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastmetrics import arrays
 from fastmetrics.accumulators import kept_samples
 from fastmetrics.arrays import Array, ArrayLike, Ints
+from fastmetrics.dispatch import Execution, needs_host
 from fastmetrics.distributed.ranks import Ranks
 
 PADDING_ROWS = 1024
@@ -51,9 +52,9 @@ class Shard:
         return np.concatenate(filled, axis=axis).take(np.argsort(np.concatenate(numbers)), axis=axis)
 
 
-def embedding_rows(ranks: Ranks, value: ArrayLike, name: str) -> Array:
+def embedding_rows(ranks: Ranks, value: ArrayLike, name: str, execution: Execution) -> Array:
     """Rows x width. A rank without rows may pass any empty array, or an empty list."""
-    rows = arrays.numbers(value, name)
+    rows = arrays.numbers(value, name, host=needs_host(value, execution))
     rows = rows if not rows.size else arrays.numbers(rows, name, axes="rows x width")
     widths = {width for width in ranks.exchange(rows.shape[1] if rows.size else None) if width}
     if len(widths) > 1:

@@ -5,7 +5,7 @@ from typing import Unpack
 from fastmetrics import arrays
 from fastmetrics.arrays import ArrayLike
 from fastmetrics.callables import Network
-from fastmetrics.dispatch import Execution, start
+from fastmetrics.dispatch import Execution, needs_host, start
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import FidResult, distance
 from fastmetrics.fid.images import ImageReader, Preset, Source
@@ -17,7 +17,10 @@ __all__ = ["Accumulator", "FidResult", "Stats", "from_features", "from_images", 
 
 def from_features(a: ArrayLike, b: ArrayLike, **execution: Unpack[Execution]) -> FidResult:
     """The distance between two sets of samples x width features."""
-    sides = {name: arrays.numbers(side, name, axes="samples x width") for name, side in (("a", a), ("b", b))}
+    sides = {
+        name: arrays.numbers(side, name, axes="samples x width", host=needs_host(side, execution))
+        for name, side in (("a", a), ("b", b))
+    }
     if sides["a"].shape[1] != sides["b"].shape[1]:
         raise ValueError(f"a has shape {sides['a'].shape} and b has {sides['b'].shape}; they must have the same width")
     stats = []

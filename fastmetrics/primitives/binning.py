@@ -36,6 +36,19 @@ class Pairs:
         return self.threshold is not None or self.class_axis is not None
 
     @property
+    def scores_a_pixel(self) -> int:
+        return 1 if self.class_axis is None else self.classes
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return (0.0, 1.0) if self.probabilities else (-math.inf, math.inf)
+
+    @property
+    def ignores_a_label(self) -> bool:
+        """For kernels that read labels as int64, in which the largest uint64 ones would pass for negative."""
+        return self.ignore_index is not None and (self.ignore_index >= 0 or self.target.dtype.kind != "u")
+
+    @property
     def classes_last(self) -> Array:
         """`pred`, viewed so that it takes the same indices as `target`."""
         if self.class_axis is None:
@@ -46,7 +59,7 @@ class Pairs:
 
     def refuse(self) -> NoReturn:
         """Raise the error for a batch in which a backend has found a fault."""
-        for pixels, index in pieces(self.target.shape, 2**22 // (1 if self.class_axis is None else self.classes)):
+        for pixels, index in pieces(self.target.shape, 2**22 // self.scores_a_pixel):
             target, pred = to_host(self.target[index]).ravel(), to_host(self.classes_last[index])
             pred = pred.reshape(len(target), -1)
             for wrong, values, message in self.faults(target, pred):

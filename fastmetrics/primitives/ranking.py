@@ -123,6 +123,12 @@ class Matrix:
     def take_items(self, items: slice | Ints) -> "Matrix":
         return replace(self, values=self.values[:, items])
 
+    def true_scores(self, entries: NDArray[Any]) -> TrueScores:
+        if not self.has_wide_integers:
+            return np.multiply(entries, -1.0 if self.lower_is_better else 1.0, dtype=np.float64)
+        signed = (entries ^ np.uint64(2**63)).view(np.int64) if entries.dtype.kind == "u" else entries.astype(np.int64)
+        return ~signed if self.lower_is_better else signed
+
     def nan_error(self, row: int) -> ValueError:
         return ValueError(f"{self.name} has NaN in row {self.first_row + row}; check the model's output for that row")
 

@@ -74,8 +74,7 @@ class Embedded:
         return scoring.draw_from(self.pool(), Options(candidates, 1, 1, "share", replace, seed), {})
 
     def pool(self) -> Pool:
-        images = len(arrays.numbers(self.images, "images", axes="rows x width"))
-        texts, true_text = len(arrays.numbers(self.texts, "texts", axes="rows x width")), self.true_text
+        images, texts, true_text = _rows(self.images, "images"), _rows(self.texts, "texts"), self.true_text
         if self.candidates is not None:
             true_text = arrays.integers(self.candidates, "candidates", axes="images x candidates")[:, :1].ravel()
         if self.image_groups is None and self.group_captions is None:
@@ -85,3 +84,9 @@ class Embedded:
         ):
             raise ValueError("image_groups, group_captions and true_text go together, and without groups")
         return Pool.of_memberships(texts, true_text, self.image_groups, self.group_captions)
+
+
+def _rows(embeddings: ArrayLike, name: str) -> int:
+    """The number of rows, without moving them between devices."""
+    is_table = getattr(embeddings, "ndim", None) == 2 and not arrays.is_sparse(embeddings)
+    return len(embeddings if is_table else arrays.numbers(embeddings, name, axes="rows x width", host=True))

@@ -54,7 +54,7 @@ class _Counter:
     def __init__(self, pairs: Pairs, run: Run) -> None:
         self._pairs, self._run, self._predictor = pairs, run, Predictor(pairs) if pairs.has_scores else None
         self._image_size = pairs.target.size // pairs.target.shape[0]
-        width = self._predictor.width if self._predictor else 1
+        width = pairs.scores_a_pixel
         most = min(
             tiles.MAX_STEP_ELEMENTS, max(pairs.target.size * width // (4 * run.threads), 2 * tiles.MIN_THREAD_ELEMENTS)
         )
@@ -101,10 +101,9 @@ class _Counter:
             self._count(piece, predicted[piece[0].start] if self._predictor else self._predicted(piece), bins, 0)
 
     def _bins(self, cells: Ints, row_stride: int, copy_stride: int, margins: Ints) -> Bins:
-        ignored = self._pairs.ignore_index
-        # The largest uint64 labels read as negative ones.
-        ignores = ignored is not None and (ignored >= 0 or self._pairs.target.dtype.kind != "u")
-        return Bins(cells.reshape(-1), row_stride, copy_stride, self._pairs.classes, ignores, ignored or 0, margins)
+        pairs = self._pairs
+        ignoring = pairs.ignores_a_label, pairs.ignore_index or 0
+        return Bins(cells.reshape(-1), row_stride, copy_stride, pairs.classes, *ignoring, margins)
 
     def _predicted(self, piece: Piece) -> NDArray[Any]:
         if self._predictor:

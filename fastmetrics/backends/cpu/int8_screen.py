@@ -83,7 +83,7 @@ class Int8Items:
 
     def scan(self, queries: CentredQueries, lists: Shortlists) -> Iterator[float]:
         """Offer items to `lists`, pausing whenever pairs are pending; yields the share of the items covered."""
-        encoded, rows, groups = self._encode_queries(queries), len(queries.gain), len(self.groups.step)
+        encoded, rows, groups = self.encode_queries(queries), len(queries.gain), len(self.groups.step)
         room = rows + STRIP
         products = tiles.aligned((STRIP, PANEL), np.int32)
         active = Active(np.arange(room, dtype=np.uint64), np.empty(room, np.int32), np.empty(room), products)
@@ -108,7 +108,7 @@ class Int8Items:
         self.groups.length[groups] = np.maximum.reduceat(lengths[chosen], np.arange(0, len(chosen), GROUP))
         self.groups.miss[groups] = 1.01 * misses.reshape(count, GROUP).max(axis=1) / scales
 
-    def _encode_queries(self, queries: CentredQueries) -> Queries:
+    def encode_queries(self, queries: CentredQueries) -> Queries:
         rows = queries.write(np.zeros((len(queries.gain), self._padded_width), np.float32))
         if self._centred.reach:
             rows *= queries.gain[:, None]

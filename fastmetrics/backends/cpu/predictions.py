@@ -35,7 +35,7 @@ class Predictor:
 
     def __init__(self, pairs: Pairs) -> None:
         self._pairs, self._scores, self._whole = pairs, pairs.classes_last, None
-        self.width = 1 if pairs.class_axis is None else pairs.classes
+        self.width = pairs.scores_a_pixel
         if tiles.in_place(self._scores):
             self._whole = tiles.stored(self._scores).reshape(-1, self.width, 1)
         elif pairs.class_axis is not None and tiles.in_place(pairs.pred):
@@ -51,8 +51,7 @@ class Predictor:
         if scores is None:
             scores, first = tiles.stored_exactly(self._scores[index]).reshape(count, self.width, 1), 0
         if pairs.threshold is not None:
-            least, most = (0.0, 1.0) if pairs.probabilities else (-np.inf, np.inf)
-            sound = _threshold(scores, first, count, pairs.threshold, least, most, labels)
+            sound = _threshold(scores, first, count, pairs.threshold, *pairs.score_range, labels)
         else:
             best = tiles.aligned((PLANE_RUN + LANES,), np.float32 if scores.itemsize == 2 else scores.dtype)
             sound = (_argmax_rows if scores.shape[2] == 1 else _argmax_planes)(scores, first, count, best, labels)

@@ -102,7 +102,7 @@ class PairScorer:
     def __call__(self, rows: Ints, items: Ints) -> TrueScores:
         scores = self._scores
         if isinstance(scores, Matrix):
-            return _oriented(np.asarray(scores.values[rows, items]), scores)
+            return scores.true_scores(np.asarray(scores.values[rows, items]))
         out = np.empty(len(rows))
         for pairs in spans(len(rows), self._step):
             holder, places = tiles.gathered(scores.items, items[pairs])
@@ -118,12 +118,5 @@ def matrix_tile(matrix: Matrix, rows: slice, items: slice) -> tuple[NDArray[Any]
     """A `stored` tile, and the sign that makes it the true scores or, for 64-bit integers, their roundings."""
     tile = matrix.values[rows, items]
     if matrix.has_wide_integers:
-        return tiles.stored(_oriented(tile, matrix)), 1.0
+        return tiles.stored(matrix.true_scores(tile)), 1.0
     return tiles.stored(tile), -1.0 if matrix.lower_is_better else 1.0
-
-
-def _oriented(entries: NDArray[Any], matrix: Matrix) -> TrueScores:
-    if not matrix.has_wide_integers:
-        return np.multiply(entries, -1.0 if matrix.lower_is_better else 1.0, dtype=np.float64)
-    signed = (entries ^ np.uint64(2**63)).view(np.int64) if entries.dtype.kind == "u" else entries.astype(np.int64)
-    return ~signed if matrix.lower_is_better else signed

@@ -19,6 +19,7 @@ from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.screens import FloatScreen
 from fastmetrics.backends.cpu.shortlists import OFFERED, WAITING, Shortlists
 from fastmetrics.backends.cpu.sorting import Sorted
+from fastmetrics.backends.zero_rows import start_best
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 
@@ -30,14 +31,10 @@ FLOAT_TILE_ROWS, FLOAT_TILE_ITEMS = 128, 1024
 
 
 def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
-    rows, items = scores.shape
-    best = np.full((rows, k), -1, np.int64), np.full((rows, k), -np.inf)
-    tied = _rows_of_equal_scores(scores)
-    if len(tied):
-        _fill_equal_rows(tied, items, skipped, *best)
-    chosen = np.delete(np.arange(rows), tied)
+    best_items, best_scores, chosen = start_best(scores, k, skipped)
+    items = scores.shape[1]
     if not len(chosen):
-        return best
+        return best_items, best_scores
     centred = Centred(scores, run.part(0))
     screens = [screen for screen in SCREENS if screen is not np.int8 or centred.width <= int8_screen.MAX_WIDTH]
     codes = int8_screen.Int8Items(centred, run.part(0)) if np.int8 in screens else None
@@ -65,7 +62,7 @@ def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Int
                 ):
                     break
             else:
-                best[0][block], best[1][block] = collector.finish()
+                best_items[block], best_scores[block] = collector.finish()
                 return
 
     row_bytes = 24 * centred.padded_width + 20 * k + 52 * Shortlists.room(k) + 48 * max(tile_items, int8_screen.GROUP)
@@ -73,7 +70,7 @@ def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Int
     blocks = tiles.round_up(-(-len(chosen) // most_rows), run.threads)
     with blas_threads(1):
         run_tasks(work, list(spans(len(chosen), tiles.round_up(-(-len(chosen) // blocks), STRIP))), run)
-    return best
+    return best_items, best_scores
 
 
 class _Collector:
@@ -107,19 +104,3 @@ def _scan_floats(
         for row, tile in screen.products(items):
             shortlists.scan_tile(tile, row, items.start, addends, screen.gain, screen.mix, screen.bound, lists)
         yield (items.stop - items.start) / count
-
-
-def _rows_of_equal_scores(scores: Embeddings) -> Ints:
-    """Users without history often have zero factors. All their items tie, so no screen could drop one."""
-    if scores.metric != "dot" or scores.bias is not None:
-        return np.zeros(0, np.int64)
-    suspects = np.flatnonzero(scores.query_norms == 0)
-    return suspects[~np.asarray(scores.queries[suspects]).any(axis=1)]
-
-
-def _fill_equal_rows(rows: Ints, items: int, skipped: ItemLists, best_items: Ints, best_scores: Floats) -> None:
-    k = best_items.shape[1]
-    for row in rows:
-        own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]
-        first = np.setdiff1d(np.arange(min(items, k + len(own))), own, assume_unique=True)[:k]
-        best_items[row, : len(first)], best_scores[row, : len(first)] = first, 0.0

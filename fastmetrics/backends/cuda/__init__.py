@@ -1,0 +1,27 @@
+"""CuPy, with the kernels in ``kernels/``. Host input streams through the device a tile at a time."""
+
+from functools import partial
+from typing import Any
+
+from fastmetrics.backends.cuda import binning, candidates, moments, ordering, ranks, scores, top_k
+from fastmetrics.backends.cuda.cupy_device import open_device
+from fastmetrics.backends.cuda.device import Device
+
+
+class CudaBackend:
+    """The primitives, each bound to one device."""
+
+    ON_HOST = False
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.session = device, device.session
+        self.norms, self.score_items = partial(scores.norms, device), partial(scores.score_items, device)
+        self.count_ahead, self.top_k = partial(ranks.count_ahead, device), partial(top_k.top_k, device)
+        self.draw, self.count_candidates = candidates.draw, partial(candidates.count_candidates, device)
+        self.count_pairs, self.separate = partial(binning.count_pairs, device), partial(ordering.separate, device)
+        self.add_samples, self.cholesky = partial(moments.add_samples, device), partial(moments.cholesky, device)
+        self.root_trace = partial(moments.root_trace, device)
+
+
+def open_backend(main_input: object) -> Any:
+    return CudaBackend(open_device(main_input))

@@ -1,0 +1,103 @@
+"""Pair counts: in shared-memory histograms for few classes, and straight into the matrix, after a dry run, for many."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.arrays import Array, Ints
+from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
+from fastmetrics.primitives.binning import Pairs, pieces
+from fastmetrics.primitives.run import Run
+
+NOWHERE, SHARED, GLOBAL = range(3)
+MAX_SHARED_CLASSES = 104
+"""Their histogram fits the 48 KiB that every GPU gives a block."""
+
+
+def count_pairs(
+    device: Device, pairs: Pairs, matrix: Array | None, per_image: bool, run: Run
+) -> tuple[Array, Ints | None]:
+    xp, shape = device.xp, (pairs.classes, pairs.classes)
+    if matrix is None or not device.holds(matrix):
+        matrix = device.keep(xp.zeros(shape, np.int64) if matrix is None else device.upload(matrix))
+    margins = xp.zeros((pairs.target.shape[0] * per_image, 3, pairs.classes), np.int64)
+    if pairs.classes <= MAX_SHARED_CLASSES:
+        batch = xp.zeros(shape, np.int64)
+        _count(device, pairs, SHARED, batch, margins, run)
+        matrix += batch
+    else:
+        _count(device, pairs, NOWHERE, matrix, margins, run.part(0.5))
+        _count(device, pairs, GLOBAL, matrix, margins, run.part(0.5))
+    return matrix, margins.get() if per_image else None
+
+
+def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, run: Run) -> None:
+    if not pairs.target.size:
+        return
+    fault, ignored = device.xp.zeros(1, np.int64), pairs.ignore_index
+    bins = {
+        "classes": pairs.classes,
+        "ignores": pairs.ignores_a_label,
+        "ignore_index": ignored or 0,
+        "destination": destination,
+        "image_size": pairs.target.size // len(margins) if len(margins) else 0,
+        "matrix": matrix.view(np.uint64),
+        "margins": margins.view(np.uint64),
+        "fault": fault,
+    }
+    shared_bytes, width = 4 * pairs.classes**2 * (destination == SHARED), pairs.scores_a_pixel
+    label_type = _label_type(pairs.target, *([] if pairs.has_scores else [pairs.pred]))
+    in_place = pairs.has_scores and device.in_place(pairs.pred)
+    pixel_bytes = 0 if _is_ready(device, pairs.target, label_type) else 24
+    if not (in_place or (not pairs.has_scores and _is_ready(device, pairs.pred, label_type))):
+        pixel_bytes += 24 * width
+    most = min(MAX_TILE_ELEMENTS, device.memory(run) // pixel_bytes) if pixel_bytes else MAX_TILE_ELEMENTS
+    for pixels, index in pieces(pairs.target.shape, most):
+        count = pixels.stop - pixels.start
+        piece = {
+            "target": _labels(device, pairs.target[index], label_type, fault),
+            "pixels": count,
+            "first_pixel": pixels.start,
+        }
+        if not pairs.has_scores:
+            pred = _labels(device, pairs.pred[index], label_type, fault)
+            device.launch("count_labels", device.blocks_for(count // 8 + 1), shared_bytes, pred=pred, **piece, **bins)
+        else:
+            is_planar = in_place and pairs.class_axis is not None
+            piece |= {
+                "scores": device.stored(pairs.pred if in_place else pairs.classes_last[index], exactly=True),
+                "first_score": pixels.start * in_place,
+                "width": width,
+                "plane": math.prod(pairs.pred.shape[(pairs.class_axis or 0) + 1 :]) if is_planar else 1,
+                "is_argmax": pairs.class_axis is not None,
+                "threshold": pairs.threshold or 0,
+            }
+            least, greatest = pairs.score_range
+            device.launch(
+                "count_scores", device.blocks_for(count), shared_bytes, least=least, most=greatest, **piece, **bins
+            )
+        run.advance(count / pairs.target.size)
+    if fault.get()[0]:
+        pairs.refuse()
+
+
+def _label_type(*sides: Array) -> type[np.integer[Any]]:
+    """The narrowest ``Label`` that holds them all. uint64 wraps, to labels that are never valid."""
+    fitting = (dtype for dtype in (np.uint8, np.int32) if all(np.can_cast(side.dtype, dtype) for side in sides))
+    return next(fitting, np.int64)
+
+
+def _is_ready(device: Device, labels: Array, dtype: Any) -> bool:
+    return device.holds(labels) and labels.dtype == dtype and labels.flags.c_contiguous and labels.data.ptr % 16 == 0
+
+
+def _labels(device: Device, tile: Array, dtype: Any, fault: Array) -> Array:
+    if tile.dtype.kind != "f":
+        labels = device.upload(tile, dtype)
+        return labels if labels.data.ptr % 16 == 0 else labels.copy()
+    out = device.xp.empty(tile.size, np.int64)
+    device.launch(
+        "whole_labels", device.blocks_for(tile.size), labels=device.stored(tile), count=tile.size, out=out, fault=fault
+    )
+    return out

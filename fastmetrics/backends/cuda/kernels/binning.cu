@@ -1,0 +1,112 @@
+// Pair counts. Each thread counts a run of equal pairs at once, into its block's shared histogram if there is one and
+// else into the matrix. A launch has fewer than 2^32 pixels, so shared counters cannot overflow.
+
+enum Destination { NOWHERE, SHARED, GLOBAL };
+enum Margin { HITS, TARGETS, PREDICTIONS, MARGINS };
+
+struct Bins {
+    Int classes, ignores, ignore_index, destination;
+    Int first_pixel, image_size;  // 0 unless margins (images x MARGINS x classes) are wanted
+    Count *matrix, *margins;
+    Int* fault;
+    Int target = 0, pred = 0, image = 0;
+    unsigned length = 0;
+
+    __device__ Bins(Int classes, Int ignores, Int ignore_index, Int destination, Int first_pixel, Int image_size,
+                    Count* matrix, Count* margins, Int* fault)
+        : classes(classes), ignores(ignores), ignore_index(ignore_index), destination(destination),
+          first_pixel(first_pixel), image_size(image_size), matrix(matrix), margins(margins), fault(fault) {
+        for (Int at = threadIdx.x; destination == SHARED && at < classes * classes; at += blockDim.x) block_counters[at] = 0;
+        __syncthreads();
+    }
+
+    __device__ void refuse() const { atomicMin(fault, Int(-1)); }
+
+    __device__ void end_run() const {
+        if (!length || (ignores && target == ignore_index)) return;
+        if (target < 0 || target >= classes || pred < 0 || pred >= classes) return refuse();
+        if (destination == NOWHERE) return;
+        if (destination == SHARED) atomicAdd(&block_counters[target * classes + pred], length);
+        else atomicAdd(&matrix[target * classes + pred], Count(length));
+        if (!image_size) return;
+        Count* own = margins + image * MARGINS * classes;
+        if (target == pred) atomicAdd(&own[HITS * classes + target], Count(length));
+        atomicAdd(&own[TARGETS * classes + target], Count(length));
+        atomicAdd(&own[PREDICTIONS * classes + pred], Count(length));
+    }
+
+    __device__ void add(Int pixel, Int new_target, Int new_pred) {
+        const Int new_image = image_size ? (first_pixel + pixel) / image_size : 0;
+        if (new_target != target || new_pred != pred || new_image != image) {
+            end_run();
+            target = new_target, pred = new_pred, image = new_image, length = 0;
+        }
+        ++length;
+    }
+
+    __device__ void flush() const {
+        end_run();
+        __syncthreads();
+        for (Int at = threadIdx.x; destination == SHARED && at < classes * classes; at += blockDim.x) {
+            if (block_counters[at]) atomicAdd(&matrix[at], Count(block_counters[at]));
+        }
+    }
+};
+
+template <typename T>
+struct alignas(16) Pack {
+    static constexpr int SIZE = 16 / sizeof(T);
+    T values[SIZE];
+};
+
+// Both arrays start on a 16-byte boundary, and are read that many bytes at a time.
+template <typename Label>
+__global__ void count_labels(const Label* target, const Label* pred, Int pixels, Int classes, Int ignores,
+                             Int ignore_index, Int destination, Int first_pixel, Int image_size, Count* matrix,
+                             Count* margins, Int* fault) {
+    Bins bins(classes, ignores, ignore_index, destination, first_pixel, image_size, matrix, margins, fault);
+    constexpr int SIZE = Pack<Label>::SIZE;
+    for (Int pack = thread_number(); pack < pixels / SIZE; pack += thread_count()) {
+        const Pack<Label> targets = reinterpret_cast<const Pack<Label>*>(target)[pack];
+        const Pack<Label> preds = reinterpret_cast<const Pack<Label>*>(pred)[pack];
+#pragma unroll
+        for (int at = 0; at < SIZE; ++at) bins.add(pack * SIZE + at, targets.values[at], preds.values[at]);
+    }
+    const Int left_over = pixels / SIZE * SIZE + thread_number();
+    if (left_over < pixels) bins.add(left_over, target[left_over], pred[left_over]);
+    bins.flush();
+}
+
+// scores is images x width x plane, and the target starts at its pixel first_score. Without is_argmax, width is 1 and
+// a score predicts 1 above the threshold. Neighbouring threads read neighbouring pixels of a plane.
+template <typename Label, typename Entry>
+__global__ void count_scores(const Label* target, const Entry* scores, Int first_score, Int width, Int plane,
+                             Int is_argmax, double threshold, double least, double most, Int pixels, Int classes,
+                             Int ignores, Int ignore_index, Int destination, Int first_pixel, Int image_size,
+                             Count* matrix, Count* margins, Int* fault) {
+    Bins bins(classes, ignores, ignore_index, destination, first_pixel, image_size, matrix, margins, fault);
+    for (Int pixel = thread_number(); pixel < pixels; pixel += thread_count()) {
+        const Entry* own = scores + (first_score + pixel) / plane * width * plane + (first_score + pixel) % plane;
+        const double first = widen(own[0]);
+        bool is_sound = first >= least && first <= most;
+        Int pred = !is_argmax && first > threshold, highest = order_key(own[0]);
+        for (Int label = 1; label < width; ++label) {
+            const Entry score = own[label * plane];
+            is_sound = is_sound && !is_nan(score);
+            if (order_key(score) > highest) pred = label, highest = order_key(score);
+        }
+        if (!is_sound) bins.refuse();
+        bins.add(pixel, target[pixel], pred);
+    }
+    bins.flush();
+}
+
+// Labels that came as floats. Huge ones become a label that is never valid.
+template <typename Real>
+__global__ void whole_labels(const Real* labels, Int count, Int* out, Int* fault) {
+    for (Int at = thread_number(); at < count; at += thread_count()) {
+        const double label = widen(labels[at]);
+        if (!(label - floor(label) == 0)) atomicMin(fault, Int(-1));
+        out[at] = fabs(label) < 9e18 ? Int(label) : -LARGEST_INT;
+    }
+}

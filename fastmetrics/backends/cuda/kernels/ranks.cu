@@ -1,0 +1,131 @@
+// Rank counts. A block takes a stretch of one row of a tile, whose targets come best first.
+//
+// A competitor beats a tail of the targets, ties with a run before that, and precedes a tail of that run. So it makes
+// a few changes to three arrays whose running sums, within the row, are the counts. They gather in shared memory when
+// the row's targets fit there. Integer additions commute, so the order of threads changes nothing.
+
+enum Kind { BETTER, TIED, TIED_BEFORE, KINDS };
+
+struct Tally {
+    const Int* keys;
+    const Int* items;
+    Count* changes;  // KINDS x entries
+    Int entries, first, stop;
+    bool is_shared;
+
+    __device__ Tally(const Int* starts, Int row, const Int* keys, const Int* items, Count* changes, Int entries,
+                     Int shared_targets)
+        : keys(keys), items(items), changes(changes), entries(entries), first(starts[row]), stop(starts[row + 1]),
+          is_shared(stop - first <= shared_targets) {
+        for (Int at = threadIdx.x; is_shared && at < KINDS * (stop - first); at += blockDim.x) block_counters[at] = 0;
+        __syncthreads();
+    }
+
+    __device__ void change(int kind, Int entry, int by) const {
+        if (entry == stop) return;
+        if (is_shared) atomicAdd(&block_counters[kind * (stop - first) + entry - first], unsigned(by));
+        else atomicAdd(&changes[kind * entries + entry], Count(Int(by)));
+    }
+
+    __device__ bool reaches_worst(Int key) const { return stop > first && key >= keys[stop - 1]; }
+
+    __device__ Int first_beaten(Int key) const {
+        const Int* falling = keys;
+        return first_failing(first, stop, [=](Int at) { return falling[at] >= key; });
+    }
+
+    __device__ void place(Int key, Int item) const {
+        const Int beaten = first_beaten(key);
+        change(BETTER, beaten, 1);
+        if (beaten == first || keys[beaten - 1] != key) return;
+        const Int *falling = keys, *rising = items;
+        const Int tied = first_failing(first, beaten, [=](Int at) { return falling[at] > key; });
+        change(TIED, tied, 1);
+        change(TIED, beaten, -1);
+        change(TIED_BEFORE, first_failing(tied, beaten, [=](Int at) { return rising[at] <= item; }), 1);
+        change(TIED_BEFORE, beaten, -1);
+    }
+
+    __device__ void flush() const {
+        __syncthreads();
+        const Int targets = stop - first;
+        for (Int at = threadIdx.x; is_shared && at < KINDS * targets; at += blockDim.x) {
+            const int sum = int(block_counters[at]);
+            if (sum) atomicAdd(&changes[at / targets * entries + first + at % targets], Count(Int(sum)));
+        }
+    }
+};
+
+// tile is rows x columns; removed has a flag a column. Target keys are inverted if lower is better, as these are.
+template <typename Entry>
+__global__ void count_matrix(const Entry* tile, Int invert, Int* first_nan_row, Int columns, Int first_item,
+                             Int stretch, const Int* starts, const Int* target_keys, const Int* target_items,
+                             Int entries, Int shared_targets, const Int* skipped_starts, const Int* skipped_items,
+                             const unsigned char* removed, Count* changes) {
+    const Int stretches = (columns + stretch - 1) / stretch, row = blockIdx.x / stretches;
+    const Int begin = blockIdx.x % stretches * stretch, end = lesser(begin + stretch, columns);
+    const Tally tally(starts, row, target_keys, target_items, changes, entries, shared_targets);
+    for (Int base = begin + threadIdx.x; base < end; base += READS * blockDim.x) {
+        Entry values[READS];
+#pragma unroll
+        for (int read = 0; read < READS; ++read) values[read] = tile[row * columns + lesser(base + read * blockDim.x, end - 1)];
+#pragma unroll
+        for (int read = 0; read < READS; ++read) {
+            const Int column = base + read * blockDim.x, item = first_item + column;
+            const Int key = invert ? ~order_key(values[read]) : order_key(values[read]);
+            if (is_nan(values[read])) atomicMin(first_nan_row, row);
+            if (column >= end || !tally.reaches_worst(key) || removed[column]) continue;
+            if (!is_listed(skipped_items, skipped_starts[row], skipped_starts[row + 1], item)) tally.place(key, item);
+        }
+    }
+    tally.flush();
+}
+
+// As count_matrix, from a screen's products. A pair with no target inside its bounds is counted at once; the others
+// are settled one after another by the whole warp. Loops are the same for all lanes, as warp operations need.
+template <typename Screen, typename Real>
+__global__ void count_screened(const Screen* products, const double* queries, const double* query_terms,
+                               const Real* items, const double* item_terms, const double* addends, Int has_addends,
+                               Int width, Int metric, Count* settled, Int columns, Int first_item, Int stretch,
+                               const Int* starts, const Int* target_keys, const Int* target_items, Int entries,
+                               Int shared_targets, const Int* skipped_starts, const Int* skipped_items,
+                               const unsigned char* removed, Count* changes) {
+    const Int stretches = (columns + stretch - 1) / stretch, row = blockIdx.x / stretches;
+    const Int begin = blockIdx.x % stretches * stretch, end = lesser(begin + stretch, columns);
+    const Tally tally(starts, row, target_keys, target_items, changes, entries, shared_targets);
+    double terms[QUERY_TERMS];
+    for (int term = 0; term < QUERY_TERMS; ++term) terms[term] = query_terms[row * QUERY_TERMS + term];
+    Count own_settled = 0;
+    for (Int base = begin; base < end; base += READS * blockDim.x) {
+        Screen values[READS];
+#pragma unroll
+        for (int read = 0; read < READS; ++read) {
+            values[read] = products[row * columns + lesser(base + read * blockDim.x + threadIdx.x, end - 1)];
+        }
+#pragma unroll
+        for (int read = 0; read < READS; ++read) {
+            const Int column = base + read * blockDim.x + threadIdx.x, item = first_item + column;
+            const double score = screened_score(values[read], terms, has_addends && column < end ? addends[column] : 0);
+            const Int upper = order_key(score + terms[BOUND]);
+            bool is_open = false;
+            if (column < end && tally.reaches_worst(upper) && !removed[column] &&
+                !is_listed(skipped_items, skipped_starts[row], skipped_starts[row + 1], item)) {
+                const Int beaten = tally.first_beaten(order_key(score - terms[BOUND]));
+                is_open = beaten > tally.first && target_keys[beaten - 1] <= upper;
+                if (!is_open) tally.change(BETTER, beaten, 1);
+            }
+            double own_score = 0;
+            for (unsigned open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
+                const int owner = __ffs(open) - 1;
+                const Int other = column - lane() + owner;
+                const double exact = true_score(queries + row * width, items + other * width, width, metric,
+                                                terms[QUERY_NORM], item_terms + other * ITEM_TERMS);
+                if (lane() == owner) own_score = exact;
+            }
+            if (is_open) tally.place(order_key(own_score), item);
+            own_settled += is_open;
+        }
+    }
+    if (own_settled) atomicAdd(settled, own_settled);
+    tally.flush();
+}

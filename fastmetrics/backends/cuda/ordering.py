@@ -1,0 +1,37 @@
+"""Pair counts of positives and negatives, from sorted integer keys."""
+
+import numpy as np
+
+from fastmetrics.arrays import Array
+from fastmetrics.backends.cuda.device import Device
+from fastmetrics.backends.cuda.scores import order_keys
+from fastmetrics.primitives.ordering import Separation
+from fastmetrics.primitives.run import Run
+
+
+def separate(device: Device, scores: Array, target: Array, run: Run) -> list[Separation]:
+    xp, found = device.xp, []
+    labels = device.upload(target, np.int64) if target.ndim == 1 else None
+    for number in range(scores.shape[1]):
+        column = device.upload(scores[:, number])
+        positive = device.upload(target[:, number], bool) if labels is None else labels == number
+        keys = order_keys(device, device.stored(column, exactly=True))
+        order = xp.argsort(keys)
+        keys, column, positive = keys[order], column[order], positive[order]
+        positives, negatives = keys[positive], keys[~positive]
+        below, tied, precisions = (xp.empty(len(positives), dtype) for dtype in (np.int64, np.int64, np.float64))
+        device.launch(
+            "place_positives",
+            device.blocks_for(len(positives)),
+            positives=positives,
+            positive_count=len(positives),
+            negatives=negatives,
+            negative_count=len(negatives),
+            below=below,
+            tied=tied,
+            precisions=precisions,
+        )
+        sides = device.keep(column[positive]), device.keep(column[~positive])
+        found.append(Separation(*sides, int(below.sum()), int(tied.sum()), float(precisions.sum())))
+        run.advance(1 / scores.shape[1])
+    return found

@@ -1,0 +1,83 @@
+"""True scores of chosen pairs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastmetrics.arrays import Array, Floats, Ints, to_host
+from fastmetrics.backends.cuda.device import Device, warp_blocks
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores
+from fastmetrics.primitives.run import Run, spans
+
+METRICS = {"dot": 0, "cosine": 1, "euclidean": 2}
+
+
+def norms(device: Device, rows: Array, run: Run) -> Floats:
+    out, width = np.empty(len(rows)), rows.shape[1]
+    for span in spans(len(rows), device.memory(run) // (16 if device.in_place(rows) else 16 * (width + 1))):
+        count = span.stop - span.start
+        part = device.xp.empty(count, np.float64)
+        device.launch("norms", warp_blocks(count), rows=device.stored(rows[span]), count=count, width=width, out=part)
+        out[span] = part.get()
+        run.advance(count / len(rows))
+    return out
+
+
+def score_items(device: Device, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
+    owners = lists.owners()
+    if isinstance(scores, Matrix):
+        return scores.true_scores(to_host(scores.values[owners, lists.items]))
+    out, width, memory = np.empty(len(owners)), scores.queries.shape[1], device.memory(run)
+    pair_bytes = 96 + (0 if device.in_place(scores.items) else 32 * width)
+    for rows in spans(scores.shape[0], memory // (48 * (width + 1))):
+        entries, block = lists.entries(rows), scores.take_rows(rows)
+        queries, query_norms = scaled(device, block.queries), device.upload(block.query_norms)
+        for pairs in spans(entries.stop, memory // pair_bytes, entries.start):
+            chosen, count = lists.items[pairs], pairs.stop - pairs.start
+            (items, columns), part = device.gathered(scores.items, chosen), device.xp.empty(count, np.float64)
+            device.launch(
+                "score_pairs",
+                warp_blocks(count),
+                queries=queries,
+                query_norms=query_norms,
+                rows=device.upload(owners[pairs] - rows.start),
+                items=items,
+                columns=columns,
+                item_terms=item_terms(device, scores, chosen),
+                pairs=count,
+                width=width,
+                metric=METRICS[scores.metric],
+                out=part,
+            )
+            out[pairs] = part.get()
+    return out
+
+
+def scaled(device: Device, rows: Array, factors: Any = 1.0, dtype: DTypeLike = np.float64) -> Array:
+    """Each row times its factor. `rows` are the caller's."""
+    return scaled_stored(device, device.stored(rows), factors, dtype)
+
+
+def scaled_stored(device: Device, rows: Array, factors: Any, dtype: DTypeLike) -> Array:
+    (count, width), out = rows.shape, device.xp.empty(rows.shape, dtype)
+    factors = device.upload(np.broadcast_to(factors, count), np.float64)
+    device.launch(
+        "scale_rows", device.blocks_for(out.size), rows=rows, factors=factors, count=count, width=width, out=out
+    )
+    return out
+
+
+def item_terms(device: Device, scores: Embeddings, chosen: slice | Ints) -> Array:
+    """items x ``ITEM_TERMS``."""
+    lengths = scores.item_norms[chosen]
+    return device.upload(
+        np.column_stack([lengths, np.zeros(len(lengths)) if scores.bias is None else scores.bias[chosen]])
+    )
+
+
+def order_keys(device: Device, stored: Array) -> Array:
+    """Integers in the order of these values, which flush-to-zero cannot disturb."""
+    out = device.xp.empty(stored.size, np.int64)
+    device.launch("order_keys", device.blocks_for(stored.size), values=stored, count=stored.size, out=out)
+    return out

@@ -1,0 +1,117 @@
+import functools
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fastmetrics import arrays, dispatch
+from fastmetrics.extras import MissingExtraError, NoGpuError
+from tests import emulator
+
+settings.register_profile(
+    "seeded",
+    max_examples=int(os.environ.get("FASTMETRICS_TEST_EXAMPLES", 60)),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+FAST_BACKENDS = ["cpu", *(f"emulated-{order}" for order in emulator.ORDERS), "cuda"]
+
+
+@dataclass
+class Place:
+    """A backend, and a way to put arrays where its users would have them."""
+
+    name: str
+    backend: object
+    xp: object = None
+
+    def put(self, value):
+        """The forward emulator streams from the host; the other GPU backends get their input on the device."""
+        if self.xp is None or self.name == "emulated-forward":
+            return value
+        if isinstance(value, arrays.BFloat16):
+            return arrays.BFloat16(self.put(value.bits))
+        value = np.asarray(value)
+        return self.xp.asarray(value.astype(value.dtype.newbyteorder("=")))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-gpu", action="store_true", help="fail, rather than skip, if the cuda backend cannot run"
+    )
+
+
+@functools.cache
+def _why_no_gpu():
+    try:
+        dispatch.choose_backend("cuda", None)
+    except (MissingExtraError, NoGpuError) as error:
+        return str(error)
+    return None
+
+
+def _open(name, request, monkeypatch):
+    if name == "cuda":
+        if reason := _why_no_gpu():
+            (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(reason[:70])
+        return Place(name, name, sys.modules["cupy"])
+    if not name.startswith("emulated"):
+        return Place(name, name)
+    if not shutil.which("g++"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the emulator needs g++")
+    monkeypatch.setitem(sys.modules, "cupy", emulator.cupy)
+    return Place(name, emulator.emulated_backend(name.partition("-")[2]), emulator.cupy)
+
+
+def _marked(names):
+    marks = {"cpu": pytest.mark.kernels, "cuda": pytest.mark.gpu}
+    return [pytest.param(name, marks=marks.get(name, ())) for name in names]
+
+
+@pytest.fixture(params=_marked(["reference", *FAST_BACKENDS]))
+def place(request, monkeypatch):
+    return _open(request.param, request, monkeypatch)
+
+
+@pytest.fixture(params=_marked(FAST_BACKENDS))
+def fast(request, monkeypatch):
+    """Each backend that the reference checks."""
+    return _open(request.param, request, monkeypatch)
+
+
+@pytest.fixture(params=_marked(FAST_BACKENDS[-2:]))
+def gpu(request, monkeypatch):
+    return _open(request.param, request, monkeypatch)
+
+
+@pytest.fixture
+def backend(place):
+    return place.backend
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("FASTMETRICS_TEST_DATA")
+    if not folder or not Path(folder, "expected.json").exists():
+        pytest.skip("FASTMETRICS_TEST_DATA does not name the folder of real data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    return json.loads((data / "expected.json").read_text())
