@@ -70,7 +70,7 @@ def _open(name, request, monkeypatch):
     if not shutil.which("g++"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the emulator needs g++")
     monkeypatch.setitem(sys.modules, "cupy", emulator.cupy)
-    return Place(name, emulator.emulated_backend(name.partition("-")[2]), emulator.cupy)
+    return Place(name, emulator.EmulatedBackend(name.partition("-")[2]), emulator.cupy)
 
 
 def _marked(names):

@@ -19,17 +19,23 @@ def _times_transposed(a, b, out):
     np.matmul(first, second.T, out=out.values)
 
 
-def emulated_backend(order):
-    return CudaBackend(
-        Device(
-            name=f"emulator, {order} order",
-            xp=cupy,
-            launcher=Launcher(order),
-            holds=lambda array: isinstance(array, DeviceArray),
-            times_transposed=_times_transposed,
-            keep=DeviceArray.copy,
-            session=nullcontext,
-            free_memory=lambda: 2**30,
-            resident_blocks=3,
-        )
+class EmulatedBackend(CudaBackend):
+    def __init__(self, order):
+        super().__init__(_device(order))
+
+    def __reduce__(self):
+        return EmulatedBackend, (self.device.launcher.order,)
+
+
+def _device(order):
+    return Device(
+        name=f"emulator, {order} order",
+        xp=cupy,
+        launcher=Launcher(order),
+        holds=lambda array: isinstance(array, DeviceArray),
+        times_transposed=_times_transposed,
+        keep=DeviceArray.copy,
+        session=nullcontext,
+        free_memory=lambda: 2**30,
+        resident_blocks=3,
     )
