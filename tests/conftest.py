@@ -95,6 +95,11 @@ def gpu(request, monkeypatch):
 
 
 @pytest.fixture
+def emulated(request, monkeypatch):
+    return _open("emulated-forward", request, monkeypatch).backend
+
+
+@pytest.fixture
 def backend(place):
     return place.backend
 

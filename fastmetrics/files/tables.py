@@ -18,8 +18,9 @@ from fastmetrics.arrays import Floats, Ints
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq"}
 HEADER_SEARCH_ROWS = 50
-MAX_LINE_BYTES = 2**24
-_TEXT_OPTIONS = "header = false, skip = 0, comment = '', all_varchar = true, hive_partitioning = false"
+_AS_TEXT = "header = false, comment = '', all_varchar = true, hive_partitioning = false"
+_CSV = f"""{_AS_TEXT}, quote = '"', escape = '"', null_padding = true, parallel = false, sample_size = 2048"""
+_LINES = f"{_AS_TEXT}, auto_detect = false, delim = chr(1), quote = '', strict_mode = false, columns = {{text: 'TEXT'}}"
 _BLANKS = "' ' || chr(9) || chr(13) || chr(160)"
 
 
@@ -49,16 +50,14 @@ class Table:
     def read(cls, path: Path) -> "Table":
         if path.suffix.lower() in {".parquet", ".pq"}:
             return cls(path, "FROM read_parquet(?, hive_partitioning = false)", named=True)
-        return cls(
-            path,
-            f"""FROM read_csv(?, {_TEXT_OPTIONS}, quote = '"', null_padding = true, parallel = false, sample_size = 2048)""",
-        )
+        separator = ", delim = chr(9)" if path.suffix.lower() in {".tsv", ".tab"} else ""
+        return cls(path, f"FROM read_csv(?, {_CSV}{separator})")
 
     @classmethod
     def read_fields(cls, path: Path, names: Sequence[str], kind: str) -> "Table":
         """A file of one `kind` whose lines each have these fields."""
         fields = ", ".join(f"fields[{number + 1}]" for number in range(len(names) + 1))
-        lines = f"read_csv(?, {_TEXT_OPTIONS}, auto_detect = false, delim = chr(1), quote = '', strict_mode = false, columns = {{'text': 'VARCHAR'}})"
+        lines = f"read_csv(?, {_LINES})"
         table = cls(path, f"SELECT {fields} FROM (SELECT regexp_extract_all(text, '\\S+') AS fields FROM {lines})")
         table.header = list(names)
         table.refuse(
@@ -87,8 +86,10 @@ class Table:
                     raise ValueError(f"{self.path} has a header but no rows")
                 return found  # type: ignore[return-value]
         wanted = " and ".join(f"{role} ({', '.join(names)})" for role, names in required.items())
+        first = _shown(rows[0][1:]) if rows else "nothing"
         raise ValueError(
-            f"{self.path} has no header row with columns for {wanted}; it starts with {_shown(rows[0][1:]) if rows else 'nothing'}. {cure}"
+            f"{self.path} has no header row with columns for {wanted}; split at its separator, it starts with {first}. "
+            f"{cure}; if it is split in the wrong places, save it as .tsv or quote its cells"
         )
 
     def column(self, names: Sequence[str]) -> int | None:

@@ -37,7 +37,8 @@ def problems(draw):
     )
     centred = Centred(scores, Run())
     block = centred.queries(slice(0, len(queries)))
-    return centred, block, (all_true_scores(cpu, Run(), scores) - block.offset[:, None]) / block.scale[:, None]
+    with np.errstate(over="ignore"):  # where every score is the same, the scale is tiny and the bound infinite
+        return centred, block, (all_true_scores(cpu, Run(), scores) - block.offset[:, None]) / block.scale[:, None]
 
 
 def assert_within_bound(screen, products, centred, truth):

@@ -1,0 +1,45 @@
+import json
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from fastmetrics import cli
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Command:
+    """Runs ``fastmetrics`` in this process, in a scratch folder. A line is split at its spaces."""
+
+    def __init__(self, monkeypatch, capsys):
+        self._monkeypatch, self._capsys = monkeypatch, capsys
+
+    def __call__(self, line, *more):
+        self._monkeypatch.setattr(sys, "argv", ["fastmetrics", *line.split(), *map(str, more)])
+        self._capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return Outcome(stop.value.code, *self._capsys.readouterr())
+
+    def json(self, line, *more):
+        outcome = self(line, *more, "--json")
+        assert outcome.status == 0, outcome.err
+        return json.loads(outcome.out)
+
+    def error(self, line, *more):
+        """The one message of a refusal."""
+        status, out, err = self(line, *more)
+        (message,) = [each for each in err.splitlines() if each.startswith("error: ")]
+        assert (status, out) == (2, "") and "Traceback" not in err
+        return message
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    return Command(monkeypatch, capsys)

@@ -1,0 +1,187 @@
+"""FID from images, in Python and on the command line."""
+
+import hashlib
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import fastmetrics as fm
+from fastmetrics.encoders import inception, resizing
+from fastmetrics.files.images import read_rgb
+from tests import networks
+
+
+def mean_colours(images):
+    return [image.mean(axis=(0, 1)) for image in images]
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    path = tmp_path_factory.mktemp("weights") / "inception.pth"
+    torch.save(
+        {name: value for name, value in networks.inception().state_dict().items() if "num_batches" not in name}, path
+    )
+    return path
+
+
+@pytest.fixture
+def folder(command, rng):
+    for name, size, mode in (
+        ("a.png", (8, 8), "RGBA"),
+        ("b.JPEG", (12, 6), "RGB"),
+        ("c.png", (8, 8), "L"),
+        ("sub/d.png", (5, 9), "P"),
+    ):
+        networks.save_picture(Path("images", name), rng, size, mode)
+    Path("images/notes.txt").write_text("not an image")
+    Path("images/sub/loop").symlink_to(Path("images").resolve())
+    return Path("images")
+
+
+def their_features(monkeypatch, state, paths):
+    from pytorch_fid import inception as theirs
+
+    blank = theirs._inception_v3(num_classes=1008, aux_logits=False, weights=None).state_dict()
+    state = {
+        name: value if name.startswith("fc") or name not in state else state[name] for name, value in blank.items()
+    }
+    monkeypatch.setattr(theirs, "load_state_dict_from_url", lambda *_, **__: state)
+    network = theirs.InceptionV3([0, 1, 2, 3]).eval()
+    with torch.no_grad():
+        inputs = (
+            torch.tensor(np.array(Image.open(path).convert("RGB"))).permute(2, 0, 1)[None] / 255 for path in paths
+        )
+        outputs = [[block.mean((2, 3))[0].numpy() for block in network(image)] for image in inputs]
+    return {len(rows[0]): np.array(rows) for rows in zip(*outputs, strict=True)}
+
+
+def assert_features_equal(weights, paths, wanted):
+    for dims, theirs in wanted.items():
+        prepared = (resizing.prepare(read_rgb(path), "pytorch-fid") for path in paths)
+        ours = torch.cat(list(inception.FidInception(weights, dims, "cpu").features(prepared, None)))
+        np.testing.assert_allclose(ours, theirs, atol=2e-5 * theirs.max())
+    assert list(wanted) == [64, 192, 768, 2048]
+
+
+def test_features_equal_pytorch_fids(monkeypatch, weights, folder):
+    paths = [folder / "a.png", folder / "b.JPEG"]
+    assert_features_equal(weights, paths, their_features(monkeypatch, torch.load(weights), paths))
+
+
+def test_features_equal_pytorch_fids_on_photos_with_trained_weights(monkeypatch, data):
+    import huggingface_hub
+    import safetensors.torch
+
+    try:
+        trained = Path(huggingface_hub.hf_hub_download("timm/inception_v3.tv_in1k", "model.safetensors"))
+    except OSError as error:
+        pytest.skip(f"the weights cannot be downloaded: {error}")
+    paths = sorted((data / "coco").rglob("*.jpg"))
+    assert_features_equal(trained, paths, their_features(monkeypatch, safetensors.torch.load_file(trained), paths))
+
+
+@pytest.mark.parametrize(
+    ("preset", "values"), [("pytorch-fid", [30, 180]), ("tensorflow", [0, 120]), ("clean", [32.975, 172.314])]
+)
+def test_each_presets_resize_and_scale(preset, values):
+    row = np.broadcast_to(np.array([0, 60, 120, 240], np.uint8)[:, None], (1, 4, 3))
+    assert resizing.RESIZERS[preset](row, 1, 2)[0, 0].tolist() == pytest.approx(values, abs=1e-3)
+    assert resizing.RESIZERS[preset](row.transpose(1, 0, 2), 2, 1)[2, :, 0].tolist() == pytest.approx(values, abs=1e-3)
+    white = resizing.prepare(np.full((3, 3, 3), 255, np.uint8), preset)
+    assert white.shape == (3, 299, 299) and white.mean() == pytest.approx(1 if preset == "pytorch-fid" else 127 / 128)
+
+
+def test_a_mixed_folder_gives_the_same_features_at_any_batch_size(folder, weights):
+    one, three = (fm.fid.stats_of_images(folder, dims=192, weights=weights, batch_size=size) for size in (1, 3))
+    assert one.count == 4 and one.origin == ("pytorch-fid", hashlib.sha256(weights.read_bytes()).hexdigest())
+    np.testing.assert_array_equal(one.covariance, three.covariance)
+
+
+def test_sixteen_bit_grey_is_scaled_and_not_clipped(tmp_path):
+    Image.fromarray(np.array([[0, 32896, 65535]], np.uint16)).save(tmp_path / "deep.png")
+    assert read_rgb(tmp_path / "deep.png")[0, :, 1].tolist() == [0, 128, 255]
+
+
+def test_arrays_batches_and_adm_files_are_the_same_images(command, rng):
+    images = rng.integers(0, 256, (6, 4, 5, 3), np.uint8)
+    np.savez("adm", images)
+    for same in (torch.tensor(images).permute(0, 3, 1, 2) / 255, iter([images[:1], images[1:]]), "adm.npz"):
+        result = fm.fid.from_images(images, same, extractor=mean_colours)
+        assert (result.value, result.standard, result.settings["preset"]) == (
+            pytest.approx(0, abs=1e-9),
+            False,
+            "custom",
+        )
+    np.savez("adm", images, mu=np.zeros(3), sigma=np.eye(3))
+    assert fm.fid.stats_of_images("adm.npz").mean.tolist() == [0, 0, 0]
+    with pytest.raises(ValueError, match=r"must lie in 0\.\.1"):
+        fm.fid.stats_of_images(images / 127.5 - 1, extractor=mean_colours)
+
+
+def test_memory_does_not_grow_with_the_images():
+    def peak(batches):
+        tracemalloc.start()
+        fm.fid.stats_of_images((np.ones((8, 64, 64, 3), np.uint8) for _ in range(batches)), extractor=mean_colours)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(400) < 2 * peak(140)
+
+
+def test_the_command_with_pytorch_fids_flags(command, folder, weights):
+    flags = f"--dims 64 --weights {weights} --batch-size 2 --num-workers 0 --device cpu"
+    assert command(f"fid images stats.npz --save-stats {flags}").status == 0
+    assert "never replaces" in command.error(f"fid images stats.npz --save-stats {flags}")
+    outcome = command(f"fid stats.npz images {flags}")
+    assert (
+        outcome.out.startswith("FID:  ") and float(outcome.out.split()[1]) < 1e-9 and "not standard FID" in outcome.err
+    )
+    assert "'pytorch-fid' and 'clean'" in command.error(f"fid stats.npz images {flags} --preset clean")
+    assert "64 features, but dims is 2,048" in command.error("fid stats.npz images")
+
+
+def test_statistics_and_features_need_no_torch(command):
+    np.savez("stats", mu=[3], sigma=[[25]])
+    np.save("features", [[-1], [0], [1]])
+    code = "import sys; sys.modules['torch'] = None; from fastmetrics.cli import main; main()"
+    out = subprocess.run(
+        [sys.executable, "-c", code, "fid", "stats.npz", "features.npy"], capture_output=True, text=True
+    ).stdout
+    assert float(out.split()[1]) == pytest.approx(25)
+    refused = subprocess.run([sys.executable, "-c", code, "fid", "stats.npz", "."], capture_output=True, text=True)
+    assert "has no images" in refused.stderr
+
+
+def test_bad_images_and_weights(command, folder, weights):
+    Path("empty").mkdir()
+    assert "the folder empty has no images" in command.error("fid images empty")
+    torch.save({"Conv2d_1a_3x3.conv.weight": torch.zeros(32, 3, 3, 3)}, "part.pth")
+    assert "it has no Conv2d_1a_3x3.bn.weight" in command.error("fid images images --weights part.pth")
+    torch.save({"weight": Path("x")}, "objects.pth")
+    assert "never loaded" in command.error("fid images images --weights objects.pth")
+    Path("images/b.JPEG").write_bytes(Path("images/b.JPEG").read_bytes()[:-30])
+    assert "cannot read the image images/b.JPEG" in command.error(f"fid images images --dims 64 --weights {weights}")
+
+
+def test_the_download_is_checked_and_made_once(monkeypatch, tmp_path):
+    source, cache = tmp_path / "served.pth", tmp_path / "hub/checkpoints"
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr(inception, "URL", source.as_uri())
+    wanted = hashlib.sha256(b"weights").hexdigest()
+    with pytest.raises(OSError, match=r"Fetch .*served\.pth .* --weights"):
+        inception.standard_weights(wanted)
+    source.write_bytes(b"something else")
+    with pytest.raises(OSError, match="does not have the SHA-256"):
+        inception.standard_weights(wanted)
+    assert not list(cache.iterdir())
+    source.write_bytes(b"weights")
+    first = inception.standard_weights(wanted)
+    source.unlink()
+    assert inception.standard_weights(wanted) == first == cache / "served.pth"

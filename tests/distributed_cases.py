@@ -1,0 +1,180 @@
+"""What each rank of `test_distributed` runs. Every rank makes the same whole data set, and keeps its own part."""
+
+import functools
+import itertools
+import json
+import pickle
+import sys
+import traceback
+from pathlib import Path
+
+import numpy as np
+import torch.distributed as dist
+from scipy import sparse
+from torch.utils.data import DistributedSampler
+
+import fastmetrics as fm
+from fastmetrics.distributed.ranks import Ranks
+
+rng = np.random.default_rng(0)
+QUERY, GALLERY = (np.rint(2 * rng.standard_normal((rows, 3))) + 0.5 for rows in (23, 101))  # many exact ties
+QUERY_LABELS = rng.integers(0, 9, 23).astype(str), rng.integers(0, 3, 23)
+GALLERY_LABELS = rng.integers(-1, 8, 101).astype(str), rng.integers(0, 3, 101)
+ROLES = rng.random((23, 101))
+TEST, TRAIN = sparse.csr_array((ROLES < 0.03) * rng.integers(1, 4, ROLES.shape)), sparse.csr_array(ROLES > 0.7)
+BIAS = np.rint(rng.standard_normal(101))
+
+
+def split(kind, count):
+    """This rank's rows, and the indices to pass with them."""
+    rank, size = dist.get_rank(), dist.get_world_size()
+    if kind in {"uneven", "empty"}:
+        cuts = [0, 3, count - 1][:size] if kind == "uneven" else [0, 0, count // 2][:size]
+        return np.arange(count)[cuts[rank] : [*cuts, count][rank + 1]], None
+    if kind == "masked":
+        rows = np.append(np.array_split(np.arange(count), size)[rank], 0)
+        return rows, np.arange(len(rows)) < len(rows) - 1
+    rows = np.array(list(DistributedSampler(range(count), shuffle=kind == "shuffled")))
+    return rows, rows
+
+
+def same(ours, theirs):
+    assert ours.to_dict() == theirs.to_dict(), f"{ours} is not {theirs}"
+
+
+def reid(kind, sharded):
+    queries, query_indices = (slice(None), None) if sharded == "gallery" else split(kind, 23)
+    items, gallery_indices = (slice(None), None) if sharded == "queries" else split(kind, 101)
+    pairs = list(zip((QUERY, *QUERY_LABELS), (GALLERY, *GALLERY_LABELS), strict=True))
+    own = [part for of_queries, of_gallery in pairs for part in (of_queries[queries], of_gallery[items])]
+    for options in ({"metric": "euclidean"}, {"ties": "pessimistic", "no_match": "zero", "memory_limit": 2**14}):
+        ours = fm.distributed.reid(
+            *own, sharded=sharded, query_indices=query_indices, gallery_indices=gallery_indices, **options
+        )
+        same(ours, fm.reid.from_embeddings(*itertools.chain(*pairs), **options))
+
+
+def reid_distances(kind):
+    (rows, indices), distances = split(kind, 23), QUERY @ GALLERY.T
+    ours = fm.distributed.reid_distances(
+        distances[rows], QUERY_LABELS[0][rows], GALLERY_LABELS[0], query_indices=indices
+    )
+    same(ours, fm.reid.from_distances(distances, QUERY_LABELS[0], GALLERY_LABELS[0]))
+
+
+def recsys(kind, sharded):
+    rows, indices = split(kind, 23 if sharded == "users" else 101)
+    users, items = (rows, np.arange(101)) if sharded == "users" else (np.arange(23), rows)
+    for options in ({"k": (3, 90)}, {"auc": True, "gain": "linear", "ties": "optimistic"}):
+        own = QUERY[users], GALLERY[items], TEST[users], TRAIN[users]
+        ours = fm.distributed.recsys(*own, item_bias=BIAS[items], sharded=sharded, indices=indices, **options)
+        same(ours, fm.recsys.from_embeddings(QUERY, GALLERY, TEST, TRAIN, item_bias=BIAS, **options))
+
+
+def rprecision(kind):
+    (rows, indices), options, true = split(kind, 23), {"groups": GALLERY_LABELS[0], "candidates": 6}, np.arange(23) * 4
+    same(
+        fm.distributed.rprecision(QUERY[rows], GALLERY, indices=indices, **options),
+        fm.rprecision.from_embeddings(QUERY, GALLERY, **options),
+    )
+    ours = fm.distributed.rprecision(QUERY[rows], GALLERY, indices=indices, true_text=true[rows], seed=None, **options)
+    same(ours, fm.rprecision.expected(QUERY, GALLERY, true_text=true, **options))
+
+
+def accumulators(kind):
+    rows, _ = split(kind, 101)
+    mask = fm.distributed.padding_mask(DistributedSampler(range(101))) if kind == "shuffled" else None
+    labels = GALLERY_LABELS[1]
+    for make, second in [
+        (functools.partial(fm.confusion.Accumulator, 3), "target"),
+        (fm.topk.Accumulator, "target"),
+        (fm.roc.Accumulator, "target"),
+        (fm.lanes.Accumulator, "target"),
+        (fm.recsys.Accumulator, "test"),
+    ]:
+        own, whole = make(), make()
+        if len(rows):
+            own.update(scores=GALLERY[rows], **{second: labels[rows]}, mask=mask)
+        whole.update(scores=GALLERY, **{second: labels})
+        before, merged = pickle.dumps(own), fm.distributed.merge(own).compute()
+        assert pickle.dumps(own) == before and all(
+            abs(change.new - change.baseline) < 1e-14 for change in fm.compare(whole.compute(), merged)
+        )
+    moments = fm.fid.Accumulator()
+    moments.update(GALLERY[rows].repeat(40, axis=0), mask=None if mask is None else mask.repeat(40))
+    np.testing.assert_allclose(
+        fm.distributed.merge(moments).compute().covariance, np.cov(GALLERY.repeat(40, axis=0).T), rtol=1e-12
+    )
+
+
+def traffic_does_not_grow_with_the_gallery():
+    def sent(distractors):
+        ids, sizes, exchange = np.append(np.arange(23), np.full(distractors, 99)), [], Ranks.exchange
+        indices = np.arange(len(ids)) * dist.get_world_size() + dist.get_rank()
+        Ranks.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
+        fm.distributed.reid(
+            QUERY, np.resize(GALLERY, (len(ids), 3)), np.arange(23), ids, sharded="gallery", gallery_indices=indices
+        )
+        Ranks.exchange = exchange
+        return sum(sizes)
+
+    assert sent(50_000) < 1.01 * sent(2000)
+
+
+def on_last_rank(odd, usual):
+    return odd if dist.get_rank() == dist.get_world_size() - 1 else usual
+
+
+def reid_with(**odd):
+    usual = {
+        "query": QUERY,
+        "gallery": GALLERY,
+        "query_ids": QUERY_LABELS[0],
+        "gallery_ids": GALLERY_LABELS[0],
+        "sharded": "gallery",
+    }
+    return lambda: fm.distributed.reid(**(usual | on_last_rank(odd, {})))
+
+
+KINDS = ("uneven", "empty", "masked", "padded", "shuffled")
+CALLS = [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gallery", "both")]
+CALLS += [(recsys, kind, sharded) for kind in KINDS for sharded in ("users", "items")]
+CALLS += [(case, kind) for case in (reid_distances, rprecision) for kind in KINDS]
+CALLS += [(accumulators, kind) for kind in ("uneven", "empty", "shuffled")] + [
+    (traffic_does_not_grow_with_the_gallery,)
+]
+CASES = {"-".join([case.__name__, *arguments]): functools.partial(case, *arguments) for case, *arguments in CALLS}
+FAILURES = {
+    "nan": (reid_with(gallery=GALLERY * np.nan), "gallery has NaN in row 0"),
+    "bad option": (reid_with(ties="first"), "ties must be one of"),
+    "unknown keyword": (reid_with(colour=1), "unexpected keyword argument 'colour'"),
+    "other option": (reid_with(max_rank=5), "max_rank is 50 in one and 5 in the other"),
+    "other width": (reid_with(gallery=GALLERY[:, :2]), "different widths"),
+    "other queries": (reid_with(query=QUERY * 2), "different settings: queries"),
+    "indices on one rank": (reid_with(gallery_indices=np.arange(101)), "some ranks give gallery_indices"),
+    "a gap in the indices": (
+        lambda: fm.distributed.rprecision(QUERY[:1], GALLERY, indices=[on_last_rank(7, dist.get_rank())], folds=1),
+        "each number from 0 once",
+    ),
+    "other accumulator": (
+        lambda: fm.distributed.merge(fm.confusion.Accumulator(on_last_rank(3, 2))),
+        "num_classes is 2 in one and 3",
+    ),
+}
+
+
+def main():
+    dist.init_process_group("gloo")
+    report = {}
+    for name, case in ({name: failure for name, (failure, _) in FAILURES.items()} | CASES).items():
+        try:
+            case()
+            report[name] = "ok"
+        except Exception as error:
+            report[name] = repr(error) if name in FAILURES else traceback.format_exc()
+    Path(sys.argv[1], f"{dist.get_rank()}.json").write_text(json.dumps(report))
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()
