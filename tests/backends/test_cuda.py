@@ -81,7 +81,7 @@ def test_the_emulator_catches_a_missing_barrier(planted):
         fm.confusion.from_labels(target=labels, pred=labels, num_classes=3, backend=each).matrix.sum()
         for each in backends
     ]
-    assert sums[0] != 2000 and sums[1] == 2000, "one order should show the fault that another hides"
+    assert 2000 not in sums
 
 
 def test_the_emulator_catches_a_missing_warp_barrier(planted, rng):

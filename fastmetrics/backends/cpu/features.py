@@ -1,7 +1,9 @@
 """The instructions that Numba compiles for. ``NUMBA_CPU_NAME`` and ``NUMBA_CPU_FEATURES`` can narrow them."""
 
+from llvmlite import binding
 from numba.core import codegen, config
 
+CPU_NAME = config.CPU_NAME or binding.get_host_cpu_name()
 _listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = frozenset(feature[1:] for feature in _listed.split(",") if feature.startswith("+"))
 

@@ -1,0 +1,161 @@
+"""Turns pytest-benchmark's JSON into the tables and chart of docs/benchmarks.md, and the README's headline rows."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import threadpoolctl
+
+from benchmarks.cases import CASES, gpu
+from benchmarks.harness import Case
+from fastmetrics import plots, storage
+from fastmetrics.backends.cpu import features
+from fastmetrics.dispatch import default_threads
+
+ROOT = Path(__file__).parents[1]
+HEADLINES = (
+    "reid-distances",
+    "reid-large",
+    "recsys-million",
+    "recsys-gowalla",
+    "confusion-uint8",
+    "roc",
+    "rprecision",
+    "fid-statistics",
+)
+PACKAGES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "torch",
+    "torchmetrics",
+    "implicit",
+    "faiss-cpu",
+    "scors",
+    "scikit-learn",
+    "fastreid",
+    "pytorch-fid",
+)
+
+
+class Row:
+    def __init__(self, case: Case, measured: dict[str, Any]) -> None:
+        self.case, self.seconds, self.info = case, measured["stats"]["min"], measured["extra_info"]
+        self.gains = {name: seconds / self.seconds for name, (seconds, _) in self.info["peers"].items()}
+        self.peer = min(self.gains, key=self.gains.__getitem__, default=None)
+        ((self.floor, (floor_seconds, _)),) = self.info["floor"].items()
+        self.over_floor = self.seconds / floor_seconds
+
+    def against(self, role: str, name: str | None = None) -> str:
+        if not self.info[role]:
+            return "-"
+        seconds, share = self.info[role][name or next(iter(self.info[role]))]
+        return " ".join(filter(None, [times(seconds / self.seconds), name, f"(on {share:.2%})" if share < 1 else ""]))
+
+    def cells(self) -> list[str]:
+        rivals = [self.against("reference"), self.against("peers", self.peer), f"{times(self.over_floor)} {self.floor}"]
+        growth = times(self.seconds / self.info["tenth_seconds"])
+        return [self.case.title, duration(self.seconds), *rivals, f"{self.info['megabytes']:,.0f} MB", growth]
+
+    def targets(self) -> list[list[Any]]:
+        case, megabytes, rows = self.case, self.info["megabytes"], []
+        for name, least in case.faster_than:
+            gain = self.gains[self.peer if name == "fastest peer" else name]
+            rows.append([f"at least {least:g}x {name}", times(gain), gain >= least])
+        if most := case.within_floor:
+            rows.append([f"at most {most:.3g}x {self.floor}", times(self.over_floor), self.over_floor <= most])
+        if most := case.most_megabytes:
+            rows.append([f"under {most:g} MB", f"{megabytes:.0f} MB", megabytes < most])
+        return [[case.title, *row] for row in rows]
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.{0 if ratio >= 30 else 1 if ratio >= 3 else 2}f}x"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def machine(results: dict[str, Any]) -> str:
+    blas = next(each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas")
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES)
+    labels = "Market-1501's own" if os.environ.get("FASTMETRICS_TEST_DATA") else "generated"
+    return (
+        f"{default_threads()} cores of {results['machine_info']['cpu']['brand_raw']} ({features.CPU_NAME}; "
+        f"{features.describe()}), {blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernels, "
+        f"Python {results['machine_info']['python_version']}, {versions}. Re-ID labels are {labels}."
+    )
+
+
+def chart(rows: list[Row]) -> Any:
+    from matplotlib.figure import Figure
+
+    rows = [row for row in rows if row.peer][::-1]
+    figure = Figure(figsize=(9, 0.3 * len(rows) + 1), layout="constrained")
+    axes, gains = figure.subplots(), [row.gains[row.peer] for row in rows if row.peer]
+    bars = axes.barh([row.case.title for row in rows], [gain - 1 for gain in gains], left=1, color="#3b7dbd")
+    axes.bar_label(
+        bars, [f"{times(gain)} {row.peer}" for gain, row in zip(gains, rows, strict=True)], padding=3, fontsize=8
+    )
+    axes.set(xscale="log", xlim=(min(1, *gains), 5 * max(gains)), xlabel="Speed over the fastest peer", ymargin=0.01)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.tick_params(labelsize=8)
+    return figure
+
+
+def fill(path: Path, **sections: str) -> None:
+    text = path.read_text()
+    for name, content in sections.items():
+        text = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", f"{content}\n", text)
+    with storage.whole_file(path) as stream:
+        stream.write(text.encode())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--write", action="store_true", help="update the docs; without it, only print")
+    arguments = parser.parse_args()
+    results, cases = json.loads(arguments.results.read_text()), {case.name: case for case in (*CASES, *gpu.CASES)}
+    rows = [
+        Row(cases[each["extra_info"]["case"]], each) for each in results["benchmarks"] if "case" in each["extra_info"]
+    ]
+    targets = [target for row in rows for target in row.targets()]
+    targets += [row for each in results["benchmarks"] for row in each["extra_info"].get("rows", [])]
+    header = [
+        "Job",
+        "Time",
+        "Speed over the reference",
+        "Speed over the fastest peer",
+        "Time over the floor",
+        "Peak memory",
+        "Growth",
+    ]
+    tables = {
+        "results": table(header, [row.cells() for row in rows]),
+        "targets": table(
+            ["Job", "Target", "Measured", "Met"], [[*row[:3], "yes" if row[3] else "**no**"] for row in targets]
+        ),
+    }
+    print(*tables.values(), sep="\n\n")
+    if arguments.write:
+        if {row.case.name for row in rows} != {case.name for case in CASES}:
+            sys.exit("The docs are left alone, since they need every CPU case from one run.")
+        headlines = [[row.cells()[at] for at in (0, 1, 3, 4)] for row in rows if row.case.name in HEADLINES]
+        fill(ROOT / "docs/benchmarks.md", machine=machine(results), **tables)
+        fill(ROOT / "README.md", headlines=table([header[at] for at in (0, 1, 3, 4)], headlines))
+        plots.save(chart(rows), ROOT / "docs/benchmarks.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Each case: agreement first, then our time, the rivals' times, memory and growth, all in one run."""
+
+import time
+from typing import Any
+
+import pytest
+
+from benchmarks import harness
+from benchmarks.cases import CASES, gpu
+from benchmarks.harness import Case
+
+OUR_SECONDS, RIVAL_SECONDS = 6.0, 2.0
+ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
+def test_case(benchmark: Any, case: Case, scale: float) -> None:
+    job = case.build(scale)
+    ours, rivals = job.ours(), {"reference": [job.reference] if job.reference else [], "peers": job.peers()}
+    first_times = {}
+    for rival in (*rivals["reference"], *rivals["peers"]):
+        first_times[rival], theirs = harness.timed(rival.run)
+        harness.assert_agreement(ours, rival, theirs)
+    if scale == harness.TINY:
+        for floor in job.floors:
+            floor.run()
+        return
+
+    time.sleep(harness.SETTLING_SECONDS)
+    benchmark.pedantic(job.ours, rounds=max(2, harness.rounds_for(harness.timed(job.ours)[0], OUR_SECONDS)))
+    for role, members in ({"floor": job.floors} | rivals).items():
+        found = benchmark.extra_info[role] = {}
+        for rival in members:
+            seconds = (
+                min(harness.best_time(rival.run, RIVAL_SECONDS), first_times.get(rival, float("inf"))) / rival.share
+            )
+            found[rival.name] = min(found.get(rival.name, [seconds, rival.share]), [seconds, rival.share])
+    benchmark.extra_info |= {"case": case.name, "megabytes": harness.peak_megabytes(job.ours)}
+    del job, rivals, first_times, members
+    tenth = case.build(scale / 10).ours
+    tenth()
+    benchmark.extra_info["tenth_seconds"] = harness.best_time(tenth, RIVAL_SECONDS)

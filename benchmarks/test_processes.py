@@ -1,0 +1,74 @@
+"""What needs processes of its own, and the choice between two eigenvalue routines. Each leaves rows for the report."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from scipy import linalg
+
+from benchmarks import harness
+from benchmarks.cases import fid
+from fastmetrics.backends.cpu import tridiagonal
+from tests.test_distributed import torchrun
+
+FIRST_CALL = """
+import time, numpy as np
+rows = np.random.default_rng(0).standard_normal((1000, 512), np.float32)
+began = time.perf_counter()
+import fastmetrics as fm
+fm.reid.leave_one_out(rows, np.arange(1000) % 100)
+print(time.perf_counter() - began)
+"""
+
+
+def test_first_call(benchmark: Any, tmp_path: Path, scale: float) -> None:
+    def seconds() -> float:
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return float(
+            subprocess.run([sys.executable, "-c", FIRST_CALL], env=env, capture_output=True, check=True).stdout
+        )
+
+    cold, warm = benchmark.pedantic(seconds), min(seconds() for _ in range(3 if scale else 1))
+    assert list(tmp_path.rglob("*.nbc"))
+    benchmark.extra_info["rows"] = [
+        ["Import and first Re-ID call, empty cache", "under 15 s", f"{cold:.1f} s", cold < 15],
+        ["Import and first Re-ID call, warm cache", "under 1.5 s", f"{warm:.2f} s", warm < 1.5],
+    ]
+
+
+@pytest.mark.parametrize(("family", "title"), [("reid", "515,913-item gallery"), ("recsys", "million-item catalogue")])
+def test_two_ranks(benchmark: Any, family: str, title: str, scale: float) -> None:
+    def report(ranks: int) -> Any:
+        done = torchrun(ranks, "-m", "benchmarks.ranks", family, scale, OMP_NUM_THREADS="1")
+        assert done.returncode == 0, done.stderr[-2000:]
+        return json.loads(done.stdout)
+
+    one, two = report(1), benchmark.pedantic(report, (2,))
+    assert one["value"] == two["value"]
+    gain = one["seconds"] / two["seconds"]
+    measured = f"{gain:.2f}x; scratch {one['megabytes']:.0f} MB alone, {two['megabytes']:.0f} MB a rank"
+    benchmark.extra_info["rows"] = [
+        [f"Two single-threaded ranks, sharded {title}", "1.7x one rank", measured, gain >= 1.7]
+    ]
+
+
+def test_eigenvalues(benchmark: Any, scale: float) -> None:
+    width = harness.scaled(2048, scale, 100)
+    matrix = np.asfortranarray(fid.moments_of(fid.features(2 * width, width)[0])[1] / 3)
+
+    def with_lapack() -> Any:
+        return linalg.eigvalsh(matrix, driver="ev", check_finite=False)
+
+    def two_stage() -> Any:
+        return tridiagonal.eigenvalues(matrix.copy("F"))
+
+    np.testing.assert_allclose(benchmark.pedantic(two_stage), with_lapack(), atol=1e-14)
+    gain = harness.best_time(with_lapack, 4 * scale) / harness.best_time(two_stage, 4 * scale)
+    benchmark.extra_info["rows"] = [
+        ["Two-stage eigenvalues, 2,048 x 2,048", "faster than LAPACK's dsyev", f"{gain:.2f}x", gain > 1]
+    ]
