@@ -72,7 +72,7 @@ def timed(run: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def rounds_for(seconds: float, budget: float) -> int:
-    return int(np.clip(budget / seconds, 1, 200))
+    return int(np.clip(budget / seconds, 1, 1000))
 
 
 def best_time(run: Callable[[], Any], budget: float) -> float:

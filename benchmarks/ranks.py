@@ -1,4 +1,4 @@
-"""Run under torchrun by `test_processes`: times one job on single-threaded ranks that each hold a shard of the items."""
+"""Run under torchrun by `test_processes`: times a job on single-threaded ranks that each hold a shard of the items."""
 
 import json
 import sys

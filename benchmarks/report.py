@@ -90,10 +90,11 @@ def machine(results: dict[str, Any]) -> str:
     blas = next(each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas")
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES)
     labels = "Market-1501's own" if os.environ.get("FASTMETRICS_TEST_DATA") else "generated"
+    host = results["machine_info"]
     return (
-        f"{default_threads()} cores of {results['machine_info']['cpu']['brand_raw']} ({features.CPU_NAME}; "
-        f"{features.describe()}), {blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernels, "
-        f"Python {results['machine_info']['python_version']}, {versions}. Re-ID labels are {labels}."
+        f"{default_threads()} cores of {host['cpu']['brand_raw']} ({features.CPU_NAME}; {features.describe()}), "
+        f"{blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernels, "
+        f"Python {host['python_version']}, {versions}. Re-ID labels are {labels}."
     )
 
 

@@ -10,6 +10,8 @@ from benchmarks.cases import CASES, gpu
 from benchmarks.harness import Case
 
 OUR_SECONDS, RIVAL_SECONDS = 6.0, 2.0
+LONG_SECONDS = 10.0
+"""A rival that takes this long is timed once, when its answer is checked."""
 ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES)]
 
 
@@ -27,17 +29,22 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
             floor.run()
         return
 
+    def time_rivals(role: str, members: Any) -> None:
+        found = benchmark.extra_info.setdefault(role, {})
+        for rival in members:
+            seconds = first_times.get(rival, 0)
+            if seconds < LONG_SECONDS:
+                seconds = min(harness.best_time(rival.run, RIVAL_SECONDS), seconds or float("inf"))
+            found[rival.name] = min(found.get(rival.name, [float("inf")]), [seconds / rival.share, rival.share])
+
+    time_rivals("floor", job.floors)  # before and after us, since a machine's speed drifts
     time.sleep(harness.SETTLING_SECONDS)
     benchmark.pedantic(job.ours, rounds=max(2, harness.rounds_for(harness.timed(job.ours)[0], OUR_SECONDS)))
     for role, members in ({"floor": job.floors} | rivals).items():
-        found = benchmark.extra_info[role] = {}
-        for rival in members:
-            seconds = (
-                min(harness.best_time(rival.run, RIVAL_SECONDS), first_times.get(rival, float("inf"))) / rival.share
-            )
-            found[rival.name] = min(found.get(rival.name, [seconds, rival.share]), [seconds, rival.share])
+        time_rivals(role, members)
     benchmark.extra_info |= {"case": case.name, "megabytes": harness.peak_megabytes(job.ours)}
-    del job, rivals, first_times, members
+    first_times.clear()
+    del job, rivals, members, rival
     tenth = case.build(scale / 10).ours
     tenth()
     benchmark.extra_info["tenth_seconds"] = harness.best_time(tenth, RIVAL_SECONDS)

@@ -138,7 +138,8 @@ def _view_tensor(tensor: Any, name: str, host: bool) -> Array:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
-    tensor = tensor.detach().resolve_neg()
+    if tensor.requires_grad or tensor.is_neg():
+        tensor = tensor.detach().resolve_neg()
     if tensor.dtype == torch.bfloat16:
         return BFloat16(_view_tensor(tensor.view(torch.int16), name, host).view(np.uint16))
     if tensor.is_cuda and not host:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Advance = Callable[[float], None]
 """Reports that a further share of the whole job, between 0 and 1, is done. Any thread may call it."""
@@ -12,12 +12,13 @@ def ignore(share: float) -> None:
     """The `Advance` of a job that shows no progress."""
 
 
-@contextmanager
-def progress_bar(label: str, shown: bool) -> Iterator[Advance]:
+def progress_bar(label: str, shown: bool) -> AbstractContextManager[Advance]:
     """A bar on standard error, if it is wanted and a person is there to see it."""
-    if not shown:
-        yield ignore
-        return
+    return _bar(label) if shown else nullcontext(ignore)
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import Progress
 

@@ -66,8 +66,9 @@ def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str
 @contextmanager
 def reading(path: PathLike, kind: str = "a NumPy file of numbers or strings", *more: type[Exception]) -> Iterator[None]:
     """Turn the errors of a damaged file, and `more` that its reader raises, into one that names it."""
+    damage: tuple[type[Exception], ...] = (*DAMAGE, *more)
     try:
         yield
-    except (*DAMAGE, *more) as error:
+    except damage as error:
         reason = "it is not one, or holds Python objects, which are never loaded" if "pickle" in str(error) else error
         raise ValueError(f"cannot read {path} as {kind}: {reason}") from error

@@ -1,4 +1,4 @@
-"""Real gloo processes on loopback. Each rank runs every case of `distributed_cases`, and this file checks the reports."""
+"""Real gloo processes on loopback. Each rank runs all of `distributed_cases`, and this file checks their reports."""
 
 import json
 import os

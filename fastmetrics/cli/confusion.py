@@ -123,7 +123,7 @@ def _class_names(given: str | None, classes: int) -> list[str] | None:
 
 def _labels(batch: dict[str, Any]) -> tuple[Any, Any]:
     """A pair's two pictures; of a volume, those of the slice with the most errors."""
-    target, pred = batch["target"], batch.get("pred", batch.get("scores"))
+    target, pred = batch["target"], batch["pred" if "pred" in batch else "scores"]
     if "scores" in batch:
         pred = (
             pred.argmax(axis=1) if pred.size > target.size else pred.reshape(target.shape) > batch.get("threshold", 0.5)

@@ -45,7 +45,6 @@ def command(
         ("", "fastmetrics", "reference"), [*rows, ("seconds", f"{seconds:.3f}", f"{reference_seconds:.3f}")]
     )
     same = np.array_equal(result.ap, expected.ap, equal_nan=True)
-    print(
-        f"\n{reference_seconds / seconds:.0f}x the reference's speed; every query's AP is {'' if same else 'NOT '}the same."
-    )
+    verdict = "the same" if same else "NOT the same"
+    print(f"\n{reference_seconds / seconds:.0f}x the reference's speed; every query's AP is {verdict}.")
     print(f"The first call, which compiles or loads the kernels, took {first_seconds:.1f} s.")

@@ -47,7 +47,7 @@ def summarise(matrix: Ints, margins: Ints | None, settings: dict[str, Any]) -> C
     per_image = None
     if margins is not None:
         per_image = _values(margins[:, HITS], margins[:, TARGETS], margins[:, PREDICTIONS], averaged)
-    fields = {name: value if value.ndim else float(value) for name, value in pooled.items()}
+    fields: dict[str, Any] = {name: value if value.ndim else float(value) for name, value in pooled.items()}
     return ConfusionResult(settings, matrix, **fields, per_image=per_image)
 
 

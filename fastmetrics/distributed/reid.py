@@ -35,7 +35,7 @@ def reid(
     group: Any = None,
     **keywords: Any,
 ) -> ReidResult:
-    """`fm.reid.from_embeddings`, with its keywords. Each rank passes its own rows of what is `sharded`, and all the rest.
+    """`fm.reid.from_embeddings`, with its keywords. Each rank passes its own rows of what is `sharded`.
 
     The indices of a sharded side are its rows' numbers in the data set, or a mask of the rows to keep.
     """
@@ -112,12 +112,9 @@ def _labels(ids: ArrayLike, cams: ArrayLike | None, side: str, count: int) -> li
 
 
 def _matches(query_labels: list[Any], gallery_labels: list[Any], options: Options) -> Matches:
-    (query_ids, query_cams), (gallery_ids, gallery_cams) = (
-        [*labels, None][:2] for labels in (query_labels, gallery_labels)
-    )
-    return Matches.of(
-        (len(query_ids), len(gallery_ids)), query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id
-    )
+    query_cams, gallery_cams = (labels[1] if len(labels) > 1 else None for labels in (query_labels, gallery_labels))
+    shape = len(query_labels[0]), len(gallery_labels[0])
+    return Matches.of(shape, query_labels[0], gallery_labels[0], query_cams, gallery_cams, options.junk_id)
 
 
 def _global_matches(

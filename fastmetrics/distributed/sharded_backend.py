@@ -34,7 +34,7 @@ class ShardedBackend:
         removed: Ints | None,
         run: Run,
     ) -> Ahead:
-        """Counts add. Local pivots may be equal where global ones are not, so targets are listed by their global ones."""
+        """Counts add. Local pivots may be equal where global ones are not, so targets are listed by the latter."""
         listed = np.lexsort((targets.items, targets.owners()))
         pivots = ItemLists(targets.starts, np.searchsorted(self._numbers, targets.items[listed]))
         if removed is not None:

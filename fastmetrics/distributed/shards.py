@@ -28,7 +28,7 @@ class Shard:
 
     @classmethod
     def of(cls, ranks: Ranks, count: int, indices: ArrayLike | None, name: str) -> "Shard":
-        """`indices` has each row's place, or a mask of the rows to keep. Without places, shards follow in rank order."""
+        """`indices` has each row's place, or a mask of the rows to keep. Without places, shards go by rank."""
         given = None if indices is None else arrays.to_host(arrays.view(indices, name, host=True))
         placed = given is not None and given.dtype != bool
         if len({each for each in ranks.exchange(placed if count else None) if each is not None}) > 1:

@@ -96,6 +96,7 @@ class ImageReader:
     def _encode(self, source: Any) -> Stats:
         from fastmetrics.files.images import in_parallel, read_rgb
 
+        images: Iterator[Any]
         if hasattr(source, "shape"):
             source = _batch(source)
         if hasattr(source, "shape") or (

@@ -96,7 +96,7 @@ class Stats:
         return float(self.covariance.trace() if self._rows is None else np.einsum("ij,ij", self._rows, self._rows))
 
     def unit_factor(self, backend: Backend, run: Run, name: str) -> Factor:
-        """A factor of the covariance over its trace. Each backend makes its own, so none checks itself with another's."""
+        """A factor of the covariance over its trace. Each backend makes its own, so that they stay independent."""
         if self._rows is not None:
             return Factor(self._rows / np.sqrt(max(self.trace, 1e-300)))
         key = getattr(backend, "__name__", type(backend).__name__)

@@ -111,7 +111,9 @@ def read_run_and_test(run_path: Path, test_path: Path, layout: Layout) -> RunAnd
     if (repeats := pairs[1:][pairs[1:] == pairs[:-1]]).size:
         user, item = divmod(repeats[0], len(item_ids))
         raise ValueError(f"{run_path} repeats item {item_ids[item]!r} for user {user_ids[user]!r}; list each item once")
-    keys = [] if layout.is_table(run_path) else [-items]  # trec_eval puts the later id first among equal scores
+    keys: list[Any] = (
+        [] if layout.is_table(run_path) else [-items]
+    )  # trec_eval puts the later id first among equal scores
     keys += [
         sign * run.numbers(run_columns[role]) for role, sign in (("score", -1), ("rank", 1)) if role in run_columns
     ]

@@ -166,7 +166,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def _shown(cells: Sequence[str | None]) -> str:
+def _shown(cells: Sequence[Any]) -> str:
     return repr(" | ".join(cell or "" for cell in cells).rstrip(" |")[:200])
 
 

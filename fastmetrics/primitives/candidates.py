@@ -27,13 +27,13 @@ class Draw(NamedTuple):
     """For each group, the items that its rows may not draw, rising."""
     groups: Ints
     """Each row's group."""
-    count: int
+    length: int
     replace: bool
 
 
 class Candidates(Protocol):
     def draw(self, draw: Draw, run: Run) -> Ints:
-        """rows x ``draw.count`` items. Every row has enough eligible ones."""
+        """rows x ``draw.length`` items. Every row has enough eligible ones."""
 
     def count_candidates(self, scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-        """How many of each row's `wrong` items (rows x n) have a higher true cosine than its `true` one, and the same."""
+        """How many of each row's `wrong` items (rows x n) beat its `true` one by true cosine, and how many tie."""

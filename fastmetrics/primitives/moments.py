@@ -32,13 +32,13 @@ class Factor(NamedTuple):
 def root_of_eigenvalues(eigenvalues: Floats) -> tuple[float, float]:
     """The sum of the roots of a Gram matrix's eigenvalues, and how far rounding may have moved it.
 
-    Each eigenvalue is off by about a rounding of the largest, which the root magnifies for those near zero.
+    Each eigenvalue is off by up to about a rounding of the largest, which the root magnifies for those near zero.
+    Such errors have random signs and add in quadrature, except so near zero that the root's curve biases them.
     """
     values = np.maximum(eigenvalues, 0)
     blur = np.finfo(np.float64).eps * values.max()
-    return float(np.sqrt(values).sum()), float(
-        (np.sqrt(values + blur) - np.sqrt(np.maximum(values - blur, 0))).sum() / 2
-    )
+    errors = (np.sqrt(values + blur) - np.sqrt(np.maximum(values - blur, 0))) / 2
+    return float(np.sqrt(values).sum()), float(np.sqrt(np.square(errors).sum()) + errors[values < 1000 * blur].sum())
 
 
 class Moments(Protocol):

@@ -100,7 +100,8 @@ def top_k(
 ) -> tuple[Ints, Floats]:
     """Each user's best `k` items and their float64 scores, both users x k, padded with -1 and -inf.
 
-    `exclude` is like ``train``. Equal scores put the lower index first. A euclidean score is minus the squared distance.
+    `exclude` is like ``train``. Equal scores put the lower index first. Euclidean scores are minus the squared
+    distance.
     """
     with start("Ranking", users, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)

@@ -2,16 +2,14 @@
 
 from typing import Unpack
 
-import numpy as np
-
-from fastmetrics import arrays, checks, ranking
+from fastmetrics import checks
 from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.dispatch import Execution, start
+from fastmetrics.dispatch import Execution
 from fastmetrics.rprecision.embedded import Embedded
 from fastmetrics.rprecision.encoding import Encoder, embed
-from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult, credit, summarise
-from fastmetrics.rprecision.pool import Pool, caption_indices
-from fastmetrics.rprecision.scoring import DEFAULT_FOLDS, NAMES, draw_from, evaluate, evaluate_listed
+from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
+from fastmetrics.rprecision.pool import Pool
+from fastmetrics.rprecision.scoring import DEFAULT_FOLDS, draw_from, evaluate, evaluate_listed
 
 __all__ = [
     "Embedded",

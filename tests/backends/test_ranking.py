@@ -106,9 +106,12 @@ def test_matrix_counts_equal_the_references(
 def test_the_first_row_with_nan_is_named_even_without_targets(place, dtype, memory_limit):
     values, nothing = np.zeros((9, 300)), ItemLists.empty(9)
     values[4, 299] = values[6, 0] = np.nan
-    with dispatch.start("", None, backend=place.backend, memory_limit=memory_limit, threads=2) as (backend, run):
-        with pytest.raises(ValueError, match="scores has NaN in row 4"):
-            ranking.count_ahead(backend, run, Matrix(place.put(gen.typed(values, dtype)), "scores"), nothing, nothing)
+    matrix, how = Matrix(place.put(gen.typed(values, dtype)), "scores"), {"memory_limit": memory_limit, "threads": 2}
+    with (
+        dispatch.start("", None, backend=place.backend, **how) as (backend, run),
+        pytest.raises(ValueError, match="scores has NaN in row 4"),
+    ):
+        ranking.count_ahead(backend, run, matrix, nothing, nothing)
 
 
 def test_more_targets_than_fit_in_fast_memory(fast, rng):

@@ -52,7 +52,8 @@ def damsm(tmp_path_factory):
 
 
 def test_a_table_encodes_each_text_once_and_never_draws_an_images_own(command, rng):
-    table = 'Title\nImage;Caption\nx\\1.png;one\nx\\1.png;shared\n2;two\n2;shared\n\nout/3.png;"th;ree"\nabsent.png;unused\n'
+    table = "Title\nImage;Caption\nx\\1.png;one\nx\\1.png;shared\n2;two\n2;shared\n\n"
+    table += 'out/3.png;"th;ree"\nabsent.png;unused\n'
     write(
         {"out/x/1.png": None, "out/2.png": None, "out/3.png": None, "captions.csv": table, "extra.txt": "more\none\n"},
         rng,

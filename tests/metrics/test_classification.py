@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import fastmetrics as fm
+from fastmetrics.backends.cpu import radix
 from fastmetrics.dropin.ufld import AccTopk, MultiLabelAcc
 from tests import generators as gen
 
@@ -115,9 +116,12 @@ def test_one_versus_rest_and_multi_label(place, rng):
 
 @pytest.mark.kernels
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
-def test_roc_across_chunks_and_threads(rng, share):
+@pytest.mark.parametrize("by_radix", [False, True])
+def test_roc_across_chunks_and_threads(monkeypatch, rng, share, by_radix):
+    monkeypatch.setattr(radix, "BEATS_NUMPY", by_radix)
     target = rng.random(1_300_000) < share
     scores = np.round(rng.standard_normal(len(target)) + target, 3).astype(np.float32)
+    scores[:600] = rng.choice([-np.inf, -1e-44, -0.0, 0.0, 1e-44, np.inf], 600)
     one, three, theirs = (
         fm.roc.from_scores(scores, target, **how) for how in ({"threads": 1}, {"threads": 3}, {"backend": "reference"})
     )

@@ -185,20 +185,21 @@ def test_any_batching_equals_scikit_learn(rng, batches):
 
 
 @pytest.mark.parametrize("classes", [3, 600])
-def test_refusals_results_and_copies_leave_an_accumulator_alone(place, classes):
+@pytest.mark.parametrize("count", [900, 9000])
+def test_refusals_results_and_copies_leave_an_accumulator_alone(place, classes, count):
     accumulator, good = (
         fm.confusion.Accumulator(classes, backend=place.backend, memory_limit=2**12),
-        place.put(np.arange(900) % 3),
+        place.put(np.arange(count) % 3),
     )
     accumulator.update(target=good, pred=good)
     earlier, copy = accumulator.compute(), pickle.loads(pickle.dumps(accumulator))
     with pytest.raises(ValueError, match="label 999"):
-        accumulator.update(target=good, pred=place.put(np.append(np.zeros(899), 999)))
-    accumulator.update(target=good, pred=good, mask=np.arange(900) < 3)
+        accumulator.update(target=good, pred=place.put(np.append(np.zeros(count - 1), 999)))
+    accumulator.update(target=good, pred=good, mask=np.arange(count) < 3)
     assert [
         result.matrix.sum()
         for result in (earlier, accumulator.compute(), accumulator.merge(copy).compute(), copy.compute())
-    ] == [900, 903, 1803, 900]
+    ] == [count, count + 3, 2 * count + 3, count]
     accumulator.reset()
     with pytest.raises(ValueError, match="nothing to score"):
         accumulator.compute()

@@ -93,6 +93,22 @@ def test_accuracy_at_a_size_that_takes_the_eigenvalue_path(rng, first_kind, seco
     assert fm.fid.from_features(a, b).covariance_term == pytest.approx(covariance_term, abs=1e-9 * traces)
 
 
+@pytest.mark.parametrize("least", [1e-4, 1e-5, 1e-6, 1e-7, 1e-9])
+@pytest.mark.parametrize("shape", ["power law", "one spike", "two plateaus"])
+@pytest.mark.parametrize("rotated", [False, True])
+def test_spectra_on_both_sides_of_the_switch_to_singular_values(rng, least, shape, rotated):
+    width, large = 300, {"power law": 0, "one spike": 1, "two plateaus": 150}[shape]
+    variances = (
+        np.where(np.arange(width) < large, 1, least)
+        if large
+        else np.arange(1, width + 1) ** (np.log(least) / np.log(width))
+    )
+    basis = np.linalg.qr(rng.standard_normal((width, width)))[0] if rotated else np.eye(width)[::-1]
+    a, b = (rng.standard_normal((900, width)) * np.sqrt(variances) @ basis for _ in range(2))
+    covariance_term, traces = exact(a, b)
+    assert fm.fid.from_features(a, b).covariance_term == pytest.approx(covariance_term, abs=1e-9 * traces)
+
+
 @pytest.mark.parametrize("least", [1e-10, 1e-14, 1e-20])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_spectra_that_run_into_rounding_equal_the_reference(fast, rng, least, dtype):

@@ -107,9 +107,10 @@ def test_every_backend_equals_the_reference(fast, rng, dtype, layout, trouble, e
         gen.vectors(rng, 40, width, trouble) * 10.0 ** rng.integers(-2, 2),
     )
     images, texts = (gen.laid_out(gen.typed(side, dtype), layout) for side in (images, texts))
+    options = {"candidates": rng.choice([3, 30]), "r": 2}  # with many, the cpu backend screens in int8
     for function in (fm.rprecision.from_embeddings, fm.rprecision.expected):
-        ours = function(fast.put(images), fast.put(texts), candidates=9, r=2, backend=fast.backend, **execution)
-        assert ours.to_dict() == function(images, texts, candidates=9, r=2, backend="reference").to_dict()
+        ours = function(fast.put(images), fast.put(texts), **options, backend=fast.backend, **execution)
+        assert ours.to_dict() == function(images, texts, **options, backend="reference").to_dict()
 
 
 def test_the_spread_is_over_interleaved_folds():

@@ -1,5 +1,6 @@
 """Pair counts. With few classes each task fills a histogram of its own; with many, one thread adds to the matrix."""
 
+import math
 import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,19 @@ from fastmetrics.backends.cpu import tiles
 from fastmetrics.backends.cpu.jit import helper, kernel
 from fastmetrics.backends.cpu.pool import run_tasks
 from fastmetrics.backends.cpu.predictions import Predictor
-from fastmetrics.backends.cpu.vectors import bits, choose, count_bits, load, lowest_bit, prefetch
+from fastmetrics.backends.cpu.vectors import (
+    bits,
+    choose,
+    convert,
+    count_bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    prefetch,
+    select,
+    splat,
+    store,
+)
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs, pieces
 from fastmetrics.primitives.run import Run, spans
 
@@ -20,11 +33,12 @@ MAX_PRIVATE_CLASSES = 512
 MAX_COPIED_CLASSES = 32
 """Up to here a histogram has four copies in L1, so that neighbouring pixels do not wait on one counter."""
 STEP, MOST_RUNS = 64, 20
+FEW_PIXELS = 2**12
 Piece = tuple[slice, tuple[Any, ...]]
 
 
 class Bins(NamedTuple):
-    """Pair (t, p) at pixel i is counted in ``cells[t * row_stride + p + i % 4 * copy_stride]``."""
+    """Pair (t, p) is counted in ``cells[t * row_stride + p]``, or in one of three copies `copy_stride` apart."""
 
     cells: Ints
     row_stride: int
@@ -34,16 +48,26 @@ class Bins(NamedTuple):
     ignore_index: int
     margins: Ints
     """images x 3 x classes, or no images."""
+    step_cells: NDArray[np.uint32]
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
     classes, pixels = pairs.classes, pairs.target.size
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
     margins = np.zeros((pairs.target.shape[0] * per_image, 3, classes), np.int64)
-    if pixels:
+    if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting twice
+        target, pred, image_size = (
+            _labels(pairs, pairs.target),
+            _labels(pairs, pairs.pred),
+            math.prod(pairs.target.shape[1:]),
+        )
+        for bins in (_dry_bins(pairs), _bins(pairs, matrix, 0, margins)):
+            if not _count_images(target, pred, 0, image_size, bins):
+                pairs.refuse()
+    elif pixels:
         counter, cells = _Counter(pairs, run), classes * classes
         private = classes <= MAX_PRIVATE_CLASSES and (classes <= MAX_COPIED_CLASSES or 16 * cells <= run.thread_memory)
-        if private and cells <= max(pixels, 2**12):
+        if private and cells <= max(pixels, FEW_PIXELS):
             matrix += counter.count_privately(margins)
         else:
             counter.count_into(matrix, margins)
@@ -74,7 +98,7 @@ class _Counter:
             own, cells = self._pieces[task], np.zeros((copies, classes, classes), np.int64)
             first, last = own[0][0].start // self._image_size, (own[-1][0].stop - 1) // self._image_size
             part = np.zeros_like(margins[first : last + 1])
-            bins = self._bins(cells, classes, classes * classes * (copies > 1), part)
+            bins = _bins(self._pairs, cells, classes * classes * (copies > 1), part)
             for piece in own:
                 self._count(piece, self._predicted(piece), bins, first)
                 yield 1 / len(own)
@@ -87,42 +111,53 @@ class _Counter:
 
     def count_into(self, matrix: Ints, margins: Ints) -> None:
         """A dry run on all threads finds any fault before the matrix is touched."""
-        classes, predicted = self._pairs.classes, {}
+        predicted = {}
 
         def check(piece: Piece) -> None:
             labels = self._predicted(piece)
-            self._count(piece, labels, self._bins(np.zeros(classes, np.int64), 0, 0, margins[:0]), 0)
+            self._count(piece, labels, _dry_bins(self._pairs), 0)
             if self._predictor:
                 predicted[piece[0].start] = labels
 
         run_tasks(check, self._pieces, self._run)
-        bins = self._bins(matrix, classes, 0, margins)
+        bins = _bins(self._pairs, matrix, 0, margins)
         for piece in self._pieces:
             self._count(piece, predicted[piece[0].start] if self._predictor else self._predicted(piece), bins, 0)
-
-    def _bins(self, cells: Ints, row_stride: int, copy_stride: int, margins: Ints) -> Bins:
-        pairs = self._pairs
-        ignoring = pairs.ignores_a_label, pairs.ignore_index or 0
-        return Bins(cells.reshape(-1), row_stride, copy_stride, pairs.classes, *ignoring, margins)
 
     def _predicted(self, piece: Piece) -> NDArray[Any]:
         if self._predictor:
             return tiles.readable(self._predictor.predict(*piece), np.int32)
-        return self._labels(self._pairs.pred[piece[1]])
+        return _labels(self._pairs, self._pairs.pred[piece[1]])
 
     def _count(self, piece: Piece, pred: NDArray[Any], bins: Bins, first_image: int) -> None:
         first_pixel = piece[0].start - first_image * self._image_size
-        if not _count_images(self._labels(self._pairs.target[piece[1]]), pred, first_pixel, self._image_size, bins):
+        if not _count_images(
+            _labels(self._pairs, self._pairs.target[piece[1]]), pred, first_pixel, self._image_size, bins
+        ):
             self._pairs.refuse()
 
-    def _labels(self, tile: Array) -> NDArray[Any]:
-        if tile.dtype.kind != "f":
-            # Not a view for booleans, whose bytes may be anything but 0 when true, as Pillow's are.
-            return tiles.readable(tile, np.uint8 if tile.dtype == bool else tile.dtype.newbyteorder("=")).reshape(-1)
-        whole = np.empty(tile.size, np.int64)
-        if not _to_integers(tiles.readable(tile, tiles.float_type(tile)).reshape(-1), whole):
-            self._pairs.refuse()
-        return tiles.readable(whole, np.int64)
+
+def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
+    """Cells that are a single row take every target, and so are only good for finding faults."""
+    strides, ignoring = (
+        (pairs.classes * (cells.ndim > 1), copy_stride),
+        (pairs.ignores_a_label, pairs.ignore_index or 0),
+    )
+    return Bins(cells.reshape(-1), *strides, pairs.classes, *ignoring, margins, np.empty(STEP, np.uint32))
+
+
+def _dry_bins(pairs: Pairs) -> Bins:
+    return _bins(pairs, np.empty(pairs.classes, np.int64), 0, np.empty((0, 0, 0), np.int64))
+
+
+def _labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
+    if tile.dtype.kind != "f":
+        # Not a view for booleans, whose bytes may be anything but 0 when true, as Pillow's are.
+        return tiles.readable(tile, np.uint8 if tile.dtype == bool else tile.dtype.newbyteorder("=")).reshape(-1)
+    whole = np.empty(tile.size, np.int64)
+    if not _to_integers(tiles.readable(tile, tiles.float_type(tile)).reshape(-1), whole):
+        pairs.refuse()
+    return tiles.readable(whole, np.int64)
 
 
 def _is_plain(labels: Array) -> bool:
@@ -141,18 +176,43 @@ def _to_integers(floats: Array, out: Ints) -> bool:
 
 
 @helper
-def _add(bins: Bins, image: int, target: Any, pred: Any, pixel: int, count: int) -> bool:
+def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
     """Count a pair without a branch on whether it is ignored; false if a label is out of range."""
     ignored = bins.ignores & (np.int64(target) == bins.ignore_index)
     row, column = np.uint64(choose(ignored, 0, np.int64(target))), np.uint64(choose(ignored, 0, np.int64(pred)))
     if max(row, column) >= np.uint64(bins.classes):
         return False
     count = choose(ignored, 0, count)
-    bins.cells[row * np.uint64(bins.row_stride) + column + np.uint64((pixel & 3) * bins.copy_stride)] += count
+    bins.cells[row * np.uint64(bins.row_stride) + column] += count
     if len(bins.margins):
         bins.margins[image, HITS, row] += count * (row == column)
         bins.margins[image, TARGETS, row] += count
         bins.margins[image, PREDICTIONS, column] += count
+    return True
+
+
+@helper
+def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
+    """Count `STEP` pixels whose cells are worked out as vectors; false, and nothing counted, if any is out of range."""
+    wide_target, wide_pred = load(target, at, STEP), load(pred, at, STEP)
+    rows, columns, zeros = convert(wide_target, np.uint32), convert(wide_pred, np.uint32), splat(np.uint32(0), STEP)
+    limit, ignored = splat(np.uint32(bins.classes), STEP), splat(target.dtype.type(bins.ignore_index), STEP)
+    sound = (
+        (rows < limit)
+        & (columns < limit)
+        & (convert(rows, target) == wide_target)
+        & (convert(columns, pred) == wide_pred)
+    )
+    can_occur = bins.ignores and np.int64(target.dtype.type(bins.ignore_index)) == bins.ignore_index
+    counted = wide_target != ignored if can_occur else zeros == zeros
+    if bits(counted) & ~bits(sound):
+        return False
+    copies = convert(lane_numbers(STEP), np.uint32) & splat(np.uint32(3), STEP)
+    cells = rows * splat(np.uint32(bins.row_stride), STEP) + columns + copies * splat(np.uint32(bins.copy_stride), STEP)
+    store(bins.step_cells, 0, select(counted, cells, zeros))
+    for pixel in range(STEP):
+        bins.cells[bins.step_cells[pixel]] += 1
+    bins.cells[0] -= count_bits(~bits(counted))
     return True
 
 
@@ -169,17 +229,18 @@ def _count_span(target: Array, pred: Array, at: int, stop: int, image: int, bins
                 | (load(pred, at, STEP) != load(pred, at + 1, STEP))
             )
         if count_bits(ends) > MOST_RUNS:
-            if not _add(bins, image, target[np.uint64(at)], pred[np.uint64(at)], 0, at - begun):
+            if not _add(bins, image, target[np.uint64(at)], pred[np.uint64(at)], at - begun):
                 return False
             begun = min(at + STEP, stop)
-            for pixel in range(at, begun):
-                if not _add(bins, image, target[np.uint64(pixel)], pred[np.uint64(pixel)], pixel, 1):
-                    return False
+            if begun - at < STEP or len(bins.margins) or not _add_step(bins, target, pred, at):
+                for pixel in range(at, begun):
+                    if not _add(bins, image, target[np.uint64(pixel)], pred[np.uint64(pixel)], 1):
+                        return False
         else:
             while ends:
                 last = at + lowest_bit(ends)
                 ends &= ends - 1
-                if not _add(bins, image, target[np.uint64(last)], pred[np.uint64(last)], 0, last + 1 - begun):
+                if not _add(bins, image, target[np.uint64(last)], pred[np.uint64(last)], last + 1 - begun):
                     return False
                 begun = last + 1
         at += STEP

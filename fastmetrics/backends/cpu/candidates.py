@@ -1,47 +1,85 @@
 """Drawing candidates, and ranking among them in one pass that gathers, scores and counts."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.arrays import Array, Floats, Ints
 from fastmetrics.backends.cpu import tiles
+from fastmetrics.backends.cpu.centring import Frame, move
+from fastmetrics.backends.cpu.features import LANES
+from fastmetrics.backends.cpu.integer_products import peaks, quantise
 from fastmetrics.backends.cpu.jit import helper, kernel
 from fastmetrics.backends.cpu.pool import run_tasks
-from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row, true_sum
-from fastmetrics.backends.cpu.vectors import choose
+from fastmetrics.backends.cpu.scores import LOOK_AHEAD, PairScorer, prefetch_row
+from fastmetrics.backends.cpu.vectors import choose, convert, load, multiply_add, prefetch, splat, total
 from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 
+STEP, LEAST_USES, BLOCK_BYTES = 2 * LANES, 4, 2**23
 GAMMA, FIRST, SECOND = np.uint64(GOLDEN_GAMMA), np.uint64(MIX_FIRST), np.uint64(MIX_SECOND)
 
 
 def draw(draw: Draw, run: Run) -> Ints:
-    out = np.empty((len(draw.indices), draw.count), np.int64)
+    out = np.empty((len(draw.indices), draw.length), np.int64)
     indices, groups = tiles.readable(draw.indices, np.int64), tiles.readable(draw.groups, np.int64)
 
     def work(rows: slice) -> None:
         taken = np.zeros(draw.items, np.uint8)
         _draw_rows(np.uint64(draw.seed), indices[rows], groups[rows], draw.excluded, draw.replace, taken, out[rows])
 
-    run_tasks(work, tiles.streaming_spans(len(out), 16 * draw.count, run, copied=False), run)
+    run_tasks(work, tiles.streaming_spans((len(out), 16 * draw.length), run, copied=False), run)
     return out
 
 
 def count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-    counts, width = np.empty((len(true), 2), np.int64), scores.items.shape[1]
-    items = scores.items
-    if not tiles.in_place(items) and 8 * items.size <= run.host_memory // 2:
-        items = np.ascontiguousarray(items, tiles.float_type(items))  # each row is needed many times
+    """Gathering is bound by memory, so where items are used many times they are screened from an int8 copy."""
+    counts, (items, width) = np.zeros((len(true), 2), np.int64), scores.items.shape
+    pays = wrong.size >= LEAST_USES * items and items * (width + 32) <= run.host_memory // 2
+    codes = _encode(scores, run.part(0)) if pays else None
 
     def work(rows: slice) -> None:
-        listed = np.column_stack([true[rows], wrong[rows]])
-        holder, places = tiles.gathered(items, listed.ravel())
-        queries, norms = tiles.readable(scores.queries[rows], np.float64), scores.item_norms[listed]
-        _count(queries, scores.query_norms[rows], holder, places, norms, counts[rows])
+        block, listed = scores.take_rows(rows), tiles.readable(wrong[rows], np.int64)
+        scorer = PairScorer(block, run)
+        true_scores, waiting = scorer(np.arange(len(listed)), true[rows]), listed.size
+        pending = np.arange(waiting) if codes is None else np.empty(waiting, np.int64)
+        if codes is not None:
+            queries = _unit_rows(block.queries, block.query_norms)
+            waiting = _screen(queries, true_scores, *codes, listed, counts[rows], pending)
+        owners = pending[:waiting] // listed.shape[1]
+        settled = scorer(owners, listed.reshape(-1)[pending[:waiting]])
+        for column, found in enumerate((settled > true_scores[owners], settled == true_scores[owners])):
+            counts[rows, column] += np.bincount(owners[found], minlength=len(listed))
 
-    elements = min(tiles.MAX_STEP_ELEMENTS // 4, run.thread_memory // 32 * (width if tiles.in_place(items) else 1))
-    run_tasks(work, list(spans(len(true), elements // (width * (wrong.shape[1] + 8)))), run)
+    row_bytes = 16 * width + 64 * wrong.shape[1]
+    run_tasks(work, list(spans(len(true), min(BLOCK_BYTES, run.thread_memory // 2) // row_bytes)), run)
     return counts[:, 0], counts[:, 1]
+
+
+def _unit_rows(rows: Array, norms: Floats) -> NDArray[np.float32]:
+    """Padded with zeros to whole steps."""
+    out = np.zeros((len(rows), tiles.round_up(rows.shape[1], STEP)), np.float32)
+    frame = Frame(np.zeros(out.shape[1]), np.ones(out.shape[1]))
+    move(tiles.stored(rows), tiles.readable(np.arange(len(rows)), np.int64), 1 / norms, frame, np.ones(len(rows)), out)
+    return out
+
+
+def _encode(scores: Embeddings, run: Run) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """The codes of the unit items, and for each the step between codes and the bound on its cosines.
+
+    With a unit query q, ``|q.g - q.g'| <= |g - g'|``, which is measured. Float32 rounding adds (d + 8) u at most.
+    """
+    items, width = scores.items.shape
+    codes, terms = tiles.aligned((items, tiles.round_up(width, STEP)), np.int8), np.empty((items, 2), np.float32)
+
+    def work(span: slice) -> None:
+        rows, misses = _unit_rows(scores.items[span], scores.item_norms[span]), np.empty(span.stop - span.start)
+        scales = 127 / peaks(rows)
+        quantise(rows, scales, 0, codes[span], misses)
+        terms[span, 0], terms[span, 1] = 1 / scales, 1.1 * (misses / scales + (width + 8) * 2.0**-23)
+
+    run_tasks(work, tiles.streaming_spans((items, width), run, copied=True), run)
+    return codes, terms
 
 
 @helper
@@ -82,18 +120,20 @@ def _draw_rows(
 
 
 @kernel
-def _count(queries: Floats, query_norms: Floats, items: Array, places: Ints, norms: Floats, out: Ints) -> None:
-    """Count, into rows x 2, the candidates whose true cosine beats that of the row's first, and equals it.
-
-    `norms` is rows x candidates, and `places` has the same candidates' rows in `items`, flat.
-    """
-    count = norms.shape[1]
-    for row in range(len(queries)):
-        true, better, tied = 0.0, 0, -1
-        for place in range(count):
-            pair = row * count + place
-            prefetch_row(items, places[min(pair + LOOK_AHEAD, len(places) - 1)])
-            cosine = true_sum(queries, row, items, places[pair], False) / (query_norms[row] * norms[row, place])
-            true = true if place else cosine
-            better, tied = better + (cosine > true), tied + (cosine == true)
-        out[row, 0], out[row, 1] = better, tied
+def _screen(queries: Array, true: Floats, codes: Array, terms: Array, wrong: Ints, counts: Ints, pending: Ints) -> int:
+    """Count the `wrong` items (rows x n) that surely beat the `true` cosine; list the open pairs, and count them."""
+    count, width, waiting, listed = wrong.shape[1], codes.shape[1], 0, wrong.flat
+    for row in range(len(wrong)):
+        for pair in range(row * count, (row + 1) * count):
+            item, coming = listed[pair], listed[min(pair + 3 * LOOK_AHEAD, wrong.size - 1)]
+            prefetch_row(codes, coming)
+            prefetch(terms, 2 * coming)
+            sums = splat(np.float32(0), STEP)
+            for column in range(0, width, STEP):
+                decoded = convert(load(codes, item * width + column, STEP), np.float32)
+                sums = multiply_add(load(queries, row * width + column, STEP), decoded, sums)
+            gap, bound = total(sums) * terms[np.uint64(item), 0] - true[row], terms[np.uint64(item), 1]
+            counts[row, 0] += gap > bound
+            pending[np.uint64(waiting)] = pair
+            waiting += abs(gap) <= bound
+    return waiting

@@ -61,7 +61,7 @@ def _measure(rows: Array, factors: Floats, frame: Frame, other: Floats, square: 
 
 
 @kernel
-def _move(rows: Array, chosen: Ints, factors: Floats, frame: Frame, scales: Floats, out: NDArray[Any]) -> None:
+def move(rows: Array, chosen: Ints, factors: Floats, frame: Frame, scales: Floats, out: NDArray[Any]) -> None:
     """``out[i] = (rows[chosen[i]] * factors[i] - centre) * weights * scales[i]``, in float64 and rounded once."""
     for place in range(len(chosen)):
         prefetch_row(rows, chosen[min(place + 2 * LOOK_AHEAD, len(chosen) - 1)])
@@ -92,7 +92,7 @@ class CentredQueries:
         scores = self.scores
         chosen = tiles.readable(np.arange(len(self.radius)), np.int64)
         factors = _factors(scores, scores.query_norms)
-        _move(tiles.stored(scores.queries), chosen, factors, self.frame, 1 / self.radius, out)
+        move(tiles.stored(scores.queries), chosen, factors, self.frame, 1 / self.radius, out)
         return out
 
 
@@ -112,7 +112,7 @@ class Centred:
             _measure(rows, factors, self._item_frame, self._query_frame.centre, self._distance, out)
             measured[:, span] = out
 
-        run_tasks(work, tiles.streaming_spans(*scores.items.shape, run, copied=not tiles.in_place(scores.items)), run)
+        run_tasks(work, tiles.streaming_spans(scores.items.shape, run, copied=not tiles.in_place(scores.items)), run)
         self._radius = float(_padded(self.lengths.max()))
         self.lengths /= self._radius
         # What float64 rounding is relative to: distances are summed from differences, products from whole rows.
@@ -137,7 +137,7 @@ class Centred:
         """Put B of each chosen item in the first rows of `out`, and return those."""
         factors = _factors(self.scores, self.scores.item_norms[chosen])
         scales = np.full(len(chosen), 1 / self._radius)
-        _move(*tiles.gathered(self.scores.items, chosen), factors, self._item_frame, scales, out)
+        move(*tiles.gathered(self.scores.items, chosen), factors, self._item_frame, scales, out)
         return out[: len(chosen)]
 
     def queries(self, rows: slice | Ints) -> CentredQueries:

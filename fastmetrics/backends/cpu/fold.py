@@ -227,8 +227,8 @@ def fold_row(
             waiting, kept = _count(tally, windows, row, first_item, kept, waiting), 0
 
     for entry in range(first, cursor):
-        column = np.uint64(skipped[entry] - first_item)
-        addends[0, column] = addends[1, column]
+        marked = np.uint64(skipped[entry] - first_item)
+        addends[0, marked] = addends[1, marked]
     return NAN_FOUND if nans else waiting
 
 

@@ -16,7 +16,16 @@ from fastmetrics.arrays import Floats, Ints
 from fastmetrics.backends.cpu import tiles
 from fastmetrics.backends.cpu.centring import Centred, CentredQueries
 from fastmetrics.backends.cpu.features import LANES
-from fastmetrics.backends.cpu.integer_products import PANEL, QUERY_INT8_PEAK, STRIP, Words, int8_strip, pack, quantise
+from fastmetrics.backends.cpu.integer_products import (
+    PANEL,
+    QUERY_INT8_PEAK,
+    STRIP,
+    Words,
+    int8_strip,
+    pack,
+    peaks,
+    quantise,
+)
 from fastmetrics.backends.cpu.jit import helper, kernel
 from fastmetrics.backends.cpu.pool import run_tasks
 from fastmetrics.backends.cpu.shortlists import WAITING, Shortlists, offer
@@ -24,12 +33,12 @@ from fastmetrics.backends.cpu.vectors import bits, load, lowest_bit, splat, stor
 from fastmetrics.primitives.run import Run, spans
 
 MAX_WIDTH = 2**15
-"""Keeps 255 * 127 * width inside int32."""
-GROUP = 256
+"""Keeps products, at most 255 * 127 * width, below `NEVER`."""
+GROUP = 512
 ITEM_PEAK, ITEM_ZERO = 127, 128
 ROUNDING = 1e-5
 """Covers, relative to a vector's length, every float32 rounding between the true score and the floor."""
-NEVER = 2**31 - 1
+NEVER = 2**30
 STEP_PRODUCTS = 2**32
 
 
@@ -54,7 +63,8 @@ class Active(NamedTuple):
     """The rows that have not stopped, padded to whole strips, and their terms for the group at hand."""
 
     rows: NDArray[np.uint64]
-    bars: NDArray[np.int32]
+    lifts: NDArray[np.int32]
+    """Added to a row's products, so that those that cannot reach its floor are negative."""
     slack: Floats
     products: Words
     """Scratch for one strip."""
@@ -100,7 +110,7 @@ class Int8Items:
         self._centred.write_items(chosen, rows)
         if self._centred.reach:
             self._spread(self._centred.addends[chosen] / self._balance, rows[: len(chosen)])
-        scales = ITEM_PEAK / _peaks(rows.reshape(count, -1))
+        scales = ITEM_PEAK / peaks(rows.reshape(count, -1))
         codes, misses = np.empty(rows.shape, np.uint8), np.empty(len(rows))
         quantise(rows, np.repeat(scales, GROUP), ITEM_ZERO, codes.view(np.int8), misses)
         pack(codes.view(np.int32), self.panels[groups.start * GROUP // PANEL :])
@@ -113,7 +123,7 @@ class Int8Items:
         if self._centred.reach:
             rows *= queries.gain[:, None]
             self._spread(queries.mix * self._balance, rows)
-        scales, codes, misses = QUERY_INT8_PEAK / _peaks(rows), np.empty(rows.shape, np.int8), np.empty(len(rows))
+        scales, codes, misses = QUERY_INT8_PEAK / peaks(rows), np.empty(rows.shape, np.int8), np.empty(len(rows))
         quantise(rows, scales, 0, codes, misses)
         length = np.sqrt(np.vecdot(rows, rows, dtype=np.float64)) * (1 + ROUNDING)
         terms = Codes(1 / scales.astype(np.float64), length, 1.01 * misses / scales + ROUNDING * length)
@@ -126,10 +136,6 @@ class Int8Items:
         rows[:, self._centred.width : self._columns] = (values / np.sqrt(spare))[:, None]
 
 
-def _peaks(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.maximum(np.abs(rows).max(axis=1), np.float32(1e-30))
-
-
 def _balance(centred: Centred) -> float:
     """The factor that makes the addend the same share of a typical query and of a typical item."""
     rows, items = centred.scores.shape
@@ -139,14 +145,13 @@ def _balance(centred: Centred) -> float:
 
 
 @helper
-def _bar(floor: float, slack: float, step: float, zero: float) -> np.int32:
-    """An integer product below this one cannot reach `floor`."""
-    return np.int32(min(max((floor - slack) / step + zero - 1, -NEVER), NEVER))
+def _lift(floor: float, slack: float, step: float, zero: float) -> np.int32:
+    return np.int32(min(max((slack - floor) / step - zero + 1, -NEVER), NEVER))
 
 
 @helper
 def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, count: int, lists: Shortlists) -> int:
-    """Drop the rows that no later item can change, set the bars of the rest, and return their number."""
+    """Drop the rows that no later item can change, set the lifts of the rest, and return their number."""
     codes, kept = queries.codes, np.uint64(0)
     step, length, miss = groups.step[group], groups.length[group], groups.miss[group]
     for place in range(count):
@@ -154,10 +159,10 @@ def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, co
         floor = np.float64(lists.lowers[row, 0])
         slack = codes.length[row] * miss + codes.miss[row] * (length + miss) + queries.noise[row]
         active.rows[kept], active.slack[kept] = row, slack
-        active.bars[kept] = _bar(floor, slack, codes.step[row] * step, queries.zero[row])
+        active.lifts[kept] = _lift(floor, slack, codes.step[row] * step, queries.zero[row])
         kept += np.uint64(codes.length[row] * length + queries.noise[row] >= floor)
     for place in range(np.int64(kept), np.int64(kept) + STRIP - 1):
-        active.rows[place], active.bars[place] = 0, NEVER
+        active.rows[place], active.lifts[place] = 0, -NEVER
     return np.int64(kept)  # type: ignore[return-value]
 
 
@@ -167,18 +172,19 @@ def _offer_strip(
 ) -> None:
     for member in range(STRIP):
         place = np.uint64(first + member)
-        reached = bits(load(active.products, member * PANEL, PANEL) >= splat(active.bars[place], PANEL))
+        reached = bits(load(active.products, member * PANEL, PANEL) >= splat(np.int32(0), PANEL))
         if reached:
             row, slack = np.int64(active.rows[place]), active.slack[place]
             unit, zero = queries.codes.step[row] * step, queries.zero[row]
+            lifted_zero = zero + active.lifts[place]
             while reached:
                 lane = lowest_bit(reached)
                 reached &= reached - 1
-                score = (active.products[member, np.uint64(lane)] - zero) * unit
+                score = (active.products[member, np.uint64(lane)] - lifted_zero) * unit
                 upper = np.float32(score + slack)
                 if upper >= lists.lowers[row, 0] and first_item + lane < len(order):
                     offer(lists, row, order[np.uint64(first_item + lane)], np.float32(score - slack), upper)
-            active.bars[place] = _bar(np.float64(lists.lowers[row, 0]), slack, unit, zero)
+            active.lifts[place] = _lift(np.float64(lists.lowers[row, 0]), slack, unit, zero)
 
 
 @kernel
@@ -194,25 +200,30 @@ def _scan(
     lists: Shortlists,
 ) -> tuple[int, int]:
     """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
-    rows, bars = active.rows, active.bars
+    rows, lifts = active.rows, active.lifts
     for group in range(first_group, stop_group):
         count = _begin_group(queries, groups, group, active, count, lists)
         stop_panel = min((group + 1) * (GROUP // PANEL), (len(order) + PANEL - 1) // PANEL)
-        for at in range(0, count, STRIP):
-            six = (rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4], rows[at + 5])
+        for first in range(0, count, STRIP):
+            six = (rows[first], rows[first + 1], rows[first + 2], rows[first + 3], rows[first + 4], rows[first + 5])
             for panel in range(group * (GROUP // PANEL), stop_panel):
-                a, b, c, d, e, f = int8_strip(queries.words, six, panels, panel)
-                reached = (a >= splat(bars[at], PANEL)) | (b >= splat(bars[at + 1], PANEL))
-                reached |= (c >= splat(bars[at + 2], PANEL)) | (d >= splat(bars[at + 3], PANEL))
-                reached |= (e >= splat(bars[at + 4], PANEL)) | (f >= splat(bars[at + 5], PANEL))
-                if bits(reached):
+                starts = (
+                    lifts[first],
+                    lifts[first + 1],
+                    lifts[first + 2],
+                    lifts[first + 3],
+                    lifts[first + 4],
+                    lifts[first + 5],
+                )
+                a, b, c, d, e, f = int8_strip(queries.words, six, starts, panels, panel)
+                if bits(a & b & c & d & e & f >= splat(np.int32(0), PANEL)):  # one test for all their sign bits
                     store(active.products, 0, a)
                     store(active.products, PANEL, b)
                     store(active.products, 2 * PANEL, c)
                     store(active.products, 3 * PANEL, d)
                     store(active.products, 4 * PANEL, e)
                     store(active.products, 5 * PANEL, f)
-                    _offer_strip(queries, groups.step[group], order, panel * PANEL, active, at, lists)
+                    _offer_strip(queries, groups.step[group], order, panel * PANEL, active, first, lists)
         if lists.meter[WAITING] or not count:
             return group + 1, count
     return stop_group, count

@@ -64,10 +64,11 @@ def _dot_add(typing: Any, sums: Any, items: Any, query: Any, code_bits: Any) -> 
 
 
 def _strip_product(code_bits: int) -> Any:
-    def product(queries: Words, rows: Any, panels: Words, panel: int) -> Any:
-        """Six vectors: the products of the six query `rows` with the items of one panel."""
+    def product(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
+        """Six vectors: the products of the six query `rows` with the items of one panel, plus six `starts`."""
         words = panels.shape[1]
-        a = b = c = d = e = f = splat(np.int32(0), PANEL)
+        a, b, c = splat(starts[0], PANEL), splat(starts[1], PANEL), splat(starts[2], PANEL)
+        d, e, f = splat(starts[3], PANEL), splat(starts[4], PANEL), splat(starts[5], PANEL)
         for word in range(words):
             items = load(panels, (panel * words + word) * PANEL, PANEL)
             a = _dot_add(a, items, splat(queries[rows[0], word], PANEL), code_bits)
@@ -82,6 +83,11 @@ def _strip_product(code_bits: int) -> Any:
 
 
 int8_strip, int16_strip = _strip_product(8), _strip_product(16)
+
+
+def peaks(rows: NDArray[np.float32], least: float = 1e-30) -> NDArray[np.float32]:
+    """The largest magnitude in each row, or `least`."""
+    return np.maximum(np.abs(rows).view(np.int32).max(axis=1).view(np.float32), np.float32(least))  # ints are faster
 
 
 @kernel

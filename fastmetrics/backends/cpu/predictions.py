@@ -26,8 +26,8 @@ from fastmetrics.backends.cpu.vectors import (
 from fastmetrics.primitives.binning import Pairs
 
 Labels = NDArray[np.int32]
-PLANE_RUN = 2048
-"""Pixels taken from one class before the next: long enough to stream, while their maxima stay in L1."""
+PLANE_RUN, PLANES_AT_ONCE = 2**14, 5
+"""Planes often lie a power of two apart, so only a few at a time fit the cache's sets. Long runs stream well."""
 
 
 class Predictor:
@@ -47,13 +47,13 @@ class Predictor:
     def predict(self, pixels: slice, index: tuple[Any, ...]) -> Labels:
         """The labels of one of `binning.pieces`."""
         pairs, count = self._pairs, pixels.stop - pixels.start
-        scores, first, labels = self._whole, pixels.start, np.empty(count + LANES, np.int32)
+        scores, first, labels = self._whole, pixels.start, tiles.aligned((count + LANES,), np.int32)
         if scores is None:
             scores, first = tiles.stored_exactly(self._scores[index]).reshape(count, self.width, 1), 0
         if pairs.threshold is not None:
             sound = _threshold(scores, first, count, pairs.threshold, *pairs.score_range, labels)
         else:
-            best = tiles.aligned((PLANE_RUN + LANES,), np.float32 if scores.itemsize == 2 else scores.dtype)
+            best = tiles.aligned((min(PLANE_RUN, count) + LANES,), np.float32 if scores.itemsize == 2 else scores.dtype)
             sound = (_argmax_rows if scores.shape[2] == 1 else _argmax_planes)(scores, first, count, best, labels)
         if not sound:
             pairs.refuse()
@@ -73,25 +73,29 @@ def _threshold(scores: Array, first: int, count: int, threshold: float, least: f
 
 @kernel
 def _argmax_planes(scores: Array, first: int, count: int, best: Array, out: Labels) -> bool:
-    """images x classes x pixels -> the first maximum of `count` pixels; false on NaN. Only a higher score takes over."""
+    """images x classes x pixels -> the first maximum of `count` pixels; false on NaN. Only a higher score wins."""
     classes, plane, nans, done = scores.shape[1], scores.shape[2], 0, 0
     while done < count:
         image, pixel = divmod(first + done, plane)
         length = min(PLANE_RUN, plane - pixel, count - done)
-        for label in range(classes):
-            origin, labels = (image * classes + label) * plane + pixel, splat(np.int32(label), LANES)
-            following = origin + (plane if label + 1 < classes else length - label * plane)
+        for group in range(0, classes, PLANES_AT_ONCE):
+            origin = image * classes * plane + pixel
             for at in range(0, length, LANES):
-                prefetch(scores, following + at)
-                values = decode(load_up_to(scores, origin + at, length - at, LANES))
-                nans |= bits(values != values)
-                if label == 0:
-                    store(best, at, values)
-                    store(out, done + at, labels)
+                if group:
+                    maxima, labels = load(best, at, LANES), load(out, done + at, LANES)
                 else:
-                    higher = values > load(best, at, LANES)
-                    store(best, at, select(higher, values, load(best, at, LANES)))
-                    store(out, done + at, select(higher, labels, load(out, done + at, LANES)))
+                    maxima, labels = (
+                        decode(load_up_to(scores, origin + at, length - at, LANES)),
+                        splat(np.int32(0), LANES),
+                    )
+                for label in range(group, min(group + PLANES_AT_ONCE, classes)):
+                    prefetch(scores, origin + label * plane + at + 256)
+                    values = decode(load_up_to(scores, origin + label * plane + at, length - at, LANES))
+                    nans |= bits(values != values)
+                    labels = select(values > maxima, splat(np.int32(label), LANES), labels)
+                    maxima = select(values > maxima, values, maxima)
+                store(best, at, maxima)
+                store(out, done + at, labels)
         done += length
     return nans == 0
 

@@ -209,13 +209,20 @@ def _windows(block: _Block, queries: CentredQueries, screen: FloatScreen | Int16
     return Windows(low, high, screen.gain, screen.mix, False)
 
 
+def _tiles_of(slab: slice, tile_items: int) -> Iterator[slice]:
+    """A short first tile shows at little cost whether a screen is too coarse for the data."""
+    probed = min(slab.start + min(PANEL, tile_items), slab.stop)
+    yield slice(slab.start, probed)
+    yield from spans(slab.stop, tile_items, probed)
+
+
 def _float_steps(
     block: _Block, centred: Centred, queries: CentredQueries, dtype: Any, slab: slice, tile_rows: int, tile_items: int
 ) -> Iterator[tuple[int, int]]:
     """Count the slab from its start, yielding how many items each step counted and how many pairs it settled."""
     screen = FloatScreen(centred, queries, dtype, (tile_rows, tile_items))
     windows = _windows(block, queries, screen)
-    for items in spans(slab.stop, tile_items, slab.start):
+    for items in _tiles_of(slab, tile_items):
         addends = block.addends(items, centred.addends[items], dtype)
         settled = sum(block.fold(tile, row, items.start, addends, windows) for row, tile in screen.products(items))
         yield items.stop - items.start, settled
@@ -227,7 +234,7 @@ def _int16_steps(
     """As `_float_steps`."""
     screen = Int16Screen(centred, queries, tile_items)
     windows, products = _windows(block, queries, screen), tiles.aligned((STRIP * (tile_items + PANEL),), np.int32)
-    for items in spans(slab.stop, tile_items, slab.start):
+    for items in _tiles_of(slab, tile_items):
         addends, panels = block.addends(items, centred.addends[items], np.float32), screen.panels(items)
         count, row, settled = items.stop - items.start, 0, 0
         strip = products[: STRIP * len(panels) * PANEL].reshape(STRIP, -1)
@@ -256,14 +263,14 @@ def _fold_int16(
 
     `strip` is scratch for six rows of products, which are counted while they are in L1.
     """
-    rows, waiting = len(windows.gain), 0
+    rows, waiting, zero = len(windows.gain), 0, np.int32(0)
     for first in range(first_row, rows, STRIP):
         if waiting + STRIP * count > tally.pending.shape[1]:
             return first, waiting
         top = np.uint64(first)
         six = (top, top + np.uint64(1), top + np.uint64(2), top + np.uint64(3), top + np.uint64(4), top + np.uint64(5))
         for panel in range(len(panels)):
-            products = int16_strip(queries, six, panels, panel)
+            products = int16_strip(queries, six, (zero, zero, zero, zero, zero, zero), panels, panel)
             for row in range(STRIP):
                 store(strip, row * strip.shape[1] + panel * PANEL, products[row])
         for row in range(min(STRIP, rows - first)):

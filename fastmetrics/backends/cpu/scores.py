@@ -68,23 +68,23 @@ def _sum_pairs(queries: Floats, rows: Ints, items: Array, columns: Ints, distanc
 
 def norms(rows: Array, run: Run) -> Floats:
     out = np.empty(len(rows))
-    tasks = tiles.streaming_spans(*rows.shape, run, copied=not tiles.in_place(rows))
+    tasks = tiles.streaming_spans(rows.shape, run, copied=not tiles.in_place(rows))
     run_tasks(lambda span: _measure_norms(tiles.stored(rows[span]), out[span]), tasks, run)
     return out
 
 
 def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
-    is_matrix = isinstance(scores, Matrix)
     out = np.empty(len(lists.items), np.int64 if isinstance(scores, Matrix) and scores.has_wide_integers else float)
 
     def work(rows: slice) -> None:
         block = lists.take_rows(rows)
         out[lists.entries(rows)] = PairScorer(scores.take_rows(rows), run)(block.owners(), block.items)
 
-    # A gathered matrix entry costs a cache miss, as a short row does. A query counts too, since it is widened.
-    cost = 32 if is_matrix else max(scores.queries.shape[1], 32)  # type: ignore[union-attr]
-    pairs = min(4 * tiles.MIN_THREAD_ELEMENTS // (1 + 3 * is_matrix), run.thread_memory // 8) // cost
-    run_tasks(work, list(row_blocks(lists.lengths + (0 if is_matrix else 4), pairs)), run)
+    if isinstance(scores, Matrix):  # an entry costs a cache miss, as a short row does
+        costs, most = 32 * lists.lengths, tiles.MIN_THREAD_ELEMENTS
+    else:  # a query costs too, since it is widened
+        costs, most = max(scores.queries.shape[1], 32) * (lists.lengths + 4), 4 * tiles.MIN_THREAD_ELEMENTS
+    run_tasks(work, list(row_blocks(costs, min(most, run.thread_memory // 8))), run)
     return out
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmetrics.arrays import Floats
 from fastmetrics.backends.cpu import tiles
 from fastmetrics.backends.cpu.centring import Centred, CentredQueries
-from fastmetrics.backends.cpu.integer_products import PANEL, STRIP, pack, quantise
+from fastmetrics.backends.cpu.integer_products import PANEL, STRIP, pack, peaks, quantise
 from fastmetrics.primitives.run import spans
 
 INT16_PEAK = 32767
@@ -21,7 +21,8 @@ class FloatScreen:
 
     In any order, with or without fused multiply-add, a sum of d products of rounded unit vectors is off by at most
     (d + 2) u / (1 - (d + 2) u), where u is the unit roundoff; 1.1 covers the divisor up to the widest embedding.
-    Gain, mix, addend and their sum take, with the centring, at most 24 u more. Underflow is far below u, as y is of order 1.
+    Gain, mix, addend and their sum take, with the centring, at most 24 u more. Underflow is far below u, as y is of
+    order 1.
     """
 
     def __init__(self, centred: Centred, queries: CentredQueries, dtype: Any, tile_shape: tuple[int, int]) -> None:
@@ -53,7 +54,7 @@ class Int16Screen:
     def __init__(self, centred: Centred, queries: CentredQueries, tile_items: int) -> None:
         rows, width = len(queries.gain), centred.padded_width
         unit = queries.write(tiles.aligned((rows, width), np.float32))
-        scales = INT16_PEAK / np.maximum(np.maximum(unit.max(axis=1), -unit.min(axis=1)), np.float32(0.505))
+        scales = INT16_PEAK / peaks(unit, 0.505)
         codes, misses = tiles.aligned((tiles.round_up(rows, STRIP), width), np.int16), np.empty(rows)
         quantise(unit, scales, 0, codes, misses)
         misses = 1.01 * misses / scales

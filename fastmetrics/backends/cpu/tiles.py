@@ -1,5 +1,6 @@
 """Tiles of the caller's arrays, in the few forms that kernels are compiled for."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,9 @@ def exact_type(array: Array) -> np.dtype[Any]:
     return array.dtype.newbyteorder("=") if is_wide else np.dtype(float_type(array))
 
 
-def streaming_spans(rows: int, width: int, run: Run, *, copied: bool) -> list[slice]:
+def streaming_spans(shape: tuple[int, ...], run: Run, *, copied: bool) -> list[slice]:
     """Tasks for one pass over rows x width elements: a few for each thread, and small ones if they are `copied`."""
+    rows, width = shape
     elements = min(max(rows * width // (4 * run.threads) + width, MIN_THREAD_ELEMENTS), MAX_STEP_ELEMENTS)
     if copied:
         elements = min(MAX_COPY_ELEMENTS, run.thread_memory // 16)
@@ -80,7 +82,7 @@ def round_up(count: int, multiple: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeroed scratch that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)

@@ -26,8 +26,8 @@ from fastmetrics.primitives.run import Run, spans
 SCREENS: tuple[Any, ...] = (np.int8, np.float32, np.float64) if HAS_INT8 else (np.float32, np.float64)
 MOST_OFFERED = 1 / 32
 """The share of all pairs at which offering them costs about as much as the next screen does."""
-MAX_BLOCK_ROWS = 1024
-FLOAT_TILE_ROWS, FLOAT_TILE_ITEMS = 128, 1024
+MAX_BLOCK_ROWS = 512
+FLOAT_TILE_ITEMS = 1024
 
 
 def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
@@ -97,7 +97,7 @@ class _Collector:
 def _scan_floats(
     centred: Centred, queries: CentredQueries, dtype: Any, tile_items: int, lists: Shortlists
 ) -> Iterator[float]:
-    screen, count = FloatScreen(centred, queries, dtype, (FLOAT_TILE_ROWS, tile_items)), centred.scores.shape[1]
+    screen, count = FloatScreen(centred, queries, dtype, (len(queries.gain), tile_items)), centred.scores.shape[1]
     for items in spans(count, tile_items):
         addends = np.full(tiles.round_up(items.stop - items.start, shortlists.STEP), np.nan, dtype)
         addends[: items.stop - items.start] = centred.addends[items]

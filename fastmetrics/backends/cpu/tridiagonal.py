@@ -61,7 +61,7 @@ def _reduce_to_band(matrix: Floats) -> None:
 
 def _blas(name: str, *args: Any) -> None:
     """Call SciPy's BLAS on part of a matrix in place, which its Python wrappers would copy."""
-    scalars = {bytes: ctypes.c_char, int: ctypes.c_int, float: ctypes.c_double}
+    scalars: dict[type, Any] = {bytes: ctypes.c_char, int: ctypes.c_int, float: ctypes.c_double}
     pointers = (
         arg.ctypes.data if isinstance(arg, np.ndarray) else ctypes.byref(scalars[type(arg)](arg)) for arg in args
     )

@@ -102,7 +102,7 @@ def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
         loaded = cgutils.alloca_once(builder, zeros.type)
         with builder.if_else(builder.icmp_signed(">=", args[2], I64(vector.lanes)), likely=True) as (whole, part):
             with whole:
-                address = emit_address(context, builder, array, *args[:2], I64(vector.lanes))
+                address = emit_address(context, builder, array, args[0], args[1], I64(vector.lanes))
                 builder.store(builder.load(address, typ=zeros.type, align=1), loaded)
             with part:
                 address = emit_address(context, builder, array, *args[:3])

@@ -32,7 +32,7 @@ def screened_tiles(device: Device, scores: Embeddings, run: Run) -> Iterator[tup
     """For a block of `block_rows`: each tile's items, and the arguments that every screened kernel starts with."""
     xp, (rows, count), width = device.xp, scores.shape, scores.queries.shape[1]
     # With this variable set to 1, NVIDIA's libraries may take float32 products in TF32.
-    dtype = np.dtype(np.float64 if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" else np.float32)
+    dtype: Any = np.dtype(np.float64 if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" else np.float32)
     queries, lengths = scaled(device, scores.queries), np.maximum(scores.query_norms, LEAST_NORM)
     unit_queries, first = scaled_stored(device, queries, 1 / lengths, dtype), 0
     while first < count:

@@ -44,7 +44,7 @@ class Signature:
     def expression(self, types: dict[str, str]) -> str:
         return f"{self.name}<{', '.join(types[name] for name in self.templates)}>" if self.templates else self.name
 
-    def bind(self, array_type: type, arguments: dict[str, Any]) -> tuple[str, tuple[Any, ...]]:
+    def bind(self, array_type: Any, arguments: dict[str, Any]) -> tuple[str, tuple[Any, ...]]:
         """The instantiation that takes these arguments, and the arguments in order, with scalars of exact types."""
         if arguments.keys() != {name for _, name in self.parameters}:
             raise AssertionError(f"{self.name} takes {[name for _, name in self.parameters]}, not {list(arguments)}")

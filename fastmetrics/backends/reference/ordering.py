@@ -12,7 +12,7 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     for number, column in enumerate(scores.T):
         positive = target[:, number] == 1 if target.ndim == 2 else target == number
         positives, negatives = np.sort(column[positive], kind="stable"), np.sort(column[~positive], kind="stable")
-        below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
         true = len(positives) - np.searchsorted(positives, positives)
         precision_sum = float(np.sum(true / (true + len(negatives) - below)))
         found.append(Separation(positives, negatives, int(below.sum()), int((not_above - below).sum()), precision_sum))

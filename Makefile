@@ -1,0 +1,68 @@
+# Each target makes the virtual environment that it needs, except gpu-check, which uses $(PYTHON) as it is.
+PYTHON ?= python3
+BIN := .venv/bin
+RESULTS := .benchmarks
+
+.PHONY: demo test lint test-bounds test-package bench bench-tiny bench-check bench-baseline gpu-check
+
+demo: .venv-demo/ready
+	.venv-demo/bin/fastmetrics demo
+
+test: .venv/ready
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Numba's cache does not know about bounds checks, so this run gets an empty one.
+test-bounds: .venv/ready
+	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -q -n auto --maxprocesses 4 -m kernels
+
+test-package:
+	PYTHON=$(PYTHON) bash .ci/check-package
+
+bench: .venv/peers | $(RESULTS)
+	$(BIN)/pytest -q benchmarks -m "not gpu" --benchmark-quiet --benchmark-json $(RESULTS)/cpu.json
+	$(BIN)/python -m benchmarks.report $(RESULTS)/cpu.json --write
+
+bench-tiny: .venv/peers
+	$(BIN)/pytest -q benchmarks --tiny --benchmark-disable
+
+bench-check: .venv/ready
+	$(BIN)/python -m benchmarks.check
+
+bench-baseline: .venv/ready
+	$(BIN)/python -m benchmarks.check --save
+
+GPU_TESTS := $(PYTHON) -m pytest -q -m gpu --require-gpu
+gpu-check: | $(RESULTS)
+	FASTMETRICS_TEST_EXAMPLES=20 $(GPU_TESTS) tests/backends tests/metrics
+	for tool in memcheck racecheck; do \
+	    FASTMETRICS_TEST_EXAMPLES=2 compute-sanitizer --tool $$tool --error-exitcode 1 \
+	    $(GPU_TESTS) tests/backends tests/metrics -k "reference or true_scores or argmax or roc_equals" || exit 1; \
+	done
+	$(PYTHON) -m pytest -q benchmarks -m gpu --benchmark-quiet --benchmark-json $(RESULTS)/gpu.json
+	$(PYTHON) -m fastmetrics info
+	$(PYTHON) -m benchmarks.report $(RESULTS)/gpu.json
+
+.venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q -e .
+	touch $@
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e ".[test,lint]"
+	touch $@
+
+# Only fast-reid's Cython file is used, so its many dependencies are left out.
+.venv/peers: .venv/ready
+	$(BIN)/pip install -q -e ".[peers]"
+	$(BIN)/pip install -q --no-deps fastreid==1.4.0
+	touch $@
+
+$(RESULTS):
+	mkdir -p $@
