@@ -124,15 +124,14 @@ def fill(path: Path, **sections: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("results", type=Path, nargs="+", help="a case in a later file replaces that of an earlier one")
     parser.add_argument("--write", action="store_true", help="update the docs; without it, only print")
     arguments = parser.parse_args()
-    results, cases = json.loads(arguments.results.read_text()), {case.name: case for case in (*CASES, *gpu.CASES)}
-    rows = [
-        Row(cases[each["extra_info"]["case"]], each) for each in results["benchmarks"] if "case" in each["extra_info"]
-    ]
+    runs, cases = [json.loads(path.read_text()) for path in arguments.results], (*CASES, *gpu.CASES)
+    measured = {each["name"]: each for run in runs for each in run["benchmarks"]}
+    rows = [Row(case, each) for case in cases if (each := measured.get(f"test_case[{case.name}]"))]
     targets = [target for row in rows for target in row.targets()]
-    targets += [row for each in results["benchmarks"] for row in each["extra_info"].get("rows", [])]
+    targets += [row for each in measured.values() for row in each["extra_info"].get("rows", [])]
     header = [
         "Job",
         "Time",
@@ -151,9 +150,9 @@ def main() -> None:
     print(*tables.values(), sep="\n\n")
     if arguments.write:
         if {row.case.name for row in rows} != {case.name for case in CASES}:
-            sys.exit("The docs are left alone, since they need every CPU case from one run.")
+            sys.exit("The docs are left alone, since they need every CPU case.")
         headlines = [[row.cells()[at] for at in (0, 1, 3, 4)] for row in rows if row.case.name in HEADLINES]
-        fill(ROOT / "docs/benchmarks.md", machine=machine(results), **tables)
+        fill(ROOT / "docs/benchmarks.md", machine=machine(runs[-1]), **tables)
         fill(ROOT / "README.md", headlines=table([header[at] for at in (0, 1, 3, 4)], headlines))
         plots.save(chart(rows), ROOT / "docs/benchmarks.png")
 

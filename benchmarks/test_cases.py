@@ -10,7 +10,7 @@ from benchmarks.cases import CASES, gpu
 from benchmarks.harness import Case
 
 OUR_SECONDS, RIVAL_SECONDS = 6.0, 2.0
-LONG_SECONDS = 10.0
+LONG_SECONDS = 5.0
 """A rival that takes this long is timed once, when its answer is checked."""
 ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES)]
 
@@ -42,7 +42,7 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
     benchmark.pedantic(job.ours, rounds=max(2, harness.rounds_for(harness.timed(job.ours)[0], OUR_SECONDS)))
     for role, members in ({"floor": job.floors} | rivals).items():
         time_rivals(role, members)
-    benchmark.extra_info |= {"case": case.name, "megabytes": harness.peak_megabytes(job.ours)}
+    benchmark.extra_info["megabytes"] = harness.peak_megabytes(job.ours)
     first_times.clear()
     del job, rivals, members, rival
     tenth = case.build(scale / 10).ours

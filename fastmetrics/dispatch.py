@@ -1,5 +1,6 @@
 """The `Backend` protocol, and the one place that picks a backend."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -53,6 +54,11 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
         from fastmetrics.backends import cuda
 
         return cuda.open_backend(main_input)
+    return _cpu()
+
+
+@functools.cache  # an import statement is a twentieth of a small update
+def _cpu() -> Backend:
     from fastmetrics.backends import cpu
 
     return cpu
@@ -76,6 +82,8 @@ def _count_in(variable: str) -> int:
 
 
 def check_execution(execution: Execution) -> None:
+    if not execution:
+        return
     if unknown := execution.keys() - Execution.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if not hasattr(backend := execution.get("backend", "auto"), "ON_HOST"):

@@ -88,7 +88,7 @@ def images(scale: float) -> Job:
     from fastmetrics.encoders.inception import FidInception
     from tests import networks
 
-    count = scaled(160, scale, 4)
+    count = scaled(80, scale, 4)
     folder, state = picture_folder(count), networks.inception().state_dict()
     torch.save(state, folder / "weights.pth")
 
@@ -128,5 +128,5 @@ CASES = [
     ),
     Case("fid-few-samples", "FID from 500 samples a side", from_few_samples, (("torchmetrics", 20), ("sqrtm", 100))),
     Case("fid-moments", "Moments of 50,000 x 2,048", moments, (("np.cov", 1),), most_megabytes=200, check_scale=0.12),
-    Case("fid-images", "FID statistics of 160 PNG files", images, (("pytorch-fid", 1.2),), check_scale=None),
+    Case("fid-images", "FID statistics of 80 PNG files", images, (("pytorch-fid", 1.2),), check_scale=None),
 ]

@@ -79,7 +79,7 @@ def pipeline(scale: float) -> Job:
     from fastmetrics.files.images import read_rgb
     from tests import networks
 
-    count, rng, words = scaled(160, scale, 12), np.random.default_rng(0), [f"w{number}" for number in range(5000)]
+    count, rng, words = scaled(120, scale, 12), np.random.default_rng(0), [f"w{number}" for number in range(5000)]
     folder, captions = picture_folder(count), [" ".join(rng.choice(words, 15)) for _ in range(10 * count)]
     rows = (f"{number // 10:04}.png,{caption}\n" for number, caption in enumerate(captions))
     (folder / "captions.csv").write_text("image,caption\n" + "".join(rows))
@@ -101,6 +101,6 @@ CASES = [
         "rprecision-expected", "Its expectation, 30,000 x 30,000 x 256", expectation, within_floor=1.5, check_scale=0.2
     ),
     Case(
-        "rprecision-damsm", "160 images and 1,600 captions through DAMSM", pipeline, within_floor=1.2, check_scale=None
+        "rprecision-damsm", "120 images and 1,200 captions through DAMSM", pipeline, within_floor=1.2, check_scale=None
     ),
 ]

@@ -58,7 +58,8 @@ class Damsm:
         self._image = torch.nn.Sequential(trunk, head["emb_cnn_code"]).to(self._device)
 
     def prepare_image(self, image: Rgb) -> Any:
-        return resizing.bilinear(image, SIDE, SIDE, self._align_corners) / 127.5 - 1
+        resized = resizing.bilinear(image, SIDE, SIDE, "corners" if self._align_corners else "half-pixel")
+        return resized.transpose(2, 0, 1) / 127.5 - 1
 
     def prepare_text(self, caption: str) -> list[int]:
         """Lower-cased runs of word characters, without non-ASCII ones; unknown words are dropped."""

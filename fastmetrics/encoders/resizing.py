@@ -1,45 +1,54 @@
-"""How each FID tool resizes and scales an image. They differ enough to move FID, so each is a preset."""
+"""How each FID tool resizes and scales an image. They differ enough to move FID, so each is a preset.
 
-from typing import Any
+This runs on the decoding threads, and so in NumPy: torch would start thread pools that spin against the network's.
+"""
+
+from typing import Any, Literal
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from PIL import Image
-from torch.nn import functional
 
 from fastmetrics.encoders.trunk import SIDE
 from fastmetrics.files.images import Rgb
 
+Pixels = NDArray[np.float32]
+"""height x width x 3."""
+Grid = Literal["half-pixel", "corners", "tensorflow"]
 
-def prepare(image: Rgb, preset: str) -> Any:
+
+def prepare(image: Rgb, preset: str) -> Pixels:
     """3 x 299 x 299, in about -1..1."""
-    resized = RESIZERS[preset](image, SIDE, SIDE)
+    resized = RESIZERS[preset](image, SIDE, SIDE).transpose(2, 0, 1)
     return resized / 127.5 - 1 if preset == "pytorch-fid" else (resized - 128) / 128
 
 
-def bilinear(image: Rgb, height: int, width: int, align_corners: bool = False) -> Any:
-    """Half-pixel centres, without antialiasing."""
-    pixels = torch.tensor(image, dtype=torch.float32).permute(2, 0, 1)[None]
-    return functional.interpolate(pixels, (height, width), mode="bilinear", align_corners=align_corners)[0]
-
-
-def legacy_bilinear(image: Rgb, height: int, width: int) -> Any:
-    """TensorFlow 1's: output pixel i comes from ``i * in / out``, with no half-pixel shift."""
-    pixels = np.asarray(image, np.float32).transpose(2, 0, 1)
-    for axis, length in ((2, width), (1, height)):
-        source = np.arange(length, dtype=np.float32) * np.float32(pixels.shape[axis] / length)
+def bilinear(image: Rgb, height: int, width: int, grid: Grid = "half-pixel") -> Pixels:
+    """Without antialiasing. Positions are worked out in float32, as torch and TensorFlow do."""
+    pixels: Any = image
+    for length in (height, width):
+        size, places = len(pixels), np.arange(length, dtype=np.float32)
+        if grid == "half-pixel":
+            source = np.maximum((places + 0.5) * np.float32(size / length) - 0.5, 0)
+        else:
+            source = places * np.float32((size - 1) / max(length - 1, 1) if grid == "corners" else size / length)
         before = source.astype(np.int64)
-        first, second = (pixels.take(places, axis, mode="clip") for places in (before, before + 1))
-        share = (source - np.floor(source)).reshape((-1,) + (1,) * (2 - axis))
-        pixels = first + (second - first) * share
-    return torch.from_numpy(pixels)
+        first, second = (
+            pixels.take(rows, 0, mode="clip").astype(np.float32, copy=False) for rows in (before, before + 1)
+        )
+        pixels = (first + (second - first) * (source - np.floor(source))[:, None, None]).transpose(1, 0, 2)
+    return pixels
 
 
-def clean_bicubic(image: Rgb, height: int, width: int) -> Any:
+def clean_bicubic(image: Rgb, height: int, width: int) -> Pixels:
     """Pillow's antialiased bicubic on float channels, clipped and not rounded."""
     channels = (Image.fromarray(image[..., channel].astype(np.float32)) for channel in range(3))
     resized = [np.asarray(channel.resize((width, height), Image.Resampling.BICUBIC)) for channel in channels]
-    return torch.from_numpy(np.stack(resized).clip(0, 255))
+    return np.stack(resized, axis=2).clip(0, 255)
 
 
-RESIZERS: dict[str, Any] = {"pytorch-fid": bilinear, "tensorflow": legacy_bilinear, "clean": clean_bicubic}
+RESIZERS: dict[str, Any] = {
+    "pytorch-fid": bilinear,
+    "tensorflow": lambda image, height, width: bilinear(image, height, width, "tensorflow"),
+    "clean": clean_bicubic,
+}

@@ -60,11 +60,13 @@ def choose_device(device: str | None) -> Any:
 def run_in_batches(
     network: Callable[[Any], Any], inputs: Iterable[Any], device: Any, batch_size: int | None
 ) -> Iterator[Any]:
-    """The network's output for batches of equal-shaped tensors. The last is padded, so that all run alike."""
+    """The network's output for batches of equal-shaped arrays. The last is padded, so that all run alike."""
     size, remaining = CPU_BATCH if device.type == "cpu" else batch_size or GPU_BATCH, iter(inputs)
     while batch := list(itertools.islice(remaining, size)):
         with exact_inference():
-            outputs = network(torch.stack(batch + batch[:1] * (size - len(batch))).to(device))[: len(batch)].cpu()
+            outputs = network(torch.stack([*map(torch.as_tensor, batch + batch[:1] * (size - len(batch)))]).to(device))[
+                : len(batch)
+            ].cpu()
         yield outputs
 
 

@@ -91,10 +91,19 @@ def test_features_equal_pytorch_fids_on_photos_with_trained_weights(monkeypatch,
 )
 def test_each_presets_resize_and_scale(preset, values):
     row = np.broadcast_to(np.array([0, 60, 120, 240], np.uint8)[:, None], (1, 4, 3))
-    assert resizing.RESIZERS[preset](row, 1, 2)[0, 0].tolist() == pytest.approx(values, abs=1e-3)
-    assert resizing.RESIZERS[preset](row.transpose(1, 0, 2), 2, 1)[2, :, 0].tolist() == pytest.approx(values, abs=1e-3)
+    assert resizing.RESIZERS[preset](row, 1, 2)[0, :, 0].tolist() == pytest.approx(values, abs=1e-3)
+    assert resizing.RESIZERS[preset](row.transpose(1, 0, 2), 2, 1)[:, 0, 2].tolist() == pytest.approx(values, abs=1e-3)
     white = resizing.prepare(np.full((3, 3, 3), 255, np.uint8), preset)
     assert white.shape == (3, 299, 299) and white.mean() == pytest.approx(1 if preset == "pytorch-fid" else 127 / 128)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 640), (299, 300), (1000, 64)])
+@pytest.mark.parametrize("grid", ["half-pixel", "corners"])
+def test_bilinear_equals_torchs(rng, size, grid):
+    image = rng.integers(0, 256, (*size, 3), np.uint8)
+    planes = torch.tensor(image).permute(2, 0, 1)[None].float()
+    theirs = torch.nn.functional.interpolate(planes, (299, 299), mode="bilinear", align_corners=grid == "corners")
+    np.testing.assert_allclose(resizing.bilinear(image, 299, 299, grid), theirs[0].permute(1, 2, 0), atol=0.03)
 
 
 def test_a_mixed_folder_gives_the_same_features_at_any_batch_size(folder, weights):

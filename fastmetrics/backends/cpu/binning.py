@@ -38,10 +38,9 @@ Piece = tuple[slice, tuple[Any, ...]]
 
 
 class Bins(NamedTuple):
-    """Pair (t, p) is counted in ``cells[t * row_stride + p]``, or in one of three copies `copy_stride` apart."""
+    """Pair (t, p) is counted in ``cells[t * classes + p]``, or in one of three copies `copy_stride` apart."""
 
     cells: Ints
-    row_stride: int
     copy_stride: int
     classes: int
     ignores: bool
@@ -55,15 +54,14 @@ def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -
     classes, pixels = pairs.classes, pairs.target.size
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
     margins = np.zeros((pairs.target.shape[0] * per_image, 3, classes), np.int64)
-    if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting twice
+    if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
         target, pred, image_size = (
             _labels(pairs, pairs.target),
             _labels(pairs, pairs.pred),
             math.prod(pairs.target.shape[1:]),
         )
-        for bins in (_dry_bins(pairs), _bins(pairs, matrix, 0, margins)):
-            if not _count_images(target, pred, 0, image_size, bins):
-                pairs.refuse()
+        _check(pairs, target, pred)
+        _count_images(target, pred, 0, image_size, _bins(pairs, matrix, 0, margins))
     elif pixels:
         counter, cells = _Counter(pairs, run), classes * classes
         private = classes <= MAX_PRIVATE_CLASSES and (classes <= MAX_COPIED_CLASSES or 16 * cells <= run.thread_memory)
@@ -110,12 +108,12 @@ class _Counter:
         return total
 
     def count_into(self, matrix: Ints, margins: Ints) -> None:
-        """A dry run on all threads finds any fault before the matrix is touched."""
+        """A first pass on all threads finds any fault before the matrix is touched."""
         predicted = {}
 
         def check(piece: Piece) -> None:
             labels = self._predicted(piece)
-            self._count(piece, labels, _dry_bins(self._pairs), 0)
+            _check(self._pairs, _labels(self._pairs, self._pairs.target[piece[1]]), labels)
             if self._predictor:
                 predicted[piece[0].start] = labels
 
@@ -138,16 +136,13 @@ class _Counter:
 
 
 def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
-    """Cells that are a single row take every target, and so are only good for finding faults."""
-    strides, ignoring = (
-        (pairs.classes * (cells.ndim > 1), copy_stride),
-        (pairs.ignores_a_label, pairs.ignore_index or 0),
-    )
-    return Bins(cells.reshape(-1), *strides, pairs.classes, *ignoring, margins, np.empty(STEP, np.uint32))
+    classes, ignoring = pairs.classes, (pairs.ignores_a_label, pairs.ignore_index or 0)
+    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint32))
 
 
-def _dry_bins(pairs: Pairs) -> Bins:
-    return _bins(pairs, np.empty(pairs.classes, np.int64), 0, np.empty((0, 0, 0), np.int64))
+def _check(pairs: Pairs, target: NDArray[Any], pred: NDArray[Any]) -> None:
+    if not _are_in_range(target, pred, pairs.classes, pairs.ignores_a_label, pairs.ignore_index or 0):
+        pairs.refuse()
 
 
 def _labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
@@ -162,6 +157,15 @@ def _labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
 
 def _is_plain(labels: Array) -> bool:
     return labels.dtype.kind in "iu" and tiles.in_place(labels, labels.dtype.newbyteorder("="))
+
+
+@kernel
+def _are_in_range(target: Array, pred: Array, classes: int, ignores: bool, ignore_index: int) -> bool:
+    sound = True
+    for at in range(len(target)):
+        row, column = np.int64(target[at]), np.int64(pred[at])
+        sound &= (ignores & (row == ignore_index)) | (max(np.uint64(row), np.uint64(column)) < np.uint64(classes))
+    return sound
 
 
 @kernel
@@ -183,7 +187,7 @@ def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
     if max(row, column) >= np.uint64(bins.classes):
         return False
     count = choose(ignored, 0, count)
-    bins.cells[row * np.uint64(bins.row_stride) + column] += count
+    bins.cells[row * np.uint64(bins.classes) + column] += count
     if len(bins.margins):
         bins.margins[image, HITS, row] += count * (row == column)
         bins.margins[image, TARGETS, row] += count
@@ -208,7 +212,7 @@ def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
     if bits(counted) & ~bits(sound):
         return False
     copies = convert(lane_numbers(STEP), np.uint32) & splat(np.uint32(3), STEP)
-    cells = rows * splat(np.uint32(bins.row_stride), STEP) + columns + copies * splat(np.uint32(bins.copy_stride), STEP)
+    cells = rows * splat(np.uint32(bins.classes), STEP) + columns + copies * splat(np.uint32(bins.copy_stride), STEP)
     store(bins.step_cells, 0, select(counted, cells, zeros))
     for pixel in range(STEP):
         bins.cells[bins.step_cells[pixel]] += 1
