@@ -104,11 +104,14 @@ def chart(rows: list[Row]) -> Any:
     rows = [row for row in rows if row.peer][::-1]
     figure = Figure(figsize=(9, 0.3 * len(rows) + 1), layout="constrained")
     axes, gains = figure.subplots(), [row.gains[row.peer] for row in rows if row.peer]
-    bars = axes.barh([row.case.title for row in rows], [gain - 1 for gain in gains], left=1, color="#3b7dbd")
+    bars = axes.barh([row.case.title for row in rows], gains, color="#3b7dbd")
+    axes.axvline(1, color="black", linewidth=0.8)
     axes.bar_label(
         bars, [f"{times(gain)} {row.peer}" for gain, row in zip(gains, rows, strict=True)], padding=3, fontsize=8
     )
-    axes.set(xscale="log", xlim=(min(1, *gains), 5 * max(gains)), xlabel="Speed over the fastest peer", ymargin=0.01)
+    axes.set(
+        xscale="log", xlim=(min(1, *gains) / 2, 5 * max(gains)), xlabel="Speed over the fastest peer", ymargin=0.01
+    )
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.tick_params(labelsize=8)
     return figure

@@ -1,6 +1,7 @@
 """Generated images and their captions: a table, CUB's folder of text files, or a text file beside each image."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -84,7 +85,9 @@ def _from_table(found: Captioned, path: Path) -> None:
     taken: dict[str, Path] = {}
     for image in found.images:
         tails = (PurePosixPath(*image.absolute().parts[first:]) for first in range(len(image.absolute().parts)))
-        forms = (form.as_posix() for tail in tails for form in (tail, tail.with_suffix("")))
+        forms = (
+            unicodedata.normalize("NFC", form.as_posix()) for tail in tails for form in (tail, tail.with_suffix(""))
+        )
         if (match := next((form for form in forms if form in rows), None)) is None:
             raise ValueError(f"the image {image} has no caption in {path}, whose first image is {names[0]!r}")
         if taken.setdefault(match, image) != image:

@@ -1,6 +1,7 @@
 """CSV, TSV and Parquet tables, and files of whitespace-separated fields, read by DuckDB.
 
-Every cell is read as text, so that "007" never becomes 7. No text from a file or a flag enters a query.
+Every cell is read as text, so that "007" never becomes 7; accents take their composed form, since macOS splits them.
+No text from a file or a flag enters a query.
 """
 
 import glob
@@ -39,7 +40,8 @@ class Table:
         self.width, self.header = len(names), names if named else []
         cells = [f"c{number}" for number in range(self.width)]
         trimmed = ", ".join(
-            f"nullif(trim(#{number + 1}::VARCHAR, {_BLANKS}), '') AS c{number}" for number in range(self.width)
+            f"nullif(trim(nfc_normalize(#{number + 1}::VARCHAR), {_BLANKS}), '') AS c{number}"
+            for number in range(self.width)
         )
         self._query(
             f"CREATE TABLE cells AS FROM (SELECT rowid + 1 AS line, {trimmed} FROM raw) "
@@ -175,9 +177,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        if re.search("unicode|utf-8", str(error).split("Possible")[0], re.IGNORECASE):
+        if "Invalid unicode" in str(error):
             raise ValueError(f"{path} is not UTF-8 text; save it with that encoding") from error
-        reason = str(error).splitlines()[0]
-        raise ValueError(
-            f"cannot read {path} as a table; check its encoding (UTF-8), separators and quotes. {reason}"
-        ) from error
+        wanted = "it must be UTF-8, with one separator, one kind of line ending, and quotes that close"
+        raise ValueError(f"cannot read {path} as a table; {wanted}. {str(error).splitlines()[0]}") from error

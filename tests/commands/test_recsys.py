@@ -69,6 +69,12 @@ def test_a_rank_column_wins_and_unserved_users_score_zero(command):
     assert command.json("recsys --run run.csv --test test.csv -k 1")["per_user"]["hit_rate"]["1"] == [0, 1, None]
 
 
+def test_an_accent_is_the_same_composed_or_split(command):
+    Path("run.csv").write_bytes("user,item\n7,cafe\u0301\n".encode())
+    Path("test.csv").write_bytes("user,item\n7,caf\u00e9\n".encode())
+    assert command.json("recsys --run run.csv --test test.csv")["recall"] == {"10": 1}
+
+
 def test_equal_trec_scores_go_by_falling_id(command):
     Path("run").write_text("q Q0 d1 1 5 tag\nq\tQ0  d2 2 5 tag\n")
     Path("qrels").write_text("q 0 d1 1\r\nq 0 d2 0\r\n")
@@ -90,6 +96,7 @@ def test_equal_trec_scores_go_by_falling_id(command):
         ("run.csv", "user,item\n07,a\n", "no user in common"),
         ("run.csv", (RUN + "7,é,1\n").encode("cp1252"), "UTF-8"),
         ("run.csv", RUN.encode("utf-16"), "UTF-8"),
+        ("run.csv", RUN.replace("\n", "\r\n", 2), "one kind of line ending"),
         ("run.txt", RUN, "a line of a TREC run"),
         ("run.parquet", RUN, "cannot read run.parquet"),
     ],
