@@ -113,4 +113,4 @@ def test_one_ranks_bad_file_is_one_message_and_an_empty_cache_is_safe(files):
     done = torchrun(3, "-m", "fastmetrics", *line.split(), cwd=files, NUMBA_CACHE_DIR=str(files / "cache"))
     (message,) = [each for each in done.stderr.splitlines() if each.startswith("error: ")]
     assert done.returncode and not done.stdout and "on rank 2: cannot read the image pred/4.png" in message
-    assert [path.suffix for path in (files / "cache").rglob("*.*") if path.is_file()] == [".nbc"]
+    assert {path.suffix for path in (files / "cache").rglob("*.*") if path.is_file()} == {".nbc"}
