@@ -59,7 +59,7 @@ class Damsm:
 
     def prepare_image(self, image: Rgb) -> Any:
         resized = resizing.bilinear(image, SIDE, SIDE, "corners" if self._align_corners else "half-pixel")
-        return resized.transpose(2, 0, 1) / 127.5 - 1
+        return resizing.scaled(resized)
 
     def prepare_text(self, caption: str) -> list[int]:
         """Lower-cased runs of word characters, without non-ASCII ones; unknown words are dropped."""

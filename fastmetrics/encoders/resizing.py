@@ -19,24 +19,31 @@ Grid = Literal["half-pixel", "corners", "tensorflow"]
 
 def prepare(image: Rgb, preset: str) -> Pixels:
     """3 x 299 x 299, in about -1..1."""
-    resized = RESIZERS[preset](image, SIDE, SIDE).transpose(2, 0, 1)
-    return resized / 127.5 - 1 if preset == "pytorch-fid" else (resized - 128) / 128
+    return scaled(RESIZERS[preset](image, SIDE, SIDE), 127.5 if preset == "pytorch-fid" else 128)
+
+
+def scaled(pixels: Pixels, middle: float = 127.5) -> Pixels:
+    """``pixels / middle - 1`` in place, with the channels first."""
+    pixels /= middle
+    pixels -= 1
+    return pixels.transpose(2, 0, 1)
 
 
 def bilinear(image: Rgb, height: int, width: int, grid: Grid = "half-pixel") -> Pixels:
     """Without antialiasing. Positions are worked out in float32, as torch and TensorFlow do."""
     pixels: Any = image
-    for length in (height, width):
-        size, places = len(pixels), np.arange(length, dtype=np.float32)
+    for axis, length in ((1, width), (0, height)):
+        size, places = pixels.shape[axis], np.arange(length, dtype=np.float32)
         if grid == "half-pixel":
             source = np.maximum((places + 0.5) * np.float32(size / length) - 0.5, 0)
         else:
             source = places * np.float32((size - 1) / max(length - 1, 1) if grid == "corners" else size / length)
-        before = source.astype(np.int64)
-        first, second = (
-            pixels.take(rows, 0, mode="clip").astype(np.float32, copy=False) for rows in (before, before + 1)
-        )
-        pixels = (first + (second - first) * (source - np.floor(source))[:, None, None]).transpose(1, 0, 2)
+        before, share = source.astype(np.int64), source - np.floor(source)
+        first, second = (pixels.take(chosen, axis, mode="clip") for chosen in (before, before + 1))
+        pixels = second.astype(np.float32, copy=False)  # in place from here: fresh pages cost more than the sums
+        pixels -= first
+        pixels *= share.repeat(3).reshape(-1, 3) if axis else share[:, None, None]
+        pixels += first
     return pixels
 
 
