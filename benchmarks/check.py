@@ -1,13 +1,14 @@
 """The regression check: each case's time over its floor, and its memory, against a stored baseline.
 
 A ratio from one run cancels most of what a busy machine does to both sides. A case that looks slower is measured
-again, and fails only if it stays so: noise passes, and a real slowdown does not.
+again, and fails if the median of all its turns stays so.
 """
 
 import argparse
 import json
 import statistics
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -22,16 +23,15 @@ from fastmetrics.dispatch import default_threads
 
 BASELINE = Path(__file__).with_name("baseline.json")
 MOST_SLOWER, MOST_LARGER, SLACK_MEGABYTES = 1.25, 1.2, 4
-ATTEMPTS, TURNS, TURN_SECONDS = 4, 3, 0.4
+ATTEMPTS, LEAST_TURNS, ATTEMPT_SECONDS = 3, 5, 2.0
 
 
-def over_floor(job: Job) -> float:
-    """Ours and the floor take turns, so that both see the same weather."""
-    ours, floors = [], []
-    for _ in range(TURNS):
-        ours.append(harness.best_time(job.ours, TURN_SECONDS))
-        floors += [harness.best_time(floor.run, TURN_SECONDS) / floor.share for floor in job.floors]
-    return min(ours) / min(floors)
+def turns(job: Job) -> list[float]:
+    """Our time over the floor's, for calls made back to back so that both meet the same load."""
+    floor, ratios, began = job.floors[-1], [], time.perf_counter()
+    while len(ratios) < LEAST_TURNS or time.perf_counter() - began < ATTEMPT_SECONDS:
+        ratios.append(harness.timed(job.ours)[0] / harness.timed(floor.run)[0] * floor.share)
+    return ratios
 
 
 def main() -> None:
@@ -51,13 +51,14 @@ def main() -> None:
         job.ours()
         megabytes = harness.peak_megabytes(job.ours)
         if saving:
-            ratio = statistics.median(over_floor(job) for _ in range(3))
+            ratio = statistics.median(ratio for _ in range(ATTEMPTS) for ratio in turns(job))
             baseline[case.name] = {"over_floor": round(ratio, 4), "megabytes": round(megabytes, 1)}
             continue
-        before, ratios = baseline[case.name], [over_floor(job)]
-        while min(ratios) > MOST_SLOWER * before["over_floor"] and len(ratios) < ATTEMPTS:
-            ratios.append(over_floor(job))
-        slower = min(ratios) / before["over_floor"]
+        before, ratios = baseline[case.name], []
+        for _ in range(ATTEMPTS):
+            ratios += turns(job)
+            if (slower := statistics.median(ratios) / before["over_floor"]) <= MOST_SLOWER:
+                break
         verdicts = ["SLOWER"] * (slower > MOST_SLOWER) + ["LARGER"] * (
             megabytes > MOST_LARGER * before["megabytes"] + SLACK_MEGABYTES
         )

@@ -19,7 +19,7 @@ K, WIDTH, TRAIN_ITEMS, TEST_ITEMS = 20, 64, 50, 10
 
 
 def generated(users: int, items: int) -> tuple[Any, ...]:
-    """Normal factors, the hardest case for a screen. Each user leans towards one test item, so that some are hits."""
+    """Normal factors, on which no user stops early. Each user leans towards one test item, so that some are hits."""
     rng = np.random.default_rng(0)
     user_factors, item_factors = (rng.standard_normal((rows, WIDTH), np.float32) for rows in (users, items))
     chosen = np.stack([rng.choice(items, TEST_ITEMS + TRAIN_ITEMS, replace=False) for _ in range(users)])
@@ -46,7 +46,7 @@ def gowalla(scale: float) -> tuple[Any, ...]:
 
 
 def peers_of(users: Any, items: Any, test: Any, train: Any) -> list[Rival]:
-    """Each finds the top k without train items. Turning their lists into NDCG is not theirs, but takes under 2%."""
+    """Each finds the top k without train items. Their time includes our `from_lists` on the result."""
     import faiss
     import torch
     from implicit.cpu.als import AlternatingLeastSquares
