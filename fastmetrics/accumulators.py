@@ -68,7 +68,7 @@ def kept_samples(mask: ArrayLike | None, samples: int) -> Ints | None:
 
 def masked(mask: ArrayLike | None, *batch: Array) -> tuple[Array, ...]:
     """The samples of each array that `mask` keeps."""
-    kept = None if mask is None else kept_samples(mask, len(batch[0]) if batch[0].ndim else 1)
+    kept = kept_samples(mask, len(batch[0]))
     return batch if kept is None else tuple(array[kept] for array in batch)
 
 

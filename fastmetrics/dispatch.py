@@ -57,7 +57,7 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
     return _cpu()
 
 
-@functools.cache  # an import statement is a twentieth of a small update
+@functools.cache  # keeps an import statement out of every small update
 def _cpu() -> Backend:
     from fastmetrics.backends import cpu
 

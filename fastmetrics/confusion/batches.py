@@ -57,7 +57,7 @@ def of_scores(
 
 
 def masked(pairs: Pairs, mask: ArrayLike | None) -> Pairs:
-    if mask is None or (kept := kept_samples(mask, pairs.target.shape[0])) is None:
+    if (kept := kept_samples(mask, pairs.target.shape[0])) is None:
         return pairs
     return replace(
         pairs, target=pairs.target[kept], pred=pairs.pred[:, kept] if pairs.class_axis == 0 else pairs.pred[kept]

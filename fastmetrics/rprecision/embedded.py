@@ -60,6 +60,8 @@ class Embedded:
         options, pool = Options(candidates, r, folds, ties, replace, seed), self.pool()
         if self.candidates is None:
             result = scoring.evaluate(self.images, self.texts, pool, options, execution)
+            if options.candidates is None:  # nothing was drawn, so the score is its own expectation
+                return dataclasses.replace(result, expected=result.score)
         else:
             result = scoring.evaluate_listed(self.images, self.texts, self.candidates, options, execution)
             count = result.settings["candidates"]
