@@ -35,7 +35,8 @@ def encode(named: dict[str, Identifiers]) -> tuple[NDArray[Any], list[Ints]]:
     # NumPy would join int64 and uint64 as float64, which merges large ids.
     exact = object if {array.dtype.kind for array in filled.values()} == {"i", "u"} else None
     joined = np.concatenate(list(filled.values()), dtype=exact) if filled else np.zeros(0, np.int64)
-    distinct, codes = np.unique(joined, return_inverse=True)
+    # Asking for the index selects the stable sort. NumPy 2.4's default one crashes on StringDType.
+    distinct, _, codes = np.unique(joined, return_index=True, return_inverse=True)
     return distinct, np.split(codes, np.cumsum([len(array) for array in named.values()])[:-1])
 
 

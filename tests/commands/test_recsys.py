@@ -1,4 +1,7 @@
 import csv
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -67,6 +70,13 @@ def test_a_rank_column_wins_and_unserved_users_score_zero(command):
     outcome = command("recsys --run run.csv --test test.csv -k 1 --plot k.svg")
     assert "1 of the users with test items have no recommendations" in outcome.err and Path("k.svg").stat().st_size
     assert command.json("recsys --run run.csv --test test.csv -k 1")["per_user"]["hit_rate"]["1"] == [0, 1, None]
+
+
+@pytest.mark.parametrize("users", [61, 1000, 20_000])
+def test_a_run_of_many_users_does_not_crash(command, users):
+    Path("r.csv").write_text("user,item\n" + "".join(f"{user},7\n" for user in range(users)))
+    line = [sys.executable, "-m", "fastmetrics", "recsys", "--run", "r.csv", "--test", "r.csv", "--json"]
+    assert json.loads(subprocess.run(line, capture_output=True, check=True).stdout)["recall"] == {"10": 1}
 
 
 def test_an_accent_is_the_same_composed_or_split(command):

@@ -63,6 +63,11 @@ def test_ids_of_any_kind(query_ids, gallery_ids):
     assert fm.reid.from_distances([[1, 2, 3]], query_ids, gallery_ids).map == 1 / 2
 
 
+def test_many_ids_of_numpys_variable_width_strings():
+    ids = np.array(sorted(map(str, range(1000))), np.dtypes.StringDType())
+    assert fm.reid.from_distances(1 - np.eye(1000), ids, ids, ids, ids[::-1]).map == 1
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
