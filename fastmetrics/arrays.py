@@ -80,6 +80,34 @@ def is_sparse(value: object) -> bool:
     return sparse is not None and bool(sparse.issparse(value))
 
 
+def is_sparse_tensor(value: Any) -> bool:
+    return is_tensor(value) and value.layout != sys.modules["torch"].strided
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def is_pandas_index(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Index)
+
+
+def is_flat(value: ArrayLike) -> bool:
+    """Whether `value` has one axis, without converting it."""
+    if isinstance(value, list | tuple):
+        return len(value) > 0 and not isinstance(value[0], Sequence) and getattr(value[0], "ndim", 0) == 0
+    return len(getattr(value, "shape", ())) == 1
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a table with named columns: of pandas, Polars or Arrow."""
+    if is_pandas(value):
+        return any(isinstance(name, str) for name in getattr(value, "columns", ()))
+    return hasattr(type(value), "schema") and not isinstance(value, np.ndarray)
+
+
 def on_gpu(value: object) -> bool:
     """Whether `value` is a CuPy array or a torch CUDA tensor."""
     if isinstance(value, BFloat16):
@@ -114,7 +142,15 @@ def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
 
 
 def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False) -> Array:
-    """`value` as an `Array`. `axes`, such as ``"queries x gallery"``, fixes the number of dimensions."""
+    """`value` as an `Array`. `axes`, such as ``"queries x gallery"``, fixes the number of dimensions.
+
+    With `axes`, a list of arrays that each have that many is a list of batches, and is joined.
+    """
+    if axes is not None and _is_list_of_batches(value, len(axes.split(" x "))):
+        batches = [widened(numbers(batch, name, axes=axes, host=True)) for batch in value]
+        if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
+            raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
+        return np.concatenate(batches)
     array = view(value, name, host=host)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
@@ -132,6 +168,10 @@ def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
         at = np.argwhere(wrong)[0].tolist()
         raise ValueError(f"{name} must hold whole numbers that fit in int64, but has {array[tuple(at)]} at {at}")
     return whole
+
+
+def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and getattr(value[0], "ndim", None) == axes
 
 
 def _view_tensor(tensor: Any, name: str, host: bool) -> Array:

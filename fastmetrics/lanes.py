@@ -51,7 +51,7 @@ class Accumulator(BaseAccumulator):
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Counting", scores, **self._execution) as (backend, run):
-            pairs = batches.of_scores(target, scores, self._background, None, 1, backend.ON_HOST)
+            pairs = batches.of_scores(target, scores, self._background, None, 1, False, backend.ON_HOST)
             if pairs.class_axis is None:
                 raise ValueError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"

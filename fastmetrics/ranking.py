@@ -64,16 +64,10 @@ def count_ahead(
     targets: ItemLists,
     skipped: ItemLists,
     removed: Ints | None = None,
-    *,
-    tie_order: Ints | None = None,
 ) -> Ahead:
-    """Score the `targets` and count what stands before them. List them in `skipped` too, to count wrong items only.
-
-    Tied targets come by rising `tie_order` if that is given, and `Ahead.tied_before` then means nothing.
-    """
+    """Score the `targets` and count what stands before them. List them in `skipped` too, to count wrong items only."""
     target_scores = backend.score_items(scores, targets, run.part(0))
-    pivots = targets if tie_order is None else ItemLists(targets.starts, tie_order)
-    return backend.count_ahead(scores, pivots, target_scores, skipped, removed, run)
+    return backend.count_ahead(scores, targets, target_scores, skipped, removed, run)
 
 
 def competitors_before(ahead: Ahead, ties: Ties) -> Ints:

@@ -1,5 +1,7 @@
 """Reading NumPy files without running code from them, and writing any file whole or not at all."""
 
+import hashlib
+import lzma
 import os
 import tokenize
 import uuid
@@ -14,7 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 PathLike = str | os.PathLike[str]
-DAMAGE = (ValueError, EOFError, OverflowError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (
+    ValueError,
+    EOFError,
+    OverflowError,
+    SyntaxError,
+    RuntimeError,  # an archive that is encrypted, or packed by a method that Python lacks
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 """What NumPy raises for a file that is cut short, or is not one of its own."""
 
 
@@ -42,6 +54,11 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def read_array(path: PathLike) -> NDArray[Any]:
     """A ``.npy`` file, memory-mapped."""
     with reading(path):
@@ -50,6 +67,19 @@ def read_array(path: PathLike) -> NDArray[Any]:
         loaded.close()
         raise ValueError(f"{path} is an .npz archive, but one .npy array is needed here")
     return loaded
+
+
+def read_sparse(path: PathLike) -> Any:
+    """A file of SciPy's ``save_npz``. Its indices have not been checked."""
+    from scipy import sparse
+
+    with reading(path, "a SciPy sparse array", LookupError, AttributeError, TypeError, ZeroDivisionError):
+        return sparse.load_npz(path)
+
+
+def archive_names(path: PathLike) -> list[str]:
+    with reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        return archive.files
 
 
 def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:

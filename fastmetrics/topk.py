@@ -6,7 +6,7 @@ from typing import Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks, ranking
+from fastmetrics import arrays, checks, one_hot, ranking
 from fastmetrics.accumulators import BaseAccumulator, masked
 from fastmetrics.arrays import ArrayLike, Floats
 from fastmetrics.dispatch import Execution, start
@@ -66,6 +66,8 @@ class Accumulator(BaseAccumulator):
         with start("Ranking", scores, **self._execution) as (backend, run):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
             labels, (samples, classes) = arrays.integers(target, "target"), matrix.shape
+            if classes > 1 and labels.shape == matrix.shape and samples and one_hot.is_one_hot(labels, 1):
+                labels = labels.argmax(axis=1)
             if labels.shape not in {(samples,), (samples, 1)}:
                 raise ValueError(
                     f"scores has shape {matrix.shape}, so target must have ({samples},), not {labels.shape}"

@@ -74,8 +74,8 @@ def recsys(kind, sharded):
 def rprecision(kind):
     (rows, indices), options, true = split(kind, 23), {"groups": GALLERY_LABELS[0], "candidates": 6}, np.arange(23) * 4
     same(
-        fm.distributed.rprecision(QUERY[rows], GALLERY, indices=indices, **options),
-        fm.rprecision.from_embeddings(QUERY, GALLERY, **options),
+        fm.distributed.rprecision(QUERY[rows], GALLERY[:23], indices=indices, candidates=6),
+        fm.rprecision.from_embeddings(QUERY, GALLERY[:23], candidates=6),
     )
     ours = fm.distributed.rprecision(QUERY[rows], GALLERY, indices=indices, true_text=true[rows], seed=None, **options)
     same(ours, fm.rprecision.expected(QUERY, GALLERY, true_text=true, **options))
@@ -88,7 +88,7 @@ def accumulators(kind):
     for make, second in [
         (functools.partial(fm.confusion.Accumulator, 3), "target"),
         (fm.topk.Accumulator, "target"),
-        (fm.roc.Accumulator, "target"),
+        (functools.partial(fm.roc.Accumulator, softmax=True), "target"),
         (fm.lanes.Accumulator, "target"),
         (fm.recsys.Accumulator, "test"),
     ]:
@@ -155,6 +155,11 @@ FAILURES = {
     "a gap in the indices": (
         lambda: fm.distributed.rprecision(QUERY[:1], GALLERY, indices=[on_last_rank(7, dist.get_rank())], folds=1),
         "each number from 0 once",
+    ),
+    "more texts than images": (lambda: fm.distributed.rprecision(QUERY, GALLERY), "but 101 texts"),
+    "only junk is wrong": (
+        lambda: fm.distributed.reid(QUERY[:1], GALLERY[:1], [1], [on_last_rank(-1, 1)], sharded="gallery"),
+        "no wrong match is left",
     ),
     "other accumulator": (
         lambda: fm.distributed.merge(fm.confusion.Accumulator(on_last_rank(3, 2))),

@@ -60,7 +60,7 @@ def drawing(scale: float) -> Job:
     floor = Rival("ranking them", functools.partial(fm.rprecision.from_candidates, images, texts, draw(len(images))))
     return Job(
         lambda: draw(len(images)),
-        Rival("reference", lambda: draw(some, backend="reference"), some / len(images)),
+        Rival("reference", lambda: draw(some, true_text=np.arange(some), backend="reference"), some / len(images)),
         [floor],
     )
 
@@ -69,7 +69,9 @@ def expectation(scale: float) -> Job:
     images, texts = embeddings(scale)
     some = min(len(images), 300)
     reference = Rival(
-        "reference", lambda: fm.rprecision.expected(images[:some], texts, backend="reference").hits, some / len(images)
+        "reference",
+        lambda: fm.rprecision.expected(images[:some], texts, true_text=np.arange(some), backend="reference").hits,
+        some / len(images),
     )
     return Job(lambda: fm.rprecision.expected(images, texts).hits, reference, bare_product(images, texts, 0.25))
 

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from fastmetrics.cli import compare, confusion, demo, fid, info, launch, recsys, reid, roc, rprecision, topk
+from fastmetrics import messages
+from fastmetrics.cli import compare, confusion, demo, fid, info, launch, output, recsys, reid, roc, rprecision, topk
 from fastmetrics.extras import NoGpuError
 from fastmetrics.text import printable
 
@@ -26,7 +27,7 @@ def main(may_join_torchrun: bool = False) -> None:
     """Only ``python -m fastmetrics`` joins a ``torchrun``, so the script can be called from inside such a job."""
     with launch.process_group(may_join_torchrun):
         try:
-            with launch.together():
+            with launch.together(), messages.command_line(output.say):
                 status = _run()
         except BAD_INPUT as error:
             status = 2

@@ -1,7 +1,7 @@
 """``fastmetrics confusion``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import typer
@@ -34,6 +34,11 @@ def command(
     threshold: Annotated[
         float | None, file_option("Predictions are scores; under 1, a share of white.", metavar="X")
     ] = None,
+    palettes: Annotated[
+        Literal["auto", "index", "colour"], typer.Option(help="auto reads indices, but refuses swapped colours.")
+    ] = "auto",
+    one_hot: Annotated[bool | None, typer.Option(help="Whether targets have an axis of classes.")] = None,
+    class_axis: Annotated[int | None, file_option("That axis, and that of scores, in a file.", metavar="N")] = None,
     class_names: Annotated[str | None, file_option("a,b,c, or a file with one name a line.", metavar="NAMES")] = None,
     per_image: Annotated[Path | None, file_option("Write each image's values as CSV.")] = None,
     plot: Annotated[Path | None, file_option("Draw the matrix as a heat map.")] = None,
@@ -54,25 +59,24 @@ def command(
       fastmetrics confusion --target labels --pred output --num-classes 19 --ignore-index 255
       fastmetrics confusion --target gt --pred probabilities --num-classes 2 --threshold 0.5
     """
-    from fastmetrics.files import masks
+    from fastmetrics.files import mask_pairs, masks
     from fastmetrics.files.images import in_parallel
 
     execution = options.execution(backend, threads, memory_limit, progress)
     shown, execution["progress"] = execution["progress"], False
-    if reduce_zero_label and ignore_index not in {None, masks.VOID}:
-        raise ValueError(f"--reduce-zero-label turns target 0 into {masks.VOID}, so --ignore-index must be that too")
-    ignore_index, each_image = masks.VOID if reduce_zero_label else ignore_index, bool(per_image or plot_worst)
+    if reduce_zero_label:
+        ignore_index = mask_pairs.void_label(num_classes, ignore_index)
+    each_image = bool(per_image or plot_worst)
     accumulator = confusion.Accumulator(num_classes, ignore_index, exclude_class or (), each_image, **execution)
     names, pairs = _class_names(class_names, num_classes), masks.pair_masks(target, pred, target_suffix, pred_suffix)
     options.check_outputs(
         [Path(class_names or "."), *(path for pair in pairs for path in pair[1:])], [per_image], [plot, plot_worst]
     )
 
-    workers, white_is_void = threads or default_threads(), ignore_index == masks.VOID
-    if white_is_void and num_classes == 2 and not reduce_zero_label and not masks.has_label_one(pairs, workers):
-        output.note("no target has the label 1, so 255 is read as the foreground and not ignored")
-        white_is_void = False
-    reader, ranks = masks.MaskReader(num_classes, reduce_zero_label, threshold, white_is_void), launch.ranks()
+    workers, ranks = threads or default_threads(), launch.ranks()
+    reader = mask_pairs.MaskReader(
+        pairs[0], num_classes, ignore_index, reduce_zero_label, threshold, palettes, one_hot, class_axis
+    )
     own = pairs[ranks.share(len(pairs))] if ranks else pairs
     with progress_bar("Counting", shown) as advance:
         for pair, batch in zip(own, in_parallel(reader, own, workers), strict=True):
@@ -81,6 +85,8 @@ def command(
             except (TypeError, ValueError) as error:
                 raise ValueError(f"in {pair.target} and {pair.pred}: {error}") from error
             advance(1 / len(own))
+    if 1 not in (exclude_class or ()) or ignore_index != mask_pairs.WHITE:
+        reader.require_one_meaning_of_white(ranks.exchange(reader.spellings) if ranks else [reader.spellings])
     result = (distributed.merge(accumulator) if ranks else accumulator).compute()
     if not launch.is_main():
         return
@@ -109,7 +115,7 @@ def command(
 
 
 def _class_names(given: str | None, classes: int) -> list[str] | None:
-    from fastmetrics.files.tables import read_lines
+    from fastmetrics.files.text import read_lines
 
     if given is None:
         return None

@@ -9,6 +9,7 @@ import typer
 from fastmetrics import plots, storage
 from fastmetrics.cli import launch
 from fastmetrics.dispatch import BackendName, Execution
+from fastmetrics.identifiers import CompareIds
 from fastmetrics.ranking import Ties
 
 
@@ -22,16 +23,19 @@ Threads = Annotated[int | None, typer.Option(help="Default: OMP_NUM_THREADS, els
 MemoryLimit = Annotated[str | None, file_option("Scratch memory, such as 500M or 2G.", metavar="SIZE")]
 Progress = Annotated[bool, typer.Option(help="Show a bar on standard error, if that is a terminal.")]
 TiesFlag = Annotated[Ties, typer.Option(help="Among equal scores: lower index first, or relevant items last or first.")]
+CompareIdsFlag = Annotated[
+    CompareIds, typer.Option(help="auto compares as text, but refuses two sides that cannot meet, such as 3 and 3.0.")
+]
 Cutoffs = Annotated[list[int], typer.Option("-k", "--k", help="A cutoff; repeat it for several.")]
 Device = Annotated[
     str | None, file_option("The network's torch device. Default: a GPU if there is one.", metavar="NAME")
 ]
 BatchSize = Annotated[int | None, file_option("Images in a batch on a GPU (50); the CPU always takes 8.", metavar="N")]
-ScoresFile = Annotated[Path, typer.Argument(help="An .npz (scores, target), a table, or an .npy of scores.")]
-TargetFile = Annotated[Path | None, typer.Argument(help="The .npy of labels that goes with .npy scores.")]
-TargetColumn = Annotated[str | None, file_option("A table's column of labels.", metavar="NAME")]
+ScoresFile = Annotated[Path, typer.Argument(help="A table, or arrays: scores and perhaps target.")]
+TargetFile = Annotated[Path | None, typer.Argument(help="The labels, if SCORES has none.")]
+TargetColumn = Annotated[str | None, file_option("The column or array of labels.", metavar="NAME")]
 ScoreColumns = Annotated[
-    list[str] | None, file_option("A table's column of scores; repeat it, in class order.", metavar="NAME")
+    list[str] | None, file_option("A column of scores, or FIRST..LAST; repeat it, in class order.", metavar="NAME")
 ]
 
 
@@ -42,6 +46,18 @@ def execution(backend: BackendName, threads: int | None, memory_limit: str | Non
             raise ValueError(f"--memory-limit must be a size such as 500M or 2G, not {memory_limit!r}")
         limit = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
     return {"backend": backend, "threads": threads, "memory_limit": limit, "progress": progress and launch.is_main()}
+
+
+def name_or_none(name: str) -> str | None:
+    return None if name.lower() == "none" else name
+
+
+def roles_and_names(text: str | None, flag: str) -> dict[str, str | None]:
+    """``user=who,item=what`` as a dict."""
+    pairs = [pair.partition("=") for pair in text.split(",")] if text else []
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError(f"{flag} takes roles and names, as in role=name,role=name, not {text!r}")
+    return {role.strip().lower(): name_or_none(name.strip()) for role, _, name in pairs}
 
 
 def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures: list[Path | None]) -> None:

@@ -42,8 +42,12 @@ def print_values(values: Mapping[str, Any]) -> None:
 
 
 def note(message: str) -> None:
+    say(f"note: {message}")
+
+
+def say(line: str) -> None:
     if launch.is_main():
-        print(f"note: {printable(message)}", file=sys.stderr)
+        print(printable(line), file=sys.stderr)
 
 
 def write_csv(path: Path, columns: Mapping[str, Any]) -> None:

@@ -1,49 +1,71 @@
 """``fastmetrics recsys``."""
 
+import dataclasses
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-from fastmetrics import arrays, distributed, plots, recsys, storage
+from fastmetrics import arrays, distributed, plots, recsys
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.files.description import Description, Format, UnknownIds
+from fastmetrics.messages import counted
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.recsys import interactions
-from fastmetrics.recsys.formulas import MEANS, Gain, MapDenominator
-from fastmetrics.recsys.interactions import Overlap
+from fastmetrics.recsys.formulas import MEANS
+from fastmetrics.recsys.interactions import Judgements
+from fastmetrics.recsys.options import Gain, MapDenominator, NoMatch, Options, Overlap
+from fastmetrics.recsys.runs import score_run
+from fastmetrics.recsys.sources import Sources
 
-
-def _column(text: str) -> Any:
-    return file_option(text, metavar="NAME")
+Column = Annotated[
+    str | None, file_option("Where the usual names do not find it; 'none' for no column.", metavar="NAME")
+]
+OwnFormat = Annotated[Format | None, file_option("As --format, for this file alone.", metavar="FORMAT")]
+OwnColumns = Annotated[str | None, file_option("For this file alone, as in user=who,item=what.", metavar="ROLES")]
 
 
 def command(
-    test: Annotated[Path, file_option("Held-out interactions.")],
-    users: Annotated[Path | None, file_option("User factors, .npy.")] = None,
-    items: Annotated[Path | None, file_option("Item factors, .npy.")] = None,
+    test: Annotated[Path, file_option("Held-out interactions, or qrels.")],
+    users: Annotated[Path | None, file_option("User factors, such as an .npy.")] = None,
+    items: Annotated[Path | None, file_option("Item factors.")] = None,
+    user_ids: Annotated[Path | None, file_option("The id of each row of --users. Default: its number.")] = None,
+    item_ids: Annotated[Path | None, file_option("Likewise, of --items.")] = None,
     train: Annotated[Path | None, file_option("Interactions to remove from the ranking.")] = None,
-    item_bias: Annotated[Path | None, file_option("One value an item, .npy.")] = None,
+    item_bias: Annotated[Path | None, file_option("One value an item.")] = None,
     run: Annotated[Path | None, file_option("Ranked recommendations, instead of factors.")] = None,
     k: options.Cutoffs = [10],  # noqa: B006
     metric: Annotated[Metric, typer.Option(help="How factors are compared.")] = "dot",
     auc: Annotated[bool, typer.Option("--auc", help="Add the per-user AUC over the whole catalogue.")] = False,
     gain: Annotated[Gain, typer.Option(help="How NDCG uses the test grades.")] = "binary",
+    min_grade: Annotated[
+        float | None, file_option("Lower grades are not relevant: trec_eval's -l.", metavar="X")
+    ] = None,
+    no_match: Annotated[
+        NoMatch | None, typer.Option(help="A user with nothing relevant. Default: by the test's layout.")
+    ] = None,
     map_denominator: Annotated[MapDenominator, typer.Option(help="min divides by min(k, test items).")] = "relevant",
     overlap: Annotated[
         Overlap, typer.Option(help="An item in train and test: drop it from test, or keep it.")
     ] = "error",
     ties: options.TiesFlag = "index",
-    file_format: Annotated[
-        Literal["auto", "table"], typer.Option("--format", help="table reads .txt as one too.")
-    ] = "auto",
+    compare_ids: options.CompareIdsFlag = "auto",
+    unknown_ids: Annotated[UnknownIds, typer.Option(help="Test rows whose user or item has no factors.")] = "error",
+    file_format: Annotated[Format, typer.Option("--format", help="Of text files whose rows do not show it.")] = "auto",
+    run_format: OwnFormat = None,
+    test_format: OwnFormat = None,
+    train_format: OwnFormat = None,
     header: Annotated[bool, typer.Option(help="Without one, columns are positions from 1: user, item.")] = True,
-    user_column: Annotated[str | None, _column("Default: user, user_id, query and the like.")] = None,
-    item_column: Annotated[str | None, _column("Default: item, item_id, doc and the like.")] = None,
-    grade_column: Annotated[str | None, _column("Of --test. Default: grade, relevance, rating or label.")] = None,
-    rank_column: Annotated[str | None, _column("Of --run; lower is better. Default: rank or position.")] = None,
-    score_column: Annotated[str | None, _column("Of --run; higher is better. Default: score or prediction.")] = None,
+    user_column: Column = None,
+    item_column: Column = None,
+    grade_column: Column = None,
+    rank_column: Column = None,
+    score_column: Column = None,
+    distance_column: Column = None,
+    run_columns: OwnColumns = None,
+    test_columns: OwnColumns = None,
+    train_columns: OwnColumns = None,
     per_user: Annotated[Path | None, file_option("Write each user's values as CSV.")] = None,
     plot: Annotated[Path | None, file_option("Draw the metrics against k.")] = None,
     as_json: options.Json = False,
@@ -54,68 +76,87 @@ def command(
 ) -> None:
     """Precision, recall, NDCG, MAP, MRR, hit rate and AUC over the whole catalogue.
 
-    Interactions are SciPy .npz, CSV, TSV or Parquet. Any other file is read as LightGCN lists, or with --run as TREC.
+    Interactions are tables (CSV, TSV, Parquet), TREC, MS MARCO, BEIR, RecBole, MovieLens, LightGCN lists, JSON or
+    SciPy .npz. Text may be gzipped.
 
     \b
     Examples:
       fastmetrics recsys --users U.npy --items V.npy --test test.npz --train train.npz -k 10 -k 20
+      fastmetrics recsys --users U.npy --items V.npy --user-ids u.txt --item-ids i.txt --test test.csv
       fastmetrics recsys --run recommendations.csv --test test.csv -k 10
       fastmetrics recsys --run results.txt --test qrels.txt -k 10 --gain linear
     """
-    from fastmetrics.files.interactions import Layout, read_interactions, read_run_and_test
-
-    options.check_outputs([test, users, items, train, item_bias, run], [per_user], [plot])
-    named = {
+    options.check_outputs([test, users, items, user_ids, item_ids, train, item_bias, run], [per_user], [plot])
+    shared = {
         "user": user_column,
         "item": item_column,
         "grade": grade_column,
         "rank": rank_column,
         "score": score_column,
+        "distance": distance_column,
     }
-    layout = Layout(file_format == "table", named, header)
-    keywords: dict[str, Any] = {"k": k, "gain": gain, "map_denominator": map_denominator}
-    keywords |= options.execution(backend, threads, memory_limit, progress)
-    if run and not any((users, items, train, item_bias, auc, ties != "index")):
+    own = {"run": run_columns, "test": test_columns, "train": train_columns}
+    columns: dict[str, Any] = {role: options.name_or_none(name) for role, name in shared.items() if name is not None}
+    columns |= {part: options.roles_and_names(text, f"--{part}-columns") for part, text in own.items()}
+    formats = {
+        "run": run_format or file_format,
+        "test": test_format or file_format,
+        "train": train_format or file_format,
+    }
+    sources = Sources(Description(columns, formats, header), compare_ids, unknown_ids, threads)
+    chosen = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
+    execution = options.execution(backend, threads, memory_limit, progress)
+    if run and not any((users, items, user_ids, item_ids, train, item_bias, auc, ties != "index")):
         if not launch.is_main():
             return
-        user_ids, ranked, relevant, unserved = read_run_and_test(run, test, layout)
-        if unserved:
-            output.note(f"{unserved:,} of the users with test items have no recommendations in {run}, and score 0")
-        result = recsys.from_lists(ranked, relevant, **keywords)
+        result = score_run(run, test, sources, chosen)
     elif users and items and not run:
-        factors = [arrays.numbers(storage.read_array(path), str(path), axes="rows x width") for path in (users, items)]
-        shape = (len(factors[0]), len(factors[1]))
-        split = [read_interactions(test, shape, layout, graded=True)]
-        split += [read_interactions(train, shape, layout, graded=False)] if train else []
-        keywords |= {"metric": metric, "auc": auc, "overlap": overlap, "ties": ties}
-        keywords["item_bias"] = storage.read_array(item_bias) if item_bias else None
-        user_ids, result = np.arange(shape[0]), _evaluate(factors, split, keywords)
+        from fastmetrics.files.bundles import read_only_array
+
+        factors = [arrays.numbers(read_only_array(path), str(path), axes="rows x width") for path in (users, items)]
+        sources.name_rows(user_ids, item_ids)
+        split = sources.read({"test": test, "train": train}, len(factors[0]), len(factors[1]), chosen)
+        bias = read_only_array(item_bias) if item_bias else None
+        result = _evaluate(
+            factors, split, dataclasses.asdict(chosen) | {"metric": metric, "item_bias": bias} | execution
+        )
+        if sources.user_ids is not None:
+            result = dataclasses.replace(result, users=sources.user_ids)
     else:
         raise ValueError(
-            "give --users and --items, or else --run, which takes no --train, --item-bias, --auc or --ties"
+            "give --users and --items, or else --run, which takes no --train, --item-bias, --auc, --ties or id files"
         )
     if launch.is_main():
-        _report(result, user_ids, per_user, plot, as_json)
+        _note_special_users(result, run)
+        _report(result, per_user, plot, as_json)
 
 
 def _evaluate(factors: list[Any], split: list[Any], keywords: dict[str, Any]) -> recsys.RecsysResult:
     if not (ranks := launch.ranks()):
         return recsys.from_embeddings(*factors, *split, **keywords)
-    own, shape = ranks.share(len(factors[0])), (len(factors[0]), len(factors[1]))
-    rows = [
-        interactions.checked_csr(matrix, name, *shape)[own]
-        for matrix, name in zip(split, ("test", "train"), strict=False)
-    ]
-    return distributed.recsys(factors[0][own], factors[1], *rows, sharded="users", **keywords)
+    (users, items), (test, train) = factors, split
+    own = ranks.share(len(users))
+    test = interactions.read_test(test, len(users), len(items)).take_rows(own)
+    if train is not None:
+        train = Judgements.ungraded(interactions.read_seen(train, "train", len(users), len(items)).take_rows(own))
+    return distributed.recsys(users[own], items, test, train, sharded="users", **keywords)
 
 
-def _report(
-    result: recsys.RecsysResult, user_ids: Any, per_user: Path | None, plot: Path | None, as_json: bool
-) -> None:
+def _note_special_users(result: recsys.RecsysResult, run: Path | None) -> None:
+    if result.unserved:
+        output.note(f"{result.unserved:,} of the users with test items have no recommendations in {run}, and score 0")
+    if result.unjudged:
+        output.note(f"{counted(result.unjudged, 'user')} of {run} are unjudged: not in the test, and left out")
+    if result.tied:
+        bounds = "" if run else "; --ties pessimistic and --ties optimistic give the bounds"
+        output.note(f"the values of {counted(result.tied, 'user')} depend on the order of tied scores{bounds}")
+
+
+def _report(result: recsys.RecsysResult, per_user: Path | None, plot: Path | None, as_json: bool) -> None:
     if per_user:
         by_k = {f"{name}@{k}": values for name in MEANS for k, values in result.per_user[name].items()}
         output.write_csv(
-            per_user, {"user": user_ids, **by_k} | ({} if result.auc is None else {"auc": result.per_user["auc"]})
+            per_user, {"user": result.users, **by_k} | ({} if result.auc is None else {"auc": result.per_user["auc"]})
         )
     if plot:
         plots.save(plots.metrics_against_k(result), plot)
@@ -124,6 +165,6 @@ def _report(
         return
     rows = [(name, *getattr(result, name).values()) for name in (*MEANS, "hit_ratio")]
     rows += [] if result.auc is None else [("auc (any k)", result.auc)]
-    output.print_table(
-        ("metric", *(f"@{k}" for k in result.ndcg)), [*rows, ("users", len(user_ids)), ("skipped", result.skipped)]
-    )
+    rows += [("users", len(result.users)), ("skipped", result.skipped - result.unjudged)]
+    rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(result, name))]
+    output.print_table(("metric", *(f"@{k}" for k in result.ndcg)), rows)

@@ -12,16 +12,18 @@ from fastmetrics.cli.options import file_option
 from fastmetrics.identifiers import identifiers
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.regression import CMC_RANKS
-from fastmetrics.reid.formulas import AveragePrecision, NoMatch
+from fastmetrics.reid.options import AveragePrecision, NoMatch
 
 
 def command(
-    files: Annotated[list[Path] | None, typer.Argument(help="QUERY GALLERY as .npz or .npy, or one .mat.")] = None,
-    distances: Annotated[Path | None, file_option("A queries x gallery matrix (.npy or .npz), not embeddings.")] = None,
-    query_ids: Annotated[Path | None, file_option("An .npy array, or text with one id a line.")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(help="QUERY GALLERY, or one file with both.")] = None,
+    distances: Annotated[Path | None, file_option("A queries x gallery matrix, not embeddings.")] = None,
+    query_ids: Annotated[Path | None, file_option("An array, a table, or text with one id a line.")] = None,
     gallery_ids: Annotated[Path | None, file_option("Likewise.")] = None,
     query_cams: Annotated[Path | None, file_option("Likewise.")] = None,
     gallery_cams: Annotated[Path | None, file_option("Likewise.")] = None,
+    keys: Annotated[str | None, file_option("Name arrays: ids=labels,query_cams=view.", metavar="ROLES")] = None,
+    compare_ids: options.CompareIdsFlag = "auto",
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Each item of one file queries the rest.")
     ] = False,
@@ -43,7 +45,7 @@ def command(
 ) -> None:
     """CMC, mAP and mINP for re-identification and retrieval.
 
-    An .npz holds features, ids and perhaps cams.
+    An .npz, .pt, .safetensors or .mat file holds features, ids and perhaps cams, under their usual names.
 
     \b
     Examples:
@@ -58,8 +60,10 @@ def command(
         "gallery_cams": gallery_cams,
     }
     options.check_outputs([*(files or []), distances, *label_files.values()], [per_query], [plot])
-    given = _read(files or [], distances, label_files, leave_one_out)
-    given = {name: value for name, value in given.items() if cams or not name.endswith("cams")}
+    from fastmetrics.files.reid import ReidReader
+
+    reader = ReidReader(label_files, options.roles_and_names(keys, "--keys"), cams)
+    given = _read(reader, files or [], distances, leave_one_out)
     is_number = junk_id.removeprefix("-").isdecimal() and str(int(junk_id)) == junk_id
     keywords: dict[str, Any] = {
         "max_rank": max_rank,
@@ -67,6 +71,7 @@ def command(
         "junk_id": None if junk_id.lower() == "none" else int(junk_id) if is_number else junk_id,
         "no_match": no_match,
         "ties": ties,
+        "compare_ids": compare_ids,
         "single_gallery_shot": single_gallery_shot,
         **({} if distances else {"metric": metric}),
         **options.execution(backend, threads, memory_limit, progress),
@@ -78,9 +83,13 @@ def command(
     if leave_one_out:
         result = reid.leave_one_out(**given, **keywords)
 
+    if result.tied:
+        output.note(
+            f"the AP of {result.tied:,} of the queries depends on the order of tied scores; "
+            "--ties pessimistic and --ties optimistic give the bounds"
+        )
     if per_query:
-        ids, queries = given["ids" if leave_one_out else "query_ids"], len(result.ap)
-        labels = {"query": np.arange(queries), "id": identifiers(ids, "ids", queries, "queries")}
+        labels = {"query": np.arange(len(result.ap)), "id": given["ids" if leave_one_out else "query_ids"]}
         output.write_csv(per_query, labels | {"ap": result.ap, "inp": result.inp, "first_rank": result.first_rank})
     if plot:
         plots.save(plots.cmc_curve(result.cmc, f"CMC (mAP {result.map:.3f})"), plot)
@@ -95,31 +104,16 @@ def headlines(result: reid.ReidResult) -> dict[str, Any]:
     return {"mAP": result.map, "mINP": result.minp, **ranks, "queries": len(result.ap), "skipped": result.skipped}
 
 
-def _read(
-    files: list[Path], distances: Path | None, label_files: dict[str, Path | None], leave_one_out: bool
-) -> dict[str, Any]:
+def _read(reader: Any, files: list[Path], distances: Path | None, leave_one_out: bool) -> dict[str, Any]:
     """The arrays, named as the function that will take them names them."""
-    from fastmetrics.files import reid as readers
-
-    def side(path: Path, name: str) -> dict[str, Any]:
-        return readers.read_side(path, label_files[f"{name}_ids"], label_files[f"{name}_cams"], f"--{name}-ids")
-
-    form = (len(files), distances is not None, leave_one_out)
-    if distances and form == (0, True, False):
-        return readers.read_distances(distances, label_files)
-    if form == (1, False, True):
-        return {"embeddings" if key == "features" else key: value for key, value in side(files[0], "query").items()}
-    if form == (2, False, False):
-        sides = side(files[0], "query"), side(files[1], "gallery")
-    elif form == (1, False, False) and files[0].suffix.lower() == ".mat":
-        sides = readers.read_mat(files[0])
-    else:
-        raise ValueError("give QUERY and GALLERY files, one .mat file, one file with --leave-one-out, or --distances")
-    named = zip(("query", "gallery"), sides, strict=True)
-    given = {
-        name if key == "features" else f"{name}_{key}": value for name, each in named for key, value in each.items()
-    }
-    return given | readers.read_labels(label_files)
+    if distances and not files and not leave_one_out:
+        return reader.distances(distances)
+    if not distances and len(files) == 1 and leave_one_out:
+        side = reader.embeddings(files, ("query",))
+        return {"embeddings" if name == "query" else name.removeprefix("query_"): side[name] for name in side}
+    if not distances and len(files) in {1, 2} and not leave_one_out:
+        return reader.embeddings(files)
+    raise ValueError("give QUERY and GALLERY files, one file with both, one with --leave-one-out, or --distances")
 
 
 def _evaluate(given: dict[str, Any], keywords: dict[str, Any]) -> reid.ReidResult:

@@ -1,11 +1,15 @@
 """``fastmetrics roc``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+
+import numpy as np
+import typer
 
 from fastmetrics import plots, roc
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.roles import find_name
 
 
 def command(
@@ -13,6 +17,9 @@ def command(
     target: options.TargetFile = None,
     target_column: options.TargetColumn = None,
     score_column: options.ScoreColumns = None,
+    positive: Annotated[str | None, file_option("The positive label, if that is not 1.", metavar="LABEL")] = None,
+    softmax: Annotated[bool | None, typer.Option(help="For class scores that are not probabilities.")] = None,
+    multilabel: Annotated[bool | None, typer.Option(help="Each column is a label; or pool every element.")] = None,
     plot: Annotated[Path | None, file_option("Draw the ROC and precision-recall curves.")] = None,
     as_json: options.Json = False,
     backend: options.BackendFlag = "auto",
@@ -32,8 +39,14 @@ def command(
     if not launch.is_main():
         return
     options.check_outputs([scores, target], [], [plot])
-    given = read_scored(scores, target, target_column, score_column or [])
-    result = roc.from_scores(given.scores, given.target, **options.execution(backend, threads, memory_limit, progress))
+    given = read_scored(scores, target, target_column, score_column or [], binary=True)
+    label = None
+    if positive is not None:
+        given, label = _with_positive(given, positive)
+    execution = options.execution(backend, threads, memory_limit, progress)
+    result = roc.from_scores(
+        given.scores, given.target, positive=label, softmax=softmax, multilabel=multilabel, **execution
+    )
     if plot:
         plots.save(plots.roc_and_precision_recall(result, given.names), plot)
     classes = len(result.per_class_auc)
@@ -41,7 +54,7 @@ def command(
         output.print_json(result)
     elif classes == 1:
         output.print_values(
-            {"AUC": result.auc, "average precision": result.average_precision, "samples": len(given.scores)}
+            {"AUC": result.auc, "average precision": result.average_precision, "samples": given.target.size}
         )
     else:
         rows = zip(
@@ -53,3 +66,17 @@ def command(
         output.print_table(
             ("class", "AUC", "average precision"), [*rows, ("mean", result.auc, result.average_precision)]
         )
+
+
+def _with_positive(given: Any, positive: str) -> tuple[Any, Any]:
+    """The input and its positive label, which a command line gives as text whatever the labels' type."""
+    if given.target.dtype.kind in "USO":
+        spelled = np.strings.lower(np.strings.strip(given.target.astype(str)))
+        return given._replace(target=spelled), positive.strip().lower()
+    if given.names and len(given.names) > 1 and len(columns := find_name(given.names, positive)) == 1:
+        (column,) = columns
+        return given._replace(scores=given.scores[:, column], target=given.target == column, names=None), None
+    try:
+        return given, float({"true": 1, "yes": 1, "false": 0, "no": 0}.get(positive.lower(), positive))
+    except ValueError as error:
+        raise ValueError(f"--positive is {positive!r}, which is not among the labels") from error

@@ -11,6 +11,7 @@ from fastmetrics import storage
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.extras import require
+from fastmetrics.roles import Given
 from fastmetrics.rprecision import Embedded, encoding
 from fastmetrics.rprecision.formulas import CaptionTies, Options
 
@@ -22,6 +23,10 @@ def command(
     extra_captions: Annotated[
         list[Path] | None, file_option("More wrong captions; repeatable.", metavar="PATH")
     ] = None,
+    caption_columns: Annotated[
+        str | None, file_option("Of a table, as in caption=prompt,group=none.", metavar="ROLES")
+    ] = None,
+    keys: Annotated[str | None, file_option("Of embeddings, as in groups=labels.", metavar="ROLES")] = None,
     encoder: Annotated[Literal["damsm", "clip"] | None, typer.Option(help="The networks for --images.")] = None,
     model: Annotated[str, typer.Option(help="CLIP: a Hugging Face name or a folder.")] = "openai/clip-vit-base-patch32",
     image_checkpoint: Annotated[Path | None, file_option("DAMSM: image_encoder*.pth.")] = None,
@@ -29,8 +34,8 @@ def command(
     vocabulary: Annotated[Path | None, file_option("DAMSM: captions.pickle.")] = None,
     max_words: Annotated[int, typer.Option(help="DAMSM: words kept of a longer caption.")] = 18,
     align_corners: Annotated[bool, typer.Option(help="DAMSM: resize as DM-GAN does, or as DF-GAN.")] = True,
-    true_text: Annotated[Path | None, file_option("With embeddings: each image's row of texts, .npy.")] = None,
-    groups: Annotated[Path | None, file_option("With embeddings: each text's group, .npy.")] = None,
+    true_text: Annotated[Path | None, file_option("With embeddings: each image's row of texts.")] = None,
+    groups: Annotated[Path | None, file_option("With embeddings: each text's group.")] = None,
     r: Annotated[int, typer.Option("-r", "--r", help="A hit is a place among the best r.")] = 1,
     candidates: Annotated[
         str, typer.Option(metavar="N", help="Captions to rank, the true one included, or 'all'.")
@@ -72,15 +77,14 @@ def command(
     chosen = Options(int(candidates) if candidates.isdecimal() else None, r, folds, ties, replace, seed)
     execution = options.execution(backend, threads, memory_limit, progress)
     if images and encoder and not any((files, true_text, groups)):
-        captioned = _captioned(images, captions, extra, chosen)
+        captioned = _captioned(
+            images, captions, extra, chosen, options.roles_and_names(caption_columns, "--caption-columns")
+        )
         networks = _networks(encoder, model, checkpoints, device, max_words=max_words, align_corners=align_corners)
         embedded = encoding.encode(captioned, networks, batch_size, threads, progress)
     elif len(files) in {1, 2} and not any((images, captions, extra, encoder)):
-        embedded = Embedded.load(files[0]) if len(files) == 1 else Embedded(*map(storage.read_array, files))
-        given = {"true_text": true_text, "groups": groups}
-        embedded = dataclasses.replace(
-            embedded, **{name: storage.read_array(path) for name, path in given.items() if path}
-        )
+        label_files = {"true_text": true_text, "groups": groups}
+        embedded = _stored(files, label_files, options.roles_and_names(keys, "--keys"))
     else:
         raise ValueError("give embeddings (one .npz, or two .npy files), or else --images and --encoder")
     if save_embeddings:
@@ -100,11 +104,22 @@ def command(
         output.print_values(values | {"images": len(result.hits), "captions": len(embedded.texts), "tied": result.tied})
 
 
-def _captioned(images: Path, captions: Path | None, extra: list[Path], chosen: Options) -> Any:
+def _stored(files: list[Path], label_files: dict[str, Path | None], keys: Given) -> Embedded:
+    from fastmetrics.files import bundles, embedded, id_lists
+
+    labels = {role: id_lists.read_labels(path, embedded.ROLES[role]) for role, path in label_files.items() if path}
+    if "true_text" in labels and labels["true_text"].dtype == object:
+        labels["true_text"] = labels["true_text"].astype(np.float64)
+    if len(files) == 2:
+        return Embedded(*map(bundles.read_only_array, files), **labels)
+    return dataclasses.replace(Embedded.load(files[0], keys={**dict.fromkeys(labels), **keys}), **labels)
+
+
+def _captioned(images: Path, captions: Path | None, extra: list[Path], chosen: Options, columns: Given) -> Any:
     """The images and captions, checked against the options before any is encoded."""
     from fastmetrics.files.captions import read_captioned
 
-    captioned = read_captioned(images, captions, extra, chosen.candidates)
+    captioned = read_captioned(images, captions, extra, chosen.candidates, columns)
     if captioned.unused:
         output.note(f"the captions of {captioned.unused:,} names without an image are left out; see --extra-captions")
     chosen.require(len(captioned.images))

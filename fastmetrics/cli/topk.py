@@ -35,7 +35,7 @@ def command(
     if not launch.is_main():
         return
     options.check_outputs([scores, target], [], [plot])
-    given = read_scored(scores, target, target_column, score_column or [])
+    given = read_scored(scores, target, target_column, score_column or [], binary=False)
     execution = options.execution(backend, threads, memory_limit, progress)
     result = topk.from_scores(given.scores, given.target, k=k, ignore_index=ignore_index, ties=ties, **execution)
     if plot:

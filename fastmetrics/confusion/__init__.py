@@ -24,15 +24,18 @@ def from_labels(
     ignore_index: int | None = None,
     exclude_classes: Iterable[int] = (),
     per_image: bool = False,
+    one_hot: bool | None = None,
+    class_axis: int = 1,
     **execution: Unpack[Execution],
 ) -> ConfusionResult:
     """Compare two label arrays of one shape: integers, booleans or whole floats, from 0 to ``num_classes - 1``.
 
     `ignore_index` drops pixels by their target, and that class from the means. `exclude_classes` keeps the pixels and
-    leaves classes out of the means. With `per_image`, axis 0 counts images.
+    leaves classes out of the means. With `per_image`, axis 0 counts images. Labels that look one-hot need `one_hot`:
+    true if they are so along `class_axis`, and false if they are masks of 0 and 1.
     """
     accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
-    accumulator.update(target=target, pred=pred)
+    accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis)
     return accumulator.compute()
 
 
@@ -42,6 +45,7 @@ def from_scores(
     *,
     threshold: float | None = None,
     class_axis: int = 1,
+    one_hot: bool | None = None,
     num_classes: int | None = None,
     ignore_index: int | None = None,
     exclude_classes: Iterable[int] = (),
@@ -56,9 +60,9 @@ def from_scores(
     if num_classes is None:
         on_host = needs_host(scores, execution)
         target, scores = arrays.numbers(target, "target", host=on_host), arrays.numbers(scores, "scores", host=on_host)
-        num_classes = batches.of_scores(target, scores, None, threshold, class_axis, on_host).classes
+        num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
     accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
-    accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis)
+    accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
     return accumulator.compute()
 
 
@@ -95,6 +99,7 @@ class Accumulator(BaseAccumulator):
         scores: ArrayLike | None = None,
         threshold: float | None = None,
         class_axis: int = 1,
+        one_hot: bool | None = None,
         mask: ArrayLike | None = None,
     ) -> None:
         """Add a batch of `target` labels, with either `pred` labels or `scores`. Axis 0 counts images."""
@@ -104,9 +109,13 @@ class Accumulator(BaseAccumulator):
             raise TypeError("a threshold applies to scores, but pred (labels) was given")
         with start("Counting", pred if scores is None else scores, **self._execution) as (backend, run):
             if scores is None:
-                pairs = batches.of_labels(target, pred, self._classes, self._ignored, backend.ON_HOST)
+                pairs = batches.of_labels(
+                    target, pred, self._classes, self._ignored, class_axis, one_hot, backend.ON_HOST
+                )
             else:
-                pairs = batches.of_scores(target, scores, self._ignored, threshold, class_axis, backend.ON_HOST)
+                pairs = batches.of_scores(
+                    target, scores, self._ignored, threshold, class_axis, one_hot, backend.ON_HOST
+                )
             if pairs.classes != self._classes:
                 raise ValueError(
                     f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "

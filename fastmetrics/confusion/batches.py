@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from fastmetrics import arrays, checks
+from fastmetrics import arrays, checks, one_hot
 from fastmetrics.accumulators import kept_samples
 from fastmetrics.arrays import Array, ArrayLike, BFloat16
 from fastmetrics.primitives.binning import Pairs
@@ -23,8 +23,22 @@ def ignored_label(label: int | None, name: str = "ignore_index") -> int | None:
     return None if label is None else checks.integer(label, name, least=-(2**53), most=2**53)
 
 
-def of_labels(target: ArrayLike, pred: ArrayLike, classes: int, ignore_index: int | None, on_host: bool) -> Pairs:
+def of_labels(
+    target: ArrayLike,
+    pred: ArrayLike,
+    classes: int,
+    ignore_index: int | None,
+    axis: int,
+    hot: bool | None,
+    on_host: bool,
+) -> Pairs:
+    """`hot` says whether `target`, and a `pred` of its shape, are one-hot along `axis`."""
     target, pred = _with_an_axis(target, "target", on_host), _with_an_axis(pred, "pred", on_host)
+    if hot:
+        pred = one_hot.class_numbers(pred, axis, "pred") if pred.shape == target.shape else pred
+        target = one_hot.class_numbers(target, axis, "target")
+    elif hot is None and target.ndim > 1:
+        one_hot.refuse_unsaid(target, pred, classes, is_scores=False)
     if target.shape != pred.shape:
         hint = "; if pred holds scores, pass it as scores" if pred.ndim == target.ndim + 1 else ""
         raise ValueError(f"target has shape {target.shape} and pred has {pred.shape}; they must be the same{hint}")
@@ -32,10 +46,20 @@ def of_labels(target: ArrayLike, pred: ArrayLike, classes: int, ignore_index: in
 
 
 def of_scores(
-    target: ArrayLike, scores: ArrayLike, ignore_index: int | None, threshold: float | None, axis: int, on_host: bool
+    target: ArrayLike,
+    scores: ArrayLike,
+    ignore_index: int | None,
+    threshold: float | None,
+    axis: int,
+    hot: bool | None,
+    on_host: bool,
 ) -> Pairs:
     """The number of classes comes from the scores. A class axis of length 1 holds a binary score."""
     target, scores = _with_an_axis(target, "target", on_host), _with_an_axis(scores, "scores", on_host)
+    if hot:
+        target = one_hot.class_numbers(target, axis, "target")
+    elif hot is None and threshold is None and target.ndim > 1:
+        one_hot.refuse_unsaid(target, scores, None, is_scores=True)
     if scores.shape != target.shape:
         shapes = f"scores has shape {scores.shape} and target has {target.shape}"
         axis = checks.integer(axis, "class_axis")
@@ -46,7 +70,10 @@ def of_scores(
         if target.ndim == scores.ndim > 1 and target.shape[axis] == 1:
             target = target[only_class]
         if scores.shape[:axis] + scores.shape[axis + 1 :] != target.shape:
-            raise ValueError(f"{shapes}; scores must have the target's shape, or that with the classes on axis {axis}")
+            last = "; if they are on the last, pass class_axis=-1" if scores.shape[:-1] == target.shape else ""
+            raise ValueError(
+                f"{shapes}; scores must have the target's shape, or that with the classes on axis {axis}{last}"
+            )
         if scores.shape[axis] != 1:
             if threshold is not None:
                 raise ValueError(f"a threshold is for binary scores of the target's shape, but {shapes}")

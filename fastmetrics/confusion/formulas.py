@@ -27,6 +27,7 @@ class ConfusionResult(Result):
     dice: Floats
     iou: Floats
     mean_precision: float
+    """Here a class that occurs and is never predicted counts as 0."""
     mean_recall: float
     mean_specificity: float
     mean_dice: float
@@ -63,6 +64,8 @@ def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[s
         "iou": ratio(tp, tp + fp + fn),
     }
     means = {f"mean_{name}": _mean(values, averaged) for name, values in rates.items()}
+    # A class that occurs and is never predicted must not raise the mean by dropping out of it.
+    means["mean_precision"] = _mean(np.where((predictions == 0) & (targets > 0), 0, rates["precision"]), averaged)
     counts = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
     overall = {"accuracy": ratio(tp.sum(axis=-1), pixels), "weighted_iou": _mean(rates["iou"], averaged * targets)}
     return {**overall, **counts, **rates, **means}

@@ -15,8 +15,9 @@ from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.identifiers import identifiers
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid import from_distances, from_embeddings, score_queries
-from fastmetrics.reid.formulas import Options, PerQuery, ReidResult, summarise
+from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
 
 Sharded = Literal["queries", "gallery", "both"]
 
@@ -75,7 +76,7 @@ def reid(
             ranks.agree(queries=fingerprint(scores.query_norms, *query_labels))
             matches = _global_matches(items, matches, query_labels, gallery_labels, options)
             per_query = score_queries(cast(Backend, ShardedBackend(backend, items)), run, scores, matches, options)
-            return summarise(per_query, options, matches.has_cameras)
+            return summarise(per_query, options, matches)
 
 
 def reid_distances(
@@ -114,7 +115,7 @@ def _labels(ids: ArrayLike, cams: ArrayLike | None, side: str, count: int) -> li
 def _matches(query_labels: list[Any], gallery_labels: list[Any], options: Options) -> Matches:
     query_cams, gallery_cams = (labels[1] if len(labels) > 1 else None for labels in (query_labels, gallery_labels))
     shape = len(query_labels[0]), len(gallery_labels[0])
-    return Matches.of(shape, query_labels[0], gallery_labels[0], query_cams, gallery_cams, options.junk_id)
+    return Matches.of(shape, query_labels[0], gallery_labels[0], query_cams, gallery_cams, options)
 
 
 def _global_matches(
@@ -126,10 +127,12 @@ def _global_matches(
     labels = [relevant.in_input_order(each[wanted].astype(object)) for each in gallery_labels]
     matches, numbers = _matches(query_labels, labels, options), relevant.in_input_order(relevant.numbers)
     identities = ItemLists(matches.identities.starts, numbers[matches.identities.items])
-    return replace(matches, identities=identities, junk=None if local.junk is None else items.numbers[local.junk])
+    junk = None if local.junk is None else items.numbers[local.junk]
+    junk_count = sum(items.ranks.exchange(local.junk_count))
+    return replace(matches, identities=identities, junk=junk, items=items.total, junk_count=junk_count)
 
 
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
-    ap, inp, first_rank, same_id_counts = map(queries.in_input_order, own[:4])
+    ap, inp, first_rank, same_id_counts, tied = map(queries.in_input_order, own[:5])
     shot_cmc = np.sum(queries.ranks.exchange(own.shot_cmc), axis=0)
-    return summarise(PerQuery(ap, inp, first_rank, same_id_counts, shot_cmc), options, matches.has_cameras)
+    return summarise(PerQuery(ap, inp, first_rank, same_id_counts, tied, shot_cmc), options, matches)

@@ -11,7 +11,7 @@ from fastmetrics.distributed.ranks import Ranks
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.rprecision import from_embeddings
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, summarise
-from fastmetrics.rprecision.pool import Pool
+from fastmetrics.rprecision.pool import Pool, require_pairs
 from fastmetrics.rprecision.scoring import NAMES, score_images
 
 
@@ -34,6 +34,8 @@ def rprecision(
         )
         shard = Shard.of(ranks, len(images), indices, "indices")
         options.require(shard.total)
+        if true_text is None:
+            require_pairs(shard.total, len(texts))
         true = shard.numbers if true_text is None else arrays.integers(true_text, "true_text")
         if true_text is not None and true.shape != (len(images),):
             raise ValueError(f"true_text must have one row number for each of this rank's {len(images):,} images")

@@ -22,10 +22,10 @@ class AccTopk:
 
 
 class MultiLabelAcc(AccTopk):
-    """Plain accuracy."""
+    """Plain accuracy. A target of -1, which no class equals, is a miss."""
 
     def __init__(self) -> None:
-        super().__init__(None, 1)
+        super().__init__(-1, 1)
 
     def get_acc(self) -> float:
         return self.get()

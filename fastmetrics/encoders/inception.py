@@ -1,6 +1,5 @@
 """The FID Inception network and its weights."""
 
-import hashlib
 import http.client
 import shutil
 import urllib.request
@@ -13,6 +12,7 @@ import torch
 from fastmetrics import storage
 from fastmetrics.encoders import runtime
 from fastmetrics.encoders.trunk import Trunk
+from fastmetrics.storage import sha256
 
 URL = "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/pt_inception-2015-12-05-6726825d.pth"
 TIMEOUT_SECONDS = 30
@@ -47,8 +47,3 @@ def standard_weights(expected_hash: str) -> Path:
             "and pass the file as weights= or --weights"
         ) from error
     return path
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -58,7 +58,8 @@ def from_images(
     """The distance between two sets of images.
 
     Each is a folder, a file of statistics (``.npz``) or features (``.npy``), a `Stats`, an array of images, or an
-    iterable of such arrays. Images are N x H x W x 3 or N x 3 x H x W, as uint8 or as floats in 0..1.
+    iterable of such arrays, of Pillow images or of (images, labels), as a DataLoader is.
+    Arrays are N x H x W x 3 or N x 3 x H x W, as uint8 or as floats in 0..1.
 
     `preset` says how images are resized and scaled: ``"pytorch-fid"``, ``"tensorflow"`` or ``"clean"``. `weights` is a
     local file to use instead of the standard ones. An `extractor` replaces the network: it takes a list of H x W x 3

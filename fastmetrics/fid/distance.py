@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.dispatch import Backend
+from fastmetrics.fid import probes
 from fastmetrics.fid.stats import Origin, Stats
 from fastmetrics.primitives.run import Run
 from fastmetrics.results import Result
@@ -41,6 +42,7 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     origin, width = common_origin(a.origin, b.origin), len(a.mean)
     if len(b.mean) != width:
         raise ValueError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
+    probes.require_alike(a.probe, b.probe)
     first, second = (
         a.unit_factor(backend, run, "the first covariance"),
         b.unit_factor(backend, run, "the second covariance"),

@@ -2,26 +2,27 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
-from fastmetrics import arrays, checks, storage
-from fastmetrics.arrays import ArrayLike
+from fastmetrics import checks, image_sources, storage
+from fastmetrics.arrays import ArrayLike, Floats
 from fastmetrics.callables import Network, rows_from
 from fastmetrics.dispatch import Execution, check_execution, default_threads
+from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
-from fastmetrics.fid.distance import STANDARD_WEIGHTS, common_origin
+from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
 from fastmetrics.fid.stats import Origin, Stats
 from fastmetrics.progress import progress_bar
+from fastmetrics.roles import Reading, Role, find_name, report
 from fastmetrics.storage import PathLike
 
 Preset = Literal["pytorch-fid", "tensorflow", "clean"]
 DIMS = (64, 192, 768, 2048)
 Source: TypeAlias = PathLike | Stats | ArrayLike
+SAMPLES = Role("samples", ("arr_0", "images", "samples", "features feats", "activations"), likely="unnamed")
 
 
 @dataclass
@@ -37,6 +38,7 @@ class ImageReader:
     """Which of a set's images this process encodes."""
     merged: Callable[[Accumulator], Accumulator] = lambda accumulator: accumulator
     """Brings in the other processes' shares."""
+    _image_shape: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         checks.choice(self.preset, "preset", Preset)
@@ -73,7 +75,8 @@ class ImageReader:
         return Origin("custom", getattr(self.extractor, "__qualname__", type(self.extractor).__qualname__))
 
     def _open(self, source: Source) -> Any:
-        """`Stats`, or images: a list of their files, an array of them, or an iterable of arrays."""
+        """`Stats`, or images: a list of their files, an array of them, or an iterable of such."""
+        from fastmetrics.files.bundles import Bundle, described, is_array_file
         from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
 
         if not isinstance(source, str | os.PathLike):
@@ -81,31 +84,41 @@ class ImageReader:
         path = Path(source)
         if path.is_dir():
             return list_files(path, IMAGE_SUFFIXES, "images")
-        if path.suffix.lower() == ".npy":
-            array = storage.read_array(path)
-        elif storage.read_archive(path, (), ["mu"]) or not (found := storage.read_archive(path, (), ["arr_0"])):
-            return Stats.load(path)  # ADM stores a sample of images too, but its statistics are of the whole set
-        else:
-            array = found["arr_0"]
+        if not is_array_file(path):
+            return _reported(Stats.load(path), path)
+        bundle = Bundle.open(path)
+        has_stats = bool(find_name(bundle.names, "mu"))
+        reading = Reading(bundle, [SAMPLES], {}, _keep_alone)
+        if has_stats and ("samples" not in reading.found or self._is_standard):
+            return _reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
+        reading.require("samples")
+        array = bundle[reading.found["samples"]]
+        reading.report(described(array), "its statistics are of the standard network, so are not used" * has_stats)
         if array.ndim != 2:
             return array
         accumulator = Accumulator(**self.execution)
         accumulator.add(array[self.own_share(len(array))], str(path))
         return self.merged(accumulator).compute()
 
+    @property
+    def _is_standard(self) -> bool:
+        if self.extractor is not None or self.dims != STANDARD_FEATURES:
+            return False
+        return self.weights is None or storage.sha256(Path(self.weights)) == STANDARD_WEIGHTS
+
     def _encode(self, source: Any) -> Stats:
-        from fastmetrics.files.images import in_parallel, read_rgb
+        from fastmetrics.files.images import in_parallel
 
         images: Iterator[Any]
         if hasattr(source, "shape"):
-            source = _batch(source)
+            source = image_sources.as_batch(source)
         if hasattr(source, "shape") or (
             isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source)
         ):
             share = self.own_share(len(source))
             count, images = share.stop - share.start, (source[number] for number in range(share.start, share.stop))
         else:
-            count, images = 0, _images_of(source)
+            count, images = 0, image_sources.each_image(source)
         prepare: Callable[[Any], Any] = lambda pixels: pixels  # noqa: E731
         if self.extractor is None:
             from fastmetrics.encoders import resizing
@@ -113,7 +126,9 @@ class ImageReader:
             prepare = functools.partial(resizing.prepare, preset=self.preset)
 
         def load(image: Any) -> Any:
-            return prepare(read_rgb(Path(image)) if isinstance(image, str | os.PathLike) else _as_rgb(image))
+            pixels = image_sources.as_rgb(image)
+            self._image_shape = pixels.shape
+            return prepare(pixels)
 
         accumulator = Accumulator(**self._origin._asdict(), **{**self.execution, "progress": False})  # type: ignore[arg-type]
         loaded = in_parallel(load, images, self.execution.get("threads") or default_threads(), self.batch_size or 0)
@@ -125,31 +140,21 @@ class ImageReader:
             for features in batches:
                 accumulator.update(features)
                 advance(len(features) / count if count else 0)
-        return self.merged(accumulator).compute()
+        stats = self.merged(accumulator).compute()
+        stats.probe = self._probe
+        return stats
+
+    @functools.cached_property
+    def _probe(self) -> Floats | None:
+        """Taken after the images, so that a network with a state of its own sees those first."""
+        return None if self.extractor is None else probes.probe(self.extractor, self._image_shape)
 
 
-def _batch(value: ArrayLike) -> Any:
-    images = arrays.numbers(value, "a batch of images", host=True)
-    if images.ndim == 4 and images.shape[3] not in {1, 3} and images.shape[1] in {1, 3}:
-        images = images.transpose(0, 2, 3, 1)
-    if images.ndim != 4 or images.shape[3] not in {1, 3} or 0 in images.shape[1:]:
-        raise ValueError(f"a batch of images must be N x H x W x 3 or N x 3 x H x W, but has shape {images.shape}")
-    return images
+def _reported(stats: Stats, path: Path) -> Stats:
+    samples = "" if stats.count is None else f" of {stats.count:,} samples"
+    report(path, f"the statistics{samples}, {len(stats.mean):,} wide", "mean = mu, covariance = sigma")
+    return stats
 
 
-def _images_of(batches: Iterable[ArrayLike]) -> Iterator[Any]:
-    for batch in map(_batch, batches):
-        # Copies, since images are read ahead and a generator may use its buffer again.
-        yield from (np.array(batch[number]) for number in range(len(batch)))
-
-
-def _as_rgb(image: Any) -> Any:
-    """Floats are rounded to 8 bits, as saving them would, so both give the same FID."""
-    pixels = np.asarray(image)
-    top = 1 if pixels.dtype.kind == "f" else 255
-    if not 0 <= pixels.min() <= pixels.max() <= top:
-        raise ValueError(
-            f"{pixels.dtype} images must lie in 0..{top}, but one runs from {pixels.min()} to {pixels.max()}"
-        )
-    pixels = np.rint(pixels.astype(np.float32) * 255) if top == 1 else pixels
-    return np.broadcast_to(pixels, (*pixels.shape[:2], 3)).astype(np.uint8, order="C")
+def _keep_alone(role: str, name: str | None) -> str:
+    return f"an .npy file of {'that array' if name == 'NAME' else repr(name)} alone"

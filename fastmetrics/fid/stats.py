@@ -29,6 +29,9 @@ class Origin(NamedTuple):
 class Stats:
     """A mean and a covariance with ddof 1, which never change. The covariance is factored once, when first compared."""
 
+    probe: Floats | None = None
+    """What a caller's own network makes of two fixed images, which tells it from others of its name."""
+
     def __init__(
         self,
         mean: ArrayLike,
@@ -106,7 +109,7 @@ class Stats:
 
     def save(self, path: PathLike) -> None:
         """Write an ``.npz`` file, under exactly this name, that pytorch-fid and its kin read too."""
-        known = {"count": self.count, **self._origin._asdict()}
+        known = {"count": self.count, "probe": self.probe, **self._origin._asdict()}
         extras: dict[str, Any] = {name: value for name, value in known.items() if value is not None}
         with storage.whole_file(path) as stream:
             np.savez(stream, mu=self.mean, sigma=self.covariance, format_version=FORMAT_VERSION, **extras)
@@ -117,10 +120,14 @@ class Stats:
         version = storage.read_archive(path, (), ["format_version"]).get("format_version")
         if version is not None and version.tolist() != FORMAT_VERSION:
             raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
-        found = storage.read_archive(path, ["mu", "sigma"], () if version is None else ["count", *Origin._fields])
+        found = storage.read_archive(
+            path, ["mu", "sigma"], () if version is None else ["count", "probe", *Origin._fields]
+        )
         labels = {name: str(found[name]) for name in Origin._fields if name in found}
         try:
-            return cls(found["mu"], found["sigma"], found["count"].tolist() if "count" in found else None, **labels)
+            stats = cls(found["mu"], found["sigma"], found["count"].tolist() if "count" in found else None, **labels)
+            stats.probe = found["probe"].astype(np.float64) if "probe" in found else None
+            return stats
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} does not hold usable statistics: {error}") from error
 

@@ -5,15 +5,19 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from fastmetrics.files.engine import Engine
 from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
-from fastmetrics.files.tables import TABLE_SUFFIXES, Table, read_lines
+from fastmetrics.files.table_files import TABLE_SUFFIXES, open_table
+from fastmetrics.files.tables import Table
+from fastmetrics.files.text import read_lines, suffix_of
+from fastmetrics.messages import counted, either, typed
+from fastmetrics.roles import Given, Reading, Role, describes_the_row, report
 
-NAMES = {
-    "the image": ("image", "file", "filename", "path", "image_path", "image_name", "image_id"),
-    "the caption": ("caption", "text", "prompt"),
-}
-GROUP_NAMES = ("group", "class", "category")
+IMAGE = Role("image", ("image file filename path image_path image_name image_file img image_id",))
+CAPTION = Role("caption", ("caption", "text", "prompt"), likely="captions|sentence|description")
+GROUP = Role("group", ("group group_id", "class class_name class_id", "category category_id"), of_labels=True)
 SENTENCE_SUFFIX = re.compile(r"(.*)_s(-?\d+)")
+_ABOUT_THE_PICTURE = re.compile(r"(?i)width|height|seed|steps|licen[sc]e|source|author|url")
 
 
 @dataclass
@@ -47,39 +51,69 @@ class Captioned:
         self.group_captions += [(number, caption) for caption in own]
 
 
-def read_captioned(images: Path, captions: Path | None, extra: list[Path], candidates: int | None) -> Captioned:
+def read_captioned(
+    images: Path, captions: Path | None, extra: list[Path], candidates: int | None, columns: Given
+) -> Captioned:
     """`captions` is a table or a folder, by default that of the images. `extra` ones only join the wrong captions."""
+    if unknown := [role for role in columns if role not in {IMAGE.name, CAPTION.name, GROUP.name}]:
+        raise ValueError(f"a table of captions has no role {unknown[0]!r}, but image, caption and group")
     found = Captioned(list_files(images, IMAGE_SUFFIXES, "images"))
     if (captions or images).is_dir():
         _from_text_files(found, images, captions or images, candidates)
     else:
-        _from_table(found, captions or images)
+        _from_table(found, captions or images, columns)
     for path in extra:
-        if path.suffix.lower() in TABLE_SUFFIXES:
-            table = Table.read(path)
-            (column,) = table.find_header({"the caption": NAMES["the caption"]}, "Add one").values()
-            _numbered_rows(found, path, list(zip(table.lines().tolist(), table.texts(column), strict=True)))
+        if suffix_of(path) in TABLE_SUFFIXES:
+            texts = _read_table(path, [CAPTION], {})["caption"]
+            _numbered_rows(found, f"{path}, row", list(enumerate(texts, 1)))
+        elif path.is_dir():
+            for file in list_files(path, {".txt"}, "captions"):
+                _numbered_rows(found, f"{file}, line", read_lines(file))
         else:
-            for file in list_files(path, {".txt"}, "captions") if path.is_dir() else [path]:
-                _numbered_rows(found, file, read_lines(file))
+            report(path, counted(len(_numbered_rows(found, f"{path}, line", read_lines(path))), "caption"))
     return found
 
 
-def _numbered_rows(found: Captioned, path: Path, rows: list[tuple[int, str]]) -> list[int]:
-    return [found.number(text, f"{path}, line {line}") for line, text in rows]
+def _numbered_rows(found: Captioned, place: str, rows: list[tuple[int, str]]) -> list[int]:
+    return [found.number(text, f"{place} {number}") for number, text in rows]
 
 
-def _from_table(found: Captioned, path: Path) -> None:
+def _cure(role: str, name: str | None) -> str:
+    return either(f"columns={ {role: name}!r}", f"--caption-columns {role}={typed(name)}")
+
+
+def _read_table(path: Path, required: list[Role], given: Given) -> dict[str, list[str]]:
+    with Engine() as engine:
+        table = open_table(engine, path, required, given, f"Add one, or pass {_cure('caption', 'NAME')}")
+        reading = Reading(table, [*required, GROUP] if IMAGE in required else required, given, _cure)
+        reading.require(*(role.name for role in required))
+        rows = table.take({f"{role}_text": (column, "text") for role, column in reading.found.items()})
+        texts = {role: engine.arrays(f"SELECT {role}_text FROM {rows}")[0].tolist() for role in reading.found}
+        if IMAGE in required:
+            image = reading.found["image"]
+            reading.refuse_unused({"group": "if it holds classes"}, lambda column: _groups_images(table, image, column))
+    reading.report(counted(len(texts["caption"]), "row"))
+    return texts
+
+
+def _groups_images(table: Table, image: int, column: int) -> bool:
+    """Whether a column gives each image one label, which some share and others do not."""
+    if describes_the_row(table.names[column]) or _ABOUT_THE_PICTURE.fullmatch(table.names[column]):
+        return False
+    counts = f"count(DISTINCT c{image}), count(DISTINCT (c{image}, c{column})), count(DISTINCT c{column})"
+    images, pairs, labels = table.ask(f"SELECT {counts} FROM {table.cells}")
+    return bool(pairs == images and 1 < labels < images)
+
+
+def _from_table(found: Captioned, path: Path, columns: Given) -> None:
     """An image's first row has its true caption. A name may be any tail of the image's path, with or without suffix."""
-    table = Table.read(path)
-    image_column, caption_column = table.find_header(NAMES, "Add a header such as image,caption").values()
-    names = [PurePosixPath(name.replace("\\", "/")).as_posix() for name in table.texts(image_column)]
-    group_column = table.column(GROUP_NAMES)
-    groups = names if group_column is None else table.texts(group_column)
+    cells = _read_table(path, [IMAGE, CAPTION], columns)
+    names = [PurePosixPath(name.replace("\\", "/")).as_posix() for name in cells["image"]]
+    groups = cells.get("group", names)
     rows: dict[str, list[tuple[int, str]]] = {}
     group_of: dict[str, str] = {}
-    for name, group, line, text in zip(names, groups, table.lines().tolist(), table.texts(caption_column), strict=True):
-        rows.setdefault(name, []).append((line, text))
+    for row, (name, group, text) in enumerate(zip(names, groups, cells["caption"], strict=True), 1):
+        rows.setdefault(name, []).append((row, text))
         if group_of.setdefault(name, group) != group:
             raise ValueError(f"{path} puts {name!r} in two groups, {group_of[name]!r} and {group!r}")
     taken: dict[str, Path] = {}
@@ -92,7 +126,7 @@ def _from_table(found: Captioned, path: Path) -> None:
             raise ValueError(f"the image {image} has no caption in {path}, whose first image is {names[0]!r}")
         if taken.setdefault(match, image) != image:
             raise ValueError(f"{match!r} in {path} could be {taken[match]} or {image}; give more of the path")
-        own = _numbered_rows(found, path, rows[match])
+        own = _numbered_rows(found, f"{path}, row", rows[match])
         found.add_image(own[0], own, group_of[match])
     found.unused = len(rows) - len(taken)
 
@@ -109,7 +143,7 @@ def _from_text_files(found: Captioned, images: Path, folder: Path, candidates: i
         if name not in files:
             raise ValueError(f"the image {image} has no caption: there is no {folder / name}.txt")
         if name not in read:
-            read[name] = _numbered_rows(found, files[name], read_lines(files[name]))
+            read[name] = _numbered_rows(found, f"{files[name]}, line", read_lines(files[name]))
         lines = read[name]
         if sentence and 0 <= int(sentence[2]) < len(lines):
             found.add_image(lines[int(sentence[2])], lines, name.rpartition("/")[0] or name)

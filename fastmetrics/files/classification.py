@@ -1,32 +1,43 @@
-"""Class scores and their labels."""
+"""Class scores and their labels, from arrays or a table."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import storage
-from fastmetrics.files.tables import Table, plain_name
+from fastmetrics.files import bundles, class_columns, id_lists, table_files
+from fastmetrics.files.bundles import Bundle
+from fastmetrics.files.engine import Engine
+from fastmetrics.files.tables import Table
+from fastmetrics.identifiers import NUMBER
+from fastmetrics.messages import counted, some, typed
+from fastmetrics.roles import Given, Reading, Role, find_name
 
-TARGET_NAMES = ("target", "label", "labels", "y_true", "true_label", "truth", "class", "y")
-BINARY_NAMES = ("score", "scores", "y_score", "prob", "probability", "logit")
-ROW_NAMES = {
-    "",
-    "unnamed0",
-    "id",
-    "index",
-    "name",
-    "file",
-    "filename",
-    "path",
-    "image",
-    "sample",
-    "imageid",
-    "sampleid",
-}
-NUMBERED = re.compile(r"(?:score|prob|proba|probability|logit|class|c|p|s)?(\d+)")
+TARGET = Role(
+    "target",
+    (
+        "target targets",
+        "label labels",
+        "y_true y_test",
+        "true_label true_class",
+        "truth ground_truth gt actual",
+        "class",
+        "y",
+    ),
+    of_labels=True,
+)
+SCORE = Role(
+    "score",
+    (
+        "score scores y_score y_scores",
+        "prob probs proba probability probabilities y_prob y_proba y_probs",
+        "logit logits",
+    ),
+    likely=r"(.*_)?(score|prob|proba|probability|logit)(_.*)?|p_[a-z].*|p1?",
+    numeric=True,
+)
+PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
 
 
 class Scored(NamedTuple):
@@ -36,50 +47,105 @@ class Scored(NamedTuple):
     """Of a table's score columns."""
 
 
-def read_scored(path: Path, target_path: Path | None, target_column: str | None, score_columns: list[str]) -> Scored:
-    suffix = path.suffix.lower()
-    if suffix == ".npy":
-        if target_path is None:
-            raise ValueError(f"{path} holds no labels; give their .npy file after it")
-        return Scored(storage.read_array(path), storage.read_array(target_path))
+def read_scored(
+    path: Path, target_path: Path | None, target_column: str | None, score_columns: list[str], *, binary: bool
+) -> Scored:
+    """`binary` says whether one score a sample would do."""
+    given = {} if target_column is None else {"target": target_column}
+    if bundles.is_array_file(path):
+        if len(score_columns) > 1:
+            raise ValueError(f"the scores of {path} are one array, so give --score-column once")
+        return _from_arrays(path, target_path, given | ({"score": score_columns[0]} if score_columns else {}))
     if target_path is not None:
-        raise ValueError(f"a second file goes with .npy scores only; {path} must hold its own labels")
-    if suffix == ".npz":
-        found = storage.read_archive(path, ["scores"], TARGET_NAMES)
-        if len(found) < 2:
-            raise ValueError(f"{path} has no array named target or labels")
-        return Scored(*list(found.values())[:2])  # type: ignore[arg-type]
-
-    table = Table.read(path)
-    required = {"the labels": (target_column,) if target_column else TARGET_NAMES}
-    required |= {f"score {number}": (name,) for number, name in enumerate(score_columns)}
-    label_column, *columns = table.find_header(required, "Name them with --target-column and --score-column").values()
-    columns = columns or _score_columns(table, label_column)
-    names = [table.header[column] for column in columns]
-    scores = np.column_stack([table.numbers(column) for column in columns])
-    return Scored(scores, _labels(table, label_column, names), names)
+        raise ValueError(f"a second file goes with an array of scores only; {path} must hold its own labels")
+    with Engine() as engine:
+        cure = "Name them with --target-column and --score-column"
+        table = table_files.open_table(engine, path, [TARGET], given, cure)
+        return _from_table(table, given, score_columns, binary)
 
 
-def _score_columns(table: Table, label_column: int) -> list[int]:
-    """One named for a binary score; else those with numbered names; else all that do not name the row."""
-    if (binary := table.column(BINARY_NAMES)) is not None:
-        return [binary]
-    others = {column: plain_name(name) for column, name in enumerate(table.header) if column != label_column}
-    numbered = sorted((int(found[1]), column) for column, name in others.items() if (found := NUMBERED.fullmatch(name)))
-    if numbered and [number for number, _ in numbered] != list(range(len(numbered))):
-        raise ValueError(
-            f"the numbered score columns of {table.path} do not count from 0; list them with --score-column"
-        )
-    columns = [column for _, column in numbered] or [column for column, name in others.items() if name not in ROW_NAMES]
-    if not columns:
-        raise ValueError(f"{table.path} has no column of scores")
+def _cure(role: str, name: str | None) -> str:
+    return f"--{role}-column {typed(name)}"
+
+
+def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
+    bundle = Bundle.open(path)
+    if len(bundle.names) == 1 and target_path is None:
+        raise ValueError(f"{path} holds no labels; give their file after it")
+    roles = [SCORE] if target_path else [SCORE, TARGET]
+    reading = Reading(bundle, roles, given, _cure, {"score": 0} if len(bundle.names) == 1 else None)
+    _take_lone_prediction(reading, [field for field in reading.unused if bundle.is_numeric(field)])
+    reading.require(*(role.name for role in roles))
+    scores = bundle[reading.found["score"]]
+    reading.report(bundles.described(scores))
+    target = id_lists.read_labels(target_path, TARGET) if target_path else np.asarray(bundle[reading.found["target"]])
+    if target.dtype.kind in "OU" and all(NUMBER.fullmatch(str(label)) for label in np.unique(target.astype(str))):
+        target = np.strings.replace(target.astype(str), ",", ".").astype(np.float64)
+    if target.ndim == 2 and len(target) == 1 and target.size in scores.shape:  # MATLAB's row vector
+        target = target[0]
+    return Scored(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
+
+
+def _from_table(table: Table, given: Given, score_columns: list[str], binary: bool) -> Scored:
+    reading = Reading(table, [TARGET], given, _cure)
+    reading.require("target")
+    label_column = reading.found["target"]
+    labels, codes = np.unique(table.texts(label_column).astype(str), return_inverse=True)
+    if score_columns:
+        columns = [column for name in score_columns for column in _named(reading, name)]
+        classes = class_columns.as_listed(table, columns, labels.tolist())
+    else:
+        classes = _find_scores(table, reading, labels.tolist(), binary)
+    for number, column in enumerate(classes.columns):
+        reading.assign(f"class {number}" if len(classes.columns) > 1 else "score", column)
+    if classes.of_labels is not None:
+        target = np.array(classes.of_labels)[codes]
+    elif len(classes.columns) > 1 or table.is_numeric(label_column):
+        target = table.numbers([label_column])[:, 0]
+    else:
+        target = labels[codes]
+    scores = table.numbers(classes.columns)
+    reading.report(counted(len(scores), "row"))
+    return Scored(scores, target, [table.names[column] for column in classes.columns])
+
+
+def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool) -> class_columns.Classes:
+    free = [column for column in reading.unused if not PREDICTION.candidates([table.names[column]])]
+    classes = class_columns.find(table, free, labels)
+    if classes is not None:
+        rivals = SCORE.candidates(table.names, [*classes.columns, *reading.found.values()])
+        if binary and len(classes.columns) == 2 and rivals:
+            raise ValueError(
+                f"{table.source} has {table.names[rivals[0]]!r} as well as a column for each class; pass "
+                f"{_cure('score', table.names[rivals[0]])}, or {class_columns.listing(table, classes.columns)}"
+            )
+        return classes
+    numeric = class_columns.numeric(table, reading.unused)
+    if binary and len(labels) <= 2:
+        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, _cure)
+        _take_lone_prediction(scored, numeric)
+        if "score" in scored.found:
+            return class_columns.Classes([scored.found["score"]])
+    if not numeric:
+        raise ValueError(f"{table.source} has no column of scores; it has: {some(table.names)}")
+    raise ValueError(
+        f"no name in {table.source} says which columns hold the scores; its columns of numbers are "
+        f"{some([table.names[column] for column in numeric])}. Name {'the one, or ' * binary}one for each class in "
+        f"order, with --score-column; for all of those, pass {class_columns.listing(table, numeric)}"
+    )
+
+
+def _take_lone_prediction(reading: Reading, numeric: list[int]) -> None:
+    """A name such as y_pred may be of scores or of predicted labels, so it counts only if nothing else could."""
+    if reading.is_open("score") and len(numeric) == 1 and PREDICTION.candidates([reading.fields.names[numeric[0]]]):
+        reading.assign("score", numeric[0])
+
+
+def _named(reading: Reading, name: str) -> list[int]:
+    """One column, or all from FIRST..LAST."""
+    first, dots, last = name.partition("..")
+    if not dots or name in reading.fields.names or not find_name(reading.fields.names, last):
+        return [reading.named(name)]
+    if not (columns := list(range(reading.named(first), reading.named(last) + 1))):
+        raise ValueError(f"{last!r} comes before {first!r} in {reading.fields.source}")
     return columns
-
-
-def _labels(table: Table, column: int, names: list[str]) -> NDArray[Any]:
-    """Labels are the names of score columns, or else class numbers."""
-    distinct, codes = table.codes(column)
-    numbers = {name.casefold(): number for number, name in enumerate(names)}
-    if len(numbers) == len(names) > 1 and all(label.casefold() in numbers for label in distinct):
-        return np.array([numbers[label.casefold()] for label in distinct])[codes]
-    return table.numbers(column)

@@ -1,7 +1,7 @@
 """Finding and decoding image files."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from fastmetrics.messages import some
+from fastmetrics.roles import report
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -58,7 +61,16 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str) -> list[Path]
         raise ValueError(f"{folder} is not a folder")
     if not (found := list(walk(folder, frozenset()))):
         raise ValueError(f"the folder {folder} has no {kind} ({' '.join(sorted(suffixes))})")
+    report(folder, f"{len(found):,} {kind if len(found) > 1 else kind.removesuffix('s')}", _by_subfolder(folder, found))
     return found
+
+
+def _by_subfolder(folder: Path, files: list[Path]) -> str:
+    """Some tools read only a folder's own files, so it matters how many lie deeper."""
+    depth = len(folder.parts)
+    counts = Counter(file.parts[depth] for file in files if len(file.parts) > depth + 1)
+    listed = some([f"{name} ({count:,})" for name, count in counts.items()])
+    return f"{counts.total():,} of them in subfolders: {listed}" if counts else ""
 
 
 @contextmanager
@@ -66,19 +78,31 @@ def opened(path: Path) -> Iterator[Any]:
     try:
         Image.init()
         with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
+            if image.format == "BMP" and image.mode == "1" and _bmp_depth(path) > 1:
+                raise ValueError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
             yield image
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path}: {error}") from error
 
 
+def _bmp_depth(path: Path) -> int:
+    with path.open("rb") as stream:
+        header = stream.read(30)
+    return header[24 if header[14] == 12 else 28]  # the oldest header is 12 bytes long
+
+
 def read_rgb(path: Path) -> Rgb:
-    """Grey is repeated and alpha dropped, as in the tools whose numbers these must match."""
     with opened(path) as image:
-        if image.mode == "F":
-            raise ValueError("its pixels are floats, whose range is unknown")
-        if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8
-            return np.repeat((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-        return np.array((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
+        return rgb_of(image)
+
+
+def rgb_of(image: Any) -> Rgb:
+    """Grey is repeated and alpha dropped, as in the tools whose numbers these must match."""
+    if image.mode == "F":
+        raise ValueError("the image's pixels are floats, whose range is unknown")
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8
+        return np.repeat((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+    return np.array((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
 
 
 def in_parallel(work: Callable[[Item], Made], items: Iterable[Item], threads: int, ahead: int = 0) -> Iterator[Made]:

@@ -1,154 +1,208 @@
-"""Interactions and recommendations: sparse arrays, tables, LightGCN lists and TREC files."""
+"""A run, a test or a train set, from a file, a frame or a dict, as one kind of table."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
+from fastmetrics import arrays
+from fastmetrics.files import frames, interaction_roles, layouts, table_files, text
+from fastmetrics.files.description import Description, format_cure
+from fastmetrics.files.engine import Engine
+from fastmetrics.files.interaction_roles import ITEM, ORDERS, USER
+from fastmetrics.files.layouts import Layout
+from fastmetrics.files.partners import Side
+from fastmetrics.files.tables import Kind, Table
+from fastmetrics.files.text import BLANKS, SEPARATORS, Head
+from fastmetrics.messages import counted, either
+from fastmetrics.roles import plain_name
 
-from fastmetrics import storage
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.files.tables import TABLE_SUFFIXES, Table, read_lines
-from fastmetrics.identifiers import encode
-from fastmetrics.primitives.ranking import ItemLists
+NoMatch = Literal["skip", "zero"]
+BEIR_HEADER = ["queryid", "corpusid", "score"]
 
-NAMES = {
-    "user": ("user", "user_id", "uid", "user_idx", "query", "query_id", "qid", "customer_id"),
-    "item": ("item", "item_id", "iid", "item_idx", "doc", "doc_id", "docno", "movie_id", "product_id"),
-    "grade": ("grade", "relevance", "rel", "rating", "label"),
-    "rank": ("rank", "position"),
-    "score": ("score", "prediction"),
-}
+
+class Interactions(NamedTuple):
+    source: str
+    rows: str
+    """A relation of user_id, item_id and the `values`, in the order of the input."""
+    values: list[str]
+    """Some of grade, rank, score and distance."""
+    as_trec_eval: bool
+
+    def side(self, role: str) -> Side:
+        return Side(self.source, self.rows, role)
+
+    def no_match(self, chosen: NoMatch | None) -> NoMatch:
+        return chosen or ("zero" if self.as_trec_eval else "skip")
+
+
+class _Opened(NamedTuple):
+    table: Table
+    kind: str
+    as_trec_eval: bool = False
+    roles: Mapping[str, int] | None = None
+    """By position, if they are not found by name."""
+    signature: Layout | None = None
+    """A layout that the whole file has yet to prove."""
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How to read a table: the columns that were named by flag, by role, and whether there is a header."""
+class InteractionReader:
+    engine: Engine
+    description: Description
+    graded: bool
+    """Whether the size of a grade counts, and not only its sign."""
+    no_match: NoMatch | None
+    row_numbers: tuple[str, ...] = ()
+    """The roles whose ids count the rows of factors."""
 
-    always_table: bool
-    named: dict[str, str | None]
-    header: bool = True
+    def read(self, value: Any, part: str) -> Interactions:
+        opened = self._open(value, part)
+        table = opened.table
+        given = self.description.given(part, table.names)
+        self.description.mark_found(given)
+        reading = interaction_roles.read_roles(table, part, given, opened.roles, self.row_numbers)
+        if table.holds_lists(reading.found["item"]):
+            table = table.unnested(list(reading.found.values()))
+        if part == "run":
+            interaction_roles.refuse_unused_order(reading, table)
+        elif part == "test":
+            interaction_roles.refuse_unused_grades(reading, table, self.graded)
 
-    def is_table(self, path: Path) -> bool:
-        return self.always_table or path.suffix.lower() in TABLE_SUFFIXES
+        values = [role for role in ("grade", *ORDERS) if role in reading.found]
+        columns: dict[str, tuple[int, Kind]] = {f"{role}_id": (reading.found[role], "id") for role in ("user", "item")}
+        columns |= {role: (reading.found[role], "number") for role in values}
+        found = Interactions(table.source, table.take(columns), values, opened.as_trec_eval)
+        if layout := opened.signature:
+            self._require_signature(layout, table, found.rows, part)
+        size = counted(self.engine.value(f"SELECT count(*) FROM {found.rows}"), "row")
+        reading.report(f"{opened.kind}, {size}", self._rule(found, part))
+        return found
 
-    def open(self, path: Path, *optional: str) -> tuple[Table, dict[str, int]]:
-        """A table, and its columns by role. An `optional` role that was named by flag must be there."""
-        table, roles = Table.read(path), ("user", "item", *optional)
-        given = {role: name for role in roles if (name := self.named.get(role))}
-        if not self.header:
-            places = {"user": "1", "item": "2"} | given
-            if not all(place.isdecimal() and 1 <= int(place) <= table.width for place in places.values()):
-                raise ValueError(
-                    f"without a header, give columns by position, from 1 to the {table.width} that {path} has"
-                )
-            return table, {role: int(place) - 1 for role, place in places.items()}
-        required = {
-            role: (given[role],) if role in given else NAMES[role]
-            for role in roles
-            if role in given or role not in optional
-        }
-        columns = table.find_header(required, "Name them with --user-column and its kin, or pass --no-header")
-        guessed = {role: table.column(NAMES[role]) for role in optional if not given.keys() & set(optional)}
-        return table, {role: column for role, column in guessed.items() if column is not None} | columns
-
-
-class RunAndTest(NamedTuple):
-    users: NDArray[Any]
-    """Their ids, in the order of the rows."""
-    ranked: ItemLists
-    test: Any
-    unserved: int
-    """Users with test items and no recommendations."""
-
-
-def read_interactions(path: Path, shape: tuple[int, int], layout: Layout, *, graded: bool) -> Any:
-    """A users x items sparse array from a file whose ids are row numbers of the factors."""
-    if path.suffix.lower() == ".npz":
-        with storage.reading(path, "a SciPy sparse array", KeyError):
-            return sparse.load_npz(path)
-    if layout.is_table(path):
-        table, columns = layout.open(path, *["grade"] * graded)
-        users, items, grades = table.indices(columns["user"]), table.indices(columns["item"]), _grades(table, columns)
-    else:
-        users, items = _read_lists(path)
-        grades = np.ones(len(users))
-    for role, indices, count in (("user", users, shape[0]), ("item", items, shape[1])):
-        if indices.max(initial=-1) >= count:
-            raise ValueError(
-                f"{path} has {role} {indices.max()}, which is out of range for {count:,} {role}s counted from 0"
+    def _open(self, value: Any, part: str) -> _Opened:
+        if isinstance(value, str | os.PathLike):
+            return self._open_file(Path(value), part)
+        if arrays.is_frame(value):
+            return _Opened(frames.open_frame(self.engine, part, value), "a frame")
+        if arrays.is_pandas(value) and value.ndim == 1:
+            if value.index.nlevels > 1:
+                return _Opened(frames.open_frame(self.engine, part, value.to_frame(value.name or "value")), "a frame")
+            if not value.index.is_unique:
+                return _nested(frames.open_columns(self.engine, part, {"index": value.index, "values": value}), False)
+            return _nested(frames.open_nested(self.engine, part, value.to_dict()), False)
+        if not isinstance(value, Mapping):
+            raise TypeError(
+                f"{part} must be a frame with named columns, a {{query: {{doc: value}}}} dict or a path, "
+                f"not a {type(value).__name__}; for item indices, see from_lists"
             )
-    return _graded(users, items, grades, shape)
+        if self._is_header([name for name in value if isinstance(name, str)] if len(value) < 1000 else [], part):
+            if any(isinstance(column, Mapping) for column in value.values()):
+                raise ValueError(f"the keys of {part} are names of columns; give each a list, or pass a frame")
+            return _Opened(frames.open_columns(self.engine, part, value), "a dict of columns")
+        return _nested(frames.open_nested(self.engine, part, value), True)
 
+    def _open_file(self, path: Path, part: str) -> _Opened:
+        suffix = text.suffix_of(path)
+        if suffix in {".npz", ".npy"}:
+            raise ValueError(f"{path} holds row numbers, which go with factors; give the {part} as a table")
+        if suffix == ".json" and Head(path).first_line.startswith("{"):
+            return _nested(frames.open_nested_json(self.engine, path, lambda keys: self._is_header(keys, part)), True)
+        if table := table_files.open_typed(self.engine, path):
+            return _with_header(table)
+        return self._open_text(Head(path), part)
 
-def read_run_and_test(run_path: Path, test_path: Path, layout: Layout) -> RunAndTest:
-    """Recommendations and test items whose ids are text of any kind."""
-    if layout.is_table(run_path):
-        run, run_columns = layout.open(run_path, "rank", "score")
-    else:
-        run = Table.read_fields(run_path, ("query", "Q0", "doc", "rank", "score", "tag"), "a TREC run (see --format)")
-        run_columns = {"user": 0, "item": 2, "score": 4}
-    if layout.is_table(test_path):
-        test, test_columns = layout.open(test_path, "grade")
-    else:
-        test = Table.read_fields(test_path, ("query", "0", "doc", "grade"), "TREC qrels (see --format)")
-        test_columns = {"user": 0, "item": 2, "grade": 3}
+    def _open_text(self, head: Head, part: str) -> _Opened:
+        wanted = self.description.format_of(part)
+        is_table = wanted == "table" or text.suffix_of(head.path) in table_files.TABLE_SUFFIXES
+        by_position = wanted == "no-header" or (is_table and not self.description.header)
+        if wanted == "lists":
+            return _lists(layouts.open_lists(self.engine, head, None))
+        if wanted == "no-header":
+            return self._by_position(head, part)
+        if wanted != "table" and not (by_position and self.description.names_columns_of(part)):
+            told = wanted != "auto"
+            for layout, separator in layouts.fitting(self.engine, head, layouts.layouts_of(part, wanted), told=told):
+                table = layouts.open_layout(self.engine, head, layout, separator, None if told else _cures(part))
+                return _Opened(table, layout.name, layout.as_trec_eval, layout.roles, None if told else layout)
+            if told:
+                raise ValueError(f"{head.path} is not a {wanted} {part}: it starts with {head.first_line[:200]!r}")
+        if wanted == "auto" and part != "run" and not by_position and layouts.looks_like_lists(head):
+            return _lists(layouts.open_lists(self.engine, head, _cures(part)))
+        # Positions such as 1 and 2 are no names: a row of data may well hold them.
+        is_header = _has_usual_names if by_position else lambda names: self._is_header(names, part)
+        if headed := table_files.open_with_header(self.engine, head, is_header):
+            return _with_header(headed)
+        if by_position:
+            return self._by_position(head, part)
+        raise _unknown_layout_error(head, part)
 
-    def joint_codes(role: str) -> tuple[NDArray[Any], Ints, Ints]:
-        (run_ids, run_codes), (test_ids, test_codes) = run.codes(run_columns[role]), test.codes(test_columns[role])
-        ids, (of_run, of_test) = encode({"run": run_ids, "test": test_ids})
-        if role == "user" and len(ids) == len(run_ids) + len(test_ids):
+    def _by_position(self, head: Head, part: str) -> _Opened:
+        for separator in SEPARATORS:
+            widths = [len(row.cells) for row in head.rows(separator)]
+            if min(widths, default=0) >= 2 and (separator != BLANKS or min(widths) == max(widths)):
+                names = [str(position + 1) for position in range(max(widths))]
+                table = table_files.open_text(self.engine, head.path, separator, names)
+                return _Opened(table, "a table without a header", roles={"user": 0, "item": 1})
+        raise ValueError(
+            f"no separator splits the rows of {head.path} into columns; it starts with {head.first_line!r}"
+        )
+
+    def _is_header(self, names: list[str], part: str) -> bool:
+        return table_files.has_roles(names, [USER, ITEM], self.description.given(part, names))
+
+    def _require_signature(self, layout: Layout, table: Table, rows: str, part: str) -> None:
+        if not table.ask(f"SELECT ({layout.whole_file.format(cells=table.cells, rows=rows)})")[0]:
             raise ValueError(
-                f"{run_path} and {test_path} have no user in common; their ids, which are compared as text, "
-                f"start with {run_ids[:3].tolist()} and {test_ids[:3].tolist()}"
+                f"{table.source} has no header, and does not have the signature of {layout.name}: {layout.line}, "
+                f"{layout.signature}. {_cures(part)}; or {format_cure(part, layout.format)} if it is one after all"
             )
-        return ids, of_run[run_codes], of_test[test_codes]
 
-    (user_ids, users, test_users), (item_ids, items, test_items) = joint_codes("user"), joint_codes("item")
-    pairs = np.sort(users * len(item_ids) + items)
-    if (repeats := pairs[1:][pairs[1:] == pairs[:-1]]).size:
-        user, item = divmod(repeats[0], len(item_ids))
-        raise ValueError(f"{run_path} repeats item {item_ids[item]!r} for user {user_ids[user]!r}; list each item once")
-    keys: list[Any] = (
-        [] if layout.is_table(run_path) else [-items]
-    )  # trec_eval puts the later id first among equal scores
-    keys += [
-        sign * run.numbers(run_columns[role]) for role, sign in (("score", -1), ("rank", 1)) if role in run_columns
-    ]
-    ranked = ItemLists.of_lengths(np.bincount(users, minlength=len(user_ids)), items[np.lexsort([*keys, users])])
-    grades = _graded(test_users, test_items, _grades(test, test_columns), (len(user_ids), len(item_ids)))
-    return RunAndTest(
-        user_ids, ranked, grades, int(np.count_nonzero(((grades > 0).sum(axis=1) > 0) & (ranked.lengths == 0)))
-    )
+    def _rule(self, found: Interactions, part: str) -> str:
+        if part == "run":
+            last = "falling item id" if found.values and found.as_trec_eval else "place in the list"
+            return f"ordered by {', then '.join([*found.values, last])}"
+        if part == "test":
+            fate = "scores 0" if found.no_match(self.no_match) == "zero" else "is skipped"
+            return f"a user with nothing relevant {fate}"
+        return ""
 
 
-def _grades(table: Table, columns: dict[str, int]) -> Floats:
-    return table.numbers(columns["grade"]) if "grade" in columns else np.ones(len(table))
+def _has_usual_names(names: list[str]) -> bool:
+    return table_files.has_roles(names, [USER, ITEM], {})
 
 
-def _graded(users: Ints, items: Ints, grades: Floats, shape: tuple[int, int]) -> Any:
-    """A pair that is listed more than once counts once, with its highest grade."""
-    order = np.lexsort((-grades, users * shape[1] + items))
-    users, items, first = users[order], items[order], np.ones(len(order), bool)
-    first[1:] = (users[1:] != users[:-1]) | (items[1:] != items[:-1])
-    return sparse.csr_array((grades[order][first], (users[first], items[first])), shape=shape)
+def _with_header(table: Table) -> _Opened:
+    is_beir = sorted(map(plain_name, table.names)) == sorted(BEIR_HEADER)
+    return _Opened(table, "a BEIR table" if is_beir else "a table", is_beir)
 
 
-def _read_lists(path: Path) -> tuple[Ints, Ints]:
-    """LightGCN's ``user item item ...``. A user may take several lines only if each line has one item."""
-    cure = "a line must be 'user item item ...' in plain digits; for a table, pass --format table"
-    rows = []
-    for number, line in read_lines(path):
-        fields = line.split()
-        if not all(
-            field.isascii() and field.isdecimal() and len(field) < 19 and (field[0] != "0" or field == "0")
-            for field in fields
-        ):
-            raise ValueError(f"{path}, line {number}, is {line[:80]!r}, but {cure}")
-        rows.append(np.array(fields, np.int64))
-    users, lengths = np.array([row[0] for row in rows], np.int64), np.array([len(row) - 1 for row in rows], np.int64)
-    if lengths.max(initial=0) > 1 and (repeated := np.flatnonzero(np.unique(users, return_counts=True)[1] > 1)).size:
-        raise ValueError(f"{path} has several lines for user {np.unique(users)[repeated[0]]}, but {cure}")
-    return np.repeat(users, lengths), np.concatenate([users[:0], *(row[1:] for row in rows)])
+def _nested(table: Table, as_trec_eval: bool) -> _Opened:
+    roles = {"user": 0, "item": 1} | ({"score": 2, "grade": 2} if len(table.names) > 2 else {})
+    return _Opened(table, "items by user", as_trec_eval, roles)
+
+
+def _lists(table: Table) -> _Opened:
+    return _Opened(table, "lists", roles={"user": 0, "item": 1})
+
+
+def _unknown_layout_error(head: Head, part: str) -> ValueError:
+    naming = either("columns={'user': NAME, 'item': NAME}", "--user-column and --item-column")
+    known = dict.fromkeys(each.line for each in layouts.layouts_of(part, "auto"))
+    cure = f"If it has a header, name them with {naming}. Without one, {'; '.join(known)}. {_cures(part)}"
+    return table_files.no_header_error(head, [USER, ITEM], {}, cure)
+
+
+def _cures(part: str) -> str:
+    """The ways to read a file without a header."""
+
+    def columns(**more: int) -> str:
+        return format_cure(part, "no-header", user=1, item=2, **more)
+
+    readings = {
+        "run": [f"{columns(score=3)} for 'user item score'", f"{columns(rank=3)} for 'user item rank'"],
+        "test": [f"{columns(grade=3)} for 'user item grade'"],
+        "train": [],
+    }[part]
+    readings += [f"{columns()} for 'user item'", f"{format_cure(part, 'lists')} for 'user item item ...'"]
+    return f"For other layouts, pass {'; '.join(readings)}"

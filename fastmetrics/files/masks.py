@@ -1,6 +1,5 @@
 """Two folders of segmentation masks."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,10 +8,10 @@ from numpy.typing import NDArray
 from PIL import ImageSequence
 
 from fastmetrics import storage
-from fastmetrics.files.images import IMAGE_SUFFIXES, in_parallel, list_files, opened
+from fastmetrics.files.images import IMAGE_SUFFIXES, list_files, opened
+from fastmetrics.files.palettes import Palette
 
 Mask = NDArray[Any]
-VOID = 255
 
 
 class MaskPair(NamedTuple):
@@ -47,26 +46,39 @@ def _by_name(folder: Path, suffix: str) -> dict[str, Path]:
     return found
 
 
-def read_mask(path: Path, *, lossy: bool = False) -> Mask:
-    """The values of a grey image, the indices of a palette image, or an array. Pages of an image become axis 0."""
+def read_mask(path: Path, *, lossy: bool = False, by_index: bool = False) -> tuple[Mask, Palette | None]:
+    """The values of a grey image or an array, or the indices of a palette image with that palette.
+
+    Pages of an image become axis 0. Unless `by_index`, a palette of black and white gives its colours.
+    """
     if path.suffix.lower() == ".npy":
-        return np.array(storage.read_array(path))
+        return np.array(storage.read_array(path)), None
     with opened(path) as image:
         if image.format in {"JPEG", "MPO"} and not lossy:
             raise ValueError("JPEG changes pixel values, so it cannot hold labels; save masks as PNG")
-        pages = [_page(page) for page in ImageSequence.Iterator(image)]
-        return pages[0] if len(pages) == 1 else np.stack(pages)
+        pages, palettes = zip(*(_page(page, path, by_index) for page in ImageSequence.Iterator(image)), strict=True)
+        if len({palette and tuple(palette.colours) for palette in palettes}) > 1 and not by_index:
+            raise ValueError("its pages have different palettes; pass --palettes index if the indices are the labels")
+        used = sorted({index for palette in palettes if palette for index in palette.used})
+        return pages[0] if len(pages) == 1 else np.stack(pages), palettes[0] and palettes[0]._replace(used=used)
 
 
-def _page(image: Any) -> Mask:
-    values = np.asarray(image.convert("L") if image.mode == "1" else image)
+def _page(image: Any, path: Path, by_index: bool) -> tuple[Mask, Palette | None]:
     if image.mode == "1":
-        return values > 0
-    if image.format == "GIF" and image.mode == "P":
-        # GIF has no grey mode. Writers store grey as a palette of the levels in use, whose indices mean nothing.
-        palette = np.reshape(image.getpalette(), (-1, 3))
-        if (palette == palette[:, :1]).all():
-            return np.asarray(image.convert("L"))
+        return np.asarray(image.convert("L")) > 0, None
+    if image.mode != "P":
+        return _grey(image), None
+    indices, palette = np.asarray(image), Palette.of(image, path)
+    # GIF has no grey mode. Writers store grey as a palette of the levels in use, whose indices mean nothing.
+    if image.format == "GIF" and palette.is_grey and not by_index:
+        return np.asarray(image.convert("L")), None
+    if by_index or (white := palette.white_index) is None:
+        return indices, palette
+    return indices if white == 255 and palette.colours[0] == 0 else indices == white, None
+
+
+def _grey(image: Any) -> Mask:
+    values = np.asarray(image)
     if values.ndim == 2:
         return values
     colours = values[..., :3] if image.mode.startswith("RGB") else values[..., :1]
@@ -80,41 +92,3 @@ def _page(image: Any) -> Mask:
             f"it is a colour image ({image.mode}), but labels are expected; save it as grey or with a palette"
         )
     return values[..., 0]
-
-
-@dataclass(frozen=True)
-class MaskReader:
-    """Reads a pair as the keywords of a confusion ``update``, with an axis for the one image."""
-
-    classes: int
-    reduce_zero_label: bool
-    threshold: float | None
-    white_is_void: bool
-    """Whether 255 in a two-class target is the ignored label, and not the foreground."""
-
-    def __call__(self, pair: MaskPair) -> dict[str, Any]:
-        target, pred = read_mask(pair.target), read_mask(pair.pred, lossy=self.threshold is not None)
-        if self.reduce_zero_label:
-            target = np.where((target == 0) | (target == VOID), np.uint8(VOID), target - np.uint8(1))
-        elif not self.white_is_void:
-            target = self._white_as_one(target)
-        if self.threshold is not None:
-            is_share = 0 < self.threshold < 1 and pred.dtype.kind == "u" and pair.pred.suffix.lower() != ".npy"
-            scores = pred / np.iinfo(pred.dtype).max if is_share else pred
-            return {"target": target[None], "scores": scores[None], "threshold": self.threshold}
-        if pred.dtype.kind == "f" and (
-            pred.ndim == target.ndim + 1 or (self.classes == 2 and (pred != pred.round()).any())
-        ):
-            return {"target": target[None], "scores": pred[None]}
-        return {"target": target[None], "pred": self._white_as_one(pred)[None]}
-
-    def _white_as_one(self, mask: Mask) -> Mask:
-        if self.classes != 2 or mask.dtype.kind not in "uif" or (mask == 1).any():
-            return mask
-        white = (mask == VOID) | (mask == 65535 if mask.dtype.kind == "u" else False)
-        return np.where(white, 1, mask)
-
-
-def has_label_one(pairs: list[MaskPair], threads: int) -> bool:
-    """Whether any target has a 1. One mask of 0 and 255 may be background and void; a whole set is a binary one."""
-    return any(in_parallel(lambda pair: bool((read_mask(pair.target) == 1).any()), pairs, threads))

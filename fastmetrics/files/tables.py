@@ -1,183 +1,199 @@
-"""CSV, TSV and Parquet tables, and files of whitespace-separated fields, read by DuckDB.
+"""A table, whatever it came from, and the values of its columns as ids or as numbers."""
 
-Every cell is read as text, so that "007" never becomes 7; accents take their composed form, since macOS splits them.
-No text from a file or a flag enters a query.
-"""
-
-import glob
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
+from fastmetrics.arrays import Floats
+from fastmetrics.files.engine import Engine, reading
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq"}
-HEADER_SEARCH_ROWS = 50
-_AS_TEXT = "header = false, comment = '', all_varchar = true, hive_partitioning = false"
-_CSV = f"""{_AS_TEXT}, quote = '"', escape = '"', null_padding = true, parallel = false, sample_size = 2048"""
-_LINES = f"{_AS_TEXT}, auto_detect = false, delim = chr(1), quote = '', strict_mode = false, columns = {{text: 'TEXT'}}"
-_BLANKS = "' ' || chr(9) || chr(13) || chr(160)"
+Kind = Literal["id", "text", "number"]
+"""An id is BIGINT if its column has a type of whole numbers, and text otherwise: "007" never becomes 7."""
+
+_INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT")
+_NUMERIC = re.compile(rf"{_INTEGER.pattern}|UBIGINT|U?HUGEINT|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
+_EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
+_THOUSANDS = "'[+-]?[1-9][0-9]{{0,2}}[{0}][0-9]{{3}}'"
+
+
+@dataclass(frozen=True)
+class RowRule:
+    """What every row must meet: a condition on the cells c0, c1, ..., and how to say it after "but"."""
+
+    condition: str
+    reason: str
 
 
 class Table:
-    """The rows of a file that are not empty, with columns numbered from 0."""
+    """A view whose columns are c0, c1, ... Nothing is read until `take` asks for it."""
 
-    def __init__(self, path: Path, source: str, *, named: bool = False) -> None:
-        self.path, self._database = (
-            path,
-            duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}),
-        )
-        self._database.execute("SET enable_progress_bar = false")
-        with _reading(path):
-            self._database.execute(f"CREATE TABLE raw AS {source}", [glob.escape(str(path.resolve(strict=True)))])
-        names = [row[0] for row in self._query("DESCRIBE raw").fetchall()]
-        self.width, self.header = len(names), names if named else []
-        cells = [f"c{number}" for number in range(self.width)]
-        trimmed = ", ".join(
-            f"nullif(trim(nfc_normalize(#{number + 1}::VARCHAR), {_BLANKS}), '') AS c{number}"
-            for number in range(self.width)
-        )
-        self._query(
-            f"CREATE TABLE cells AS FROM (SELECT rowid + 1 AS line, {trimmed} FROM raw) "
-            f"WHERE coalesce({', '.join(cells)}) IS NOT NULL; DROP TABLE raw"
-        )
+    noun = "column"
 
-    @classmethod
-    def read(cls, path: Path) -> "Table":
-        if path.suffix.lower() in {".parquet", ".pq"}:
-            return cls(path, "FROM read_parquet(?, hive_partitioning = false)", named=True)
-        separator = ", delim = chr(9)" if path.suffix.lower() in {".tsv", ".tab"} else ""
-        return cls(path, f"FROM read_csv(?, {_CSV}{separator})")
+    def __init__(
+        self, engine: Engine, source: str, cells: str, names: list[str], *rules: RowRule, in_memory: bool = False
+    ) -> None:
+        """Cells that are `in_memory` already are not copied."""
+        self._in_memory = in_memory
+        self.engine = engine
+        self.source = source
+        self.names = names
+        self.rules = rules
+        with reading(source):
+            self.cells = engine.create("VIEW", cells)
+            self.types = list(engine.types(self.cells).values())
 
-    @classmethod
-    def read_fields(cls, path: Path, names: Sequence[str], kind: str) -> "Table":
-        """A file of one `kind` whose lines each have these fields."""
-        fields = ", ".join(f"fields[{number + 1}]" for number in range(len(names) + 1))
-        lines = f"read_csv(?, {_LINES})"
-        table = cls(path, f"SELECT {fields} FROM (SELECT regexp_extract_all(text, '\\S+') AS fields FROM {lines})")
-        table.header = list(names)
-        table.refuse(
-            f"c{len(names) - 1} IS NULL OR c{len(names)} IS NOT NULL", f"a line of {kind} is '{' '.join(names)}'"
-        )
-        return table
+    def take(self, columns: Mapping[str, tuple[int, Kind]]) -> str:
+        """The name of a new relation of these columns, checked, in the order of the rows.
 
-    def __len__(self) -> int:
-        return int(self._query("SELECT count(*) FROM cells").fetchone()[0])
+        Most tables are tidy as they stand. Only one that is not is read again, with each cell cleaned.
+        """
+        if rows := self._take(columns, cleaning=False):
+            return rows
+        if not (rows := self._take(columns, cleaning=True)):
+            self._refuse_first_fault(columns)
+        self._refuse_thousands([column for column, kind in columns.values() if kind == "number"])
+        return rows
 
-    def find_header(self, required: Mapping[str, Sequence[str]], cure: str) -> dict[str, int]:
-        """Drop the first row that has one of the names for each `required` role, and any title above it."""
-        rows = [(0, *self.header)] if self.header else self._query(f"FROM cells LIMIT {HEADER_SEARCH_ROWS}").fetchall()
-        for line, *cells in rows:
-            self.header = [cell or "" for cell in cells]
-            found = {role: self.column(names) for role, names in required.items()}
-            if None not in found.values():
-                self._query(f"DELETE FROM cells WHERE line <= {line}")
-                last = max(number for number, name in enumerate(self.header) if name)
-                if extra := [f"c{number}" for number in range(last + 1, self.width)]:
-                    self.refuse(
-                        f"coalesce({', '.join(extra)}) IS NOT NULL",
-                        "it has more cells than the header; quote text that holds the separator",
-                    )
-                if not len(self):
-                    raise ValueError(f"{self.path} has a header but no rows")
-                return found  # type: ignore[return-value]
-        wanted = " and ".join(f"{role} ({', '.join(names)})" for role, names in required.items())
-        first = _shown(rows[0][1:]) if rows else "nothing"
-        raise ValueError(
-            f"{self.path} has no header row with columns for {wanted}; split at its separator, it starts with {first}. "
-            f"{cure}; if it is split in the wrong places, save it as .tsv or quote its cells"
-        )
+    def unnested(self, columns: list[int]) -> "Table":
+        """A row for each entry of those of `columns` that hold lists."""
+        cells = [
+            f"unnest(c{column}) AS c{column}" if column in columns and self.holds_lists(column) else f"c{column}"
+            for column in range(len(self.types))
+        ]
+        return Table(self.engine, self.source, f"SELECT {', '.join(cells)} FROM {self.cells}", self.names)
 
-    def column(self, names: Sequence[str]) -> int | None:
-        """The column with the earliest of `names`, whatever its letter case and punctuation."""
-        keys = [plain_name(name) for name in self.header]
-        for key in map(plain_name, names):
-            if keys.count(key) > 1:
-                raise ValueError(f"{self.path} has more than one column named {self.header[keys.index(key)]!r}")
-            if key in keys:
-                return keys.index(key)
-        return None
+    def holds_lists(self, column: int) -> bool:
+        return self.types[column].endswith("]")
 
-    def codes(self, column: int) -> tuple[NDArray[Any], Ints]:
-        """A column's distinct texts in rising order, and each row's position among them."""
-        self._require_filled(column)
-        self._query(f"CREATE OR REPLACE TABLE names AS SELECT DISTINCT c{column} AS name FROM cells ORDER BY name")
-        codes = self._array(f"SELECT names.rowid FROM cells JOIN names ON name = c{column} ORDER BY line")
-        return self._array("SELECT name FROM names").astype(np.dtypes.StringDType()), codes
+    def texts(self, column: int) -> NDArray[Any]:
+        """A column as an array of int64, or of strings."""
+        return self.engine.arrays(f"SELECT id FROM {self.take({'id': (column, 'id')})}")[0]
 
-    def texts(self, column: int) -> list[str]:
-        self._require_filled(column)
-        return self._array(f"SELECT c{column} FROM cells").tolist()
+    def numbers(self, columns: list[int]) -> Floats:
+        """rows x columns."""
+        wanted: dict[str, tuple[int, Kind]] = {f"n{column}": (column, "number") for column in columns}
+        return np.column_stack(self.engine.arrays(f"SELECT {', '.join(wanted)} FROM {self.take(wanted)}"))
 
-    def lines(self) -> Ints:
-        """Each row's number in the file, not counting lines that are wholly blank."""
-        return self._array("SELECT line FROM cells")
+    def ranges(self, columns: list[int]) -> dict[int, tuple[float, float]]:
+        """The least and greatest value of each column in which most cells that are not empty are numbers."""
+        columns = [column for column in columns if self._is_text(column) or _NUMERIC.fullmatch(self.types[column])]
+        if not columns:
+            return {}
+        values = [f"nullif({self.number(each)}, 'nan') AS n{each}, c{each}::TEXT > ' ' AS f{each}" for each in columns]
+        spans = [f"min(n{each}), max(n{each}), 2 * count(n{each}) > count_if(f{each})" for each in columns]
+        found = self.ask(f"SELECT {', '.join(spans)} FROM (SELECT {', '.join(values)} FROM {self.cells})")
+        described = zip(columns, found[0::3], found[1::3], found[2::3], strict=True)
+        return {column: (low, high) for column, low, high, mostly in described if mostly}
 
-    def indices(self, column: int) -> Ints:
-        self._require_filled(column)
-        plain = f"regexp_full_match(c{column}, '0|[1-9][0-9]{{0,17}}')"
-        self.refuse(f"NOT {plain}", f"{self._name(column)} must be a row number of the factors, in plain digits from 0")
-        return self._array(f"SELECT c{column}::BIGINT FROM cells")
+    def is_numeric(self, field: int) -> bool:
+        return field in self.ranges([field])
 
-    def numbers(self, column: int) -> Floats:
-        """Decimal commas count as points, unless all of them could separate thousands."""
-        cell, name = f"c{column}", self._name(column)
-        value = f"try_cast(replace(replace(replace(lower({cell}), ',', '.'), 'true', '1'), 'false', '0') AS DOUBLE)"
-        values = self._array(f"SELECT coalesce({value}, 'nan'::DOUBLE) FROM cells")
-        if np.isnan(values).any():
-            self._require_filled(column)
-            self.refuse(f"{value} IS NULL OR isnan({value})", f"{name} must be a number")
-        grouped = f"regexp_full_match({cell}, '-?[1-9][0-9]{{0,2}},[0-9]{{3}}')"
-        if self._query(f"SELECT bool_and({grouped}) FROM cells WHERE contains({cell}, ',')").fetchone()[0]:
-            self.refuse(grouped, f"the comma in {name} could mark decimals or thousands; save the numbers without it")
-        return values
+    def alike(self, first: int, second: int, as_labels: bool) -> bool:
+        one, other = self.id_text(first), self.id_text(second)
+        if as_labels:
+            counts = f"count(DISTINCT {one}), count(DISTINCT {other}), count(DISTINCT ({one}, {other}))"
+            return len(set(self.ask(f"SELECT {counts} FROM {self.cells}"))) == 1
+        same = f"id_as_number({one}) IS NOT DISTINCT FROM id_as_number({other})"
+        return bool(self.ask(f"SELECT bool_and({same}) FROM {self.cells}")[0])
+
+    def number(self, column: int) -> str:
+        """An expression for a column's values, which is NULL where one is no number."""
+        return f"number(c{column}::TEXT)" if self._is_text(column) else f"try_cast(c{column} AS DOUBLE)"
+
+    def id_text(self, column: int) -> str:
+        if self.types[column] == "BLOB":
+            return f"clean(coalesce(try(decode(c{column})), c{column}::TEXT))"
+        return f"clean(c{column}::TEXT)"
+
+    def ask(self, query: str) -> Any:
+        """The first row of the answer."""
+        with reading(self.source):
+            return self.engine.row(query)
 
     def refuse(self, condition: str, reason: str) -> None:
-        if row := self._query(f"FROM cells WHERE {condition} LIMIT 1").fetchone():
-            raise ValueError(f"{self.path} has the row {_shown(row[1:])}, but {reason}")
+        if row := self.ask(f"SELECT COLUMNS(*)::TEXT FROM {self.cells} WHERE {condition} LIMIT 1"):
+            raise ValueError(f"{self.source} has the row {shown(row)}, but {reason}")
 
-    def _require_filled(self, column: int) -> None:
-        self.refuse(f"c{column} IS NULL", f"{self._name(column)} is empty there")
+    def _take(self, columns: Mapping[str, tuple[int, Kind]], *, cleaning: bool) -> str | None:
+        """None if a row has a fault or, without `cleaning`, a cell that needs it."""
+        holder = "VIEW" if self._in_memory and not cleaning else "TABLE"
+        values, checks = [], []
+        for name, (column, kind) in columns.items():
+            is_raw = not cleaning and self.types[column] == "VARCHAR"
+            if kind == "number":
+                values.append(f"{f'try_cast(c{column} AS DOUBLE)' if is_raw else self.number(column)} AS {name}")
+                checks.append(f"NOT isnan(max({name}))")
+            elif is_raw or (not cleaning and self.types[column].startswith("ENUM")):
+                values.append(f"c{column}::TEXT AS {name}")
+                checks.append(f"bool_and(is_clean({name}))")
+            else:
+                values.append(f"{self._id(column) if kind == 'id' else self.id_text(column)} AS {name}")
+            checks.append(f"count({name}) = count(*)")
+        if self.rules:
+            values.append(f"({' AND '.join(f'({rule.condition})' for rule in self.rules)}) IS TRUE AS is_sound")
+            checks.append("bool_and(is_sound)")
+        with reading(self.source):
+            rows = self.engine.create(holder, f"SELECT {', '.join(values)} FROM {self.cells}")
+        count, *passed = self.ask(f"SELECT count(*), {', '.join(checks)} FROM {rows}")
+        if not count:
+            raise ValueError(f"{self.source} has a header but no rows")
+        if all(passed):
+            return rows
+        self.engine.run(f"DROP {holder} {rows}")
+        return None
+
+    def _id(self, column: int) -> str:
+        """A float column, which a missing value or a join easily makes of integers, gives those integers back."""
+        cell, kind = f"c{column}", self.types[column]
+        if self.holds_lists(column) or kind.startswith(("STRUCT", "MAP")):
+            raise ValueError(f"{self._name(column)} of {self.source} holds lists or records; give one id a row")
+        if _INTEGER.fullmatch(kind):
+            return f"{cell}::BIGINT"
+        if kind == "BOOLEAN" or not _NUMERIC.fullmatch(kind):
+            return self.id_text(column)
+        if kind in _EXACT_BELOW:
+            self.refuse(f"isnan({cell})", f"{self._name(column)} is empty there")
+            reason = f"{self._name(column)} holds floats, which round ids this large; store them as integers or text"
+            self.refuse(f"abs({cell}) > {_EXACT_BELOW[kind]}", reason)
+        is_whole = f"({cell} = try_cast({cell} AS BIGINT)) IS TRUE"
+        if self.ask(f"SELECT bool_and({is_whole}) FROM {self.cells}")[0]:
+            return f"{cell}::BIGINT"
+        return f"CASE WHEN {is_whole} THEN {cell}::BIGINT::TEXT ELSE {cell}::TEXT END"
+
+    def _refuse_first_fault(self, columns: Mapping[str, tuple[int, Kind]]) -> NoReturn:
+        for rule in self.rules:
+            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason)
+        for column, kind in columns.values():
+            self.refuse(f"{self.id_text(column)} IS NULL", f"{self._name(column)} is empty there")
+            if kind == "number":
+                self.refuse(f"isnan({self.number(column)}) IS NOT FALSE", f"{self._name(column)} must be a number")
+        raise ValueError(f"{self.source} changed while it was read")
+
+    def _refuse_thousands(self, columns: list[int]) -> None:
+        """Commas are decimal points, unless all of them, or all the points beside them, could separate thousands."""
+        if not (columns := list(filter(self._is_text, columns))):
+            return
+        cells = f"SELECT unnest([{', '.join(map(self.id_text, columns))}]) AS cell FROM {self.cells}"
+        for mark, word in ((",", "comma"), (".", "point")):
+            grouped = _THOUSANDS.format(mark)
+            are_all = self.ask(f"SELECT bool_and(cell ~ {grouped}) FROM ({cells}) WHERE contains(cell, '{mark}')")[0]
+            if are_all is None:
+                return
+            for column in columns if are_all else ():
+                cure = "save the numbers with decimal points and without thousands"
+                reason = f"the {word} in {self._name(column)} could mark decimals or thousands; {cure}"
+                self.refuse(f"{self.id_text(column)} ~ {grouped}", reason)
+
+    def _is_text(self, column: int) -> bool:
+        return self.types[column] == "VARCHAR" or self.types[column].startswith("ENUM")
 
     def _name(self, column: int) -> str:
-        return f"column {self.header[column]!r}" if self.header else f"column {column + 1}"
-
-    def _query(self, query: str) -> Any:
-        return self._database.execute(query)
-
-    def _array(self, query: str) -> NDArray[Any]:
-        return np.asarray(next(iter(self._query(query).fetchnumpy().values())))
+        return f"column {self.names[column]!r}"
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines of a text file that are not blank, each with its number."""
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text; save it with that encoding") from error
-    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-
-
-def _shown(cells: Sequence[Any]) -> str:
+def shown(cells: Any) -> str:
     return repr(" | ".join(cell or "" for cell in cells).rstrip(" |")[:200])
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except duckdb.Error as error:
-        if "Invalid unicode" in str(error):
-            raise ValueError(f"{path} is not UTF-8 text; save it with that encoding") from error
-        wanted = "it must be UTF-8, with one separator, one kind of line ending, and quotes that close"
-        raise ValueError(f"cannot read {path} as a table; {wanted}. {str(error).splitlines()[0]}") from error

@@ -1,7 +1,7 @@
 """Recommender metrics over the whole catalogue: precision, recall, NDCG, MAP, MRR, hit rate, hit ratio and AUC."""
 
 from collections.abc import Iterable
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -9,14 +9,18 @@ from fastmetrics import arrays, checks, ranking
 from fastmetrics.accumulators import BaseAccumulator, kept_samples
 from fastmetrics.arrays import ArrayLike, Floats, Ints
 from fastmetrics.dispatch import Execution, check_execution, start
+from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Metric
 from fastmetrics.ranking import Ties
-from fastmetrics.recsys import interactions
-from fastmetrics.recsys.formulas import Gain, MapDenominator, Options, PerUser, RecsysResult, score_users, summarise
-from fastmetrics.recsys.interactions import Overlap, Split
+from fastmetrics.recsys import interactions, listed, sparse_input
+from fastmetrics.recsys.formulas import PerUser, RecsysResult, score_users, summarise
+from fastmetrics.recsys.interactions import Split
+from fastmetrics.recsys.options import Gain, MapDenominator, NoMatch, Options, Overlap
+from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.scoring import hits_in_lists, score_split
+from fastmetrics.recsys.sources import Keywords, Sources, count_users
 
-__all__ = ["Accumulator", "RecsysResult", "from_embeddings", "from_lists", "from_scores", "top_k"]
+__all__ = ["Accumulator", "RecsysResult", "from_embeddings", "from_lists", "from_run", "from_scores", "top_k"]
 
 MAX_LIST_ENTRIES = 2**32
 
@@ -27,27 +31,37 @@ def from_embeddings(
     test: ArrayLike,
     train: ArrayLike | None = None,
     *,
+    user_ids: ArrayLike | None = None,
+    item_ids: ArrayLike | None = None,
     k: int | Iterable[int] = 10,
     item_bias: ArrayLike | None = None,
     metric: Metric = "dot",
     auc: bool = False,
     gain: Gain = "binary",
+    min_grade: float | None = None,
+    no_match: NoMatch | None = None,
     overlap: Overlap = "error",
     ties: Ties = "index",
     map_denominator: MapDenominator = "relevant",
-    **execution: Unpack[Execution],
+    **keywords: Unpack[Keywords],
 ) -> RecsysResult:
     """Rank all items (items x width) for each user (users x width), by float64-exact scores.
 
-    `test` and `train` are users x items SciPy sparse arrays, or one list of item indices for each user. Positive test
-    values are relevant, and are the grades of a `gain`. Train items are removed from the ranking; `overlap` says
-    what becomes of an item that is in both.
+    `test` and `train` are users x items sparse arrays, one list of item indices for each user, or what `from_run`
+    takes. The ids in those are row numbers, unless `user_ids` and `item_ids` name the rows. Positive test values are
+    relevant, and are the grades of a `gain`. Train items are removed from the ranking; `overlap` says what becomes of
+    an item that is in both.
     """
-    options = Options(k, gain, map_denominator, auc, overlap, ties)
+    options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
+    sources, execution = Sources.of(keywords)
+    sources.name_rows(user_ids, item_ids)
+    sources.refuse_ignored_labels([test, train], getattr(users, "index", None), getattr(items, "index", None))
     with start("Ranking", users, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
-        split = Split.of(test, train, *scores.shape, overlap)
-        return summarise(score_split(backend, run, scores, scores.shape[1], split, options), options, metric=metric)
+        test, train = sources.read({"test": test, "train": train}, *scores.shape, options)
+        split = Split.of(test, train, *scores.shape, options)
+        per_user = score_split(backend, run, scores, scores.shape[1], split, options)
+    return summarise(per_user, options, sources.user_ids, metric=metric)
 
 
 def from_scores(
@@ -55,20 +69,47 @@ def from_scores(
     test: ArrayLike,
     train: ArrayLike | None = None,
     *,
+    user_ids: ArrayLike | None = None,
+    item_ids: ArrayLike | None = None,
     k: int | Iterable[int] = 10,
     auc: bool = False,
     gain: Gain = "binary",
+    min_grade: float | None = None,
+    no_match: NoMatch | None = None,
     overlap: Overlap = "error",
     ties: Ties = "index",
     map_denominator: MapDenominator = "relevant",
-    **execution: Unpack[Execution],
+    **keywords: Unpack[Keywords],
 ) -> RecsysResult:
-    """As `from_embeddings`, from any model's users x items scores, in which higher is better."""
-    accumulator = Accumulator(
-        k=k, auc=auc, gain=gain, overlap=overlap, ties=ties, map_denominator=map_denominator, **execution
-    )
-    accumulator.update(scores, test, train)
-    return accumulator.compute()
+    """As `from_embeddings`, from any model's users x items scores, or one score an item for all. Higher is better."""
+    options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
+    sources, execution = Sources.of(keywords)
+    sources.name_rows(user_ids, item_ids)
+    return summarise(_score_matrix(scores, test, train, None, sources, options, execution), options, sources.user_ids)
+
+
+def from_run(
+    run: Any,
+    test: Any,
+    *,
+    k: int | Iterable[int] = 10,
+    gain: Gain = "binary",
+    min_grade: float | None = None,
+    no_match: NoMatch | None = None,
+    columns: Columns | None = None,
+    map_denominator: MapDenominator = "relevant",
+    **keywords: Any,
+) -> RecsysResult:
+    """Score recommendations or search results whose ids are of any type.
+
+    `run` and `test` are pandas, Polars or Arrow frames, ``{query: {doc: value}}`` dicts, or paths. Grades under
+    `min_grade` are not relevant, though a graded NDCG still gains from them. `no_match` says whether a user with
+    nothing relevant is skipped or scores 0; by default, the layout of `test` does. For the rest, see `Keywords`.
+    """
+    options = Options(k, gain, map_denominator, min_grade=min_grade, no_match=no_match)
+    sources, execution = Sources.of({"columns": columns, **keywords})
+    check_execution(execution)
+    return score_run(run, test, sources, options)
 
 
 def from_lists(
@@ -77,15 +118,20 @@ def from_lists(
     *,
     k: int | Iterable[int] = 10,
     gain: Gain = "binary",
+    min_grade: float | None = None,
+    no_match: NoMatch | None = None,
     map_denominator: MapDenominator = "relevant",
-    **execution: Unpack[Execution],
+    **keywords: Unpack[Keywords],
 ) -> RecsysResult:
     """Score ready recommendations: users x n item indices, best first, where -1 pads. Lists may differ in length."""
-    options = Options(k, gain, map_denominator)
+    options = Options(k, gain, map_denominator, min_grade=min_grade, no_match=no_match)
+    sources, execution = Sources.of(keywords)
     check_execution(execution)
-    ranked, ranks = interactions.read_ranked(ranked_items, test.shape[-1] if arrays.is_sparse(test) else None)
-    relevant, grades = interactions.read(test, "test", len(ranked.lengths), None)
-    return summarise(score_users(hits_in_lists(ranked, ranks, relevant), relevant, grades, options), options)
+    ranked, ranks = listed.read_ranked(ranked_items, test.shape[-1] if sparse_input.is_sparse(test) else None)
+    users, least_items = len(ranked.lengths), int(ranked.items.max(initial=0)) + 1
+    (test,) = sources.read({"test": test}, users, None, options)
+    counted = interactions.read_test(test, users, None, least_items).counting(options)
+    return summarise(score_users(hits_in_lists(ranked, ranks, counted.lists), counted, options), options)
 
 
 def top_k(
@@ -109,7 +155,8 @@ def top_k(
         k = checks.integer(k, "k", least=1, most=MAX_LIST_ENTRIES // max(rows, 1))
         skipped = ItemLists.empty(rows)
         if exclude is not None:
-            skipped = interactions.read(exclude, "exclude", rows, count, negatives=True)[0]
+            (exclude,) = Sources().read({"train": exclude}, rows, count, Options(k, "binary", "relevant"))
+            skipped = interactions.read_seen(exclude, "exclude", rows, count)
         if not count:
             raise ValueError("items is empty, so there is nothing to rank")
         indices, values = backend.top_k(scores, min(k, count), skipped, run)
@@ -128,30 +175,60 @@ class Accumulator(BaseAccumulator):
         k: int | Iterable[int] = 10,
         auc: bool = False,
         gain: Gain = "binary",
+        min_grade: float | None = None,
+        no_match: NoMatch | None = None,
         overlap: Overlap = "error",
         ties: Ties = "index",
         map_denominator: MapDenominator = "relevant",
         **execution: Unpack[Execution],
     ) -> None:
-        self._options = Options(k, gain, map_denominator, auc, overlap, ties)
+        self._options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
         super().__init__(self._options.settings(), execution)
 
     def reset(self) -> None:
         self._batches: list[PerUser] = []
 
     def update(
-        self, scores: ArrayLike, test: ArrayLike, train: ArrayLike | None = None, *, mask: ArrayLike | None = None
+        self,
+        scores: ArrayLike,
+        test: ArrayLike,
+        train: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        columns: Columns | None = None,
     ) -> None:
         """Add a batch: its users x items `scores`, and the same users' rows of `test` and `train`."""
-        with start("Ranking", scores, **self._execution) as (backend, run):
-            matrix = ranking.matrix(backend, scores, "scores", "users x items")
-            split = Split.of(test, train, *matrix.shape, self._options.overlap)
-            if (kept := kept_samples(mask, matrix.shape[0])) is not None:
-                matrix, split = Matrix(matrix.values[kept], matrix.name), split.pick_rows(kept)
-            self._batches.append(score_split(backend, run, matrix, matrix.shape[1], split, self._options))
+        sources, _ = Sources.of({"columns": columns})
+        self._batches.append(_score_matrix(scores, test, train, mask, sources, self._options, self._execution))
 
     def compute(self) -> RecsysResult:
         return summarise(PerUser.joined(self._batches, self._options), self._options)
 
     def _absorb(self, other: Self) -> None:
         self._batches.extend(other._batches[:])
+
+
+def _score_matrix(
+    scores: ArrayLike,
+    test: ArrayLike,
+    train: ArrayLike | None,
+    mask: ArrayLike | None,
+    sources: Sources,
+    options: Options,
+    execution: Execution,
+) -> PerUser:
+    if arrays.is_pandas(scores):
+        sources.refuse_ignored_labels([test, train], *[None, *scores.axes][-2:])
+    given = {"test": test, "train": train}
+    with start("Ranking", scores, **execution) as (backend, run):
+        if arrays.is_flat(scores):
+            shared = arrays.to_host(arrays.numbers(scores, "scores", host=True))
+            test, train = sources.read(given, None, len(shared), options)
+            matrix = Matrix(np.broadcast_to(shared, (count_users(test), len(shared))), "scores")
+        else:
+            matrix = ranking.matrix(backend, scores, "scores", "users x items")
+            test, train = sources.read(given, *matrix.shape, options)
+        split = Split.of(test, train, *matrix.shape, options)
+        if (kept := kept_samples(mask, matrix.shape[0])) is not None:
+            matrix, split = Matrix(matrix.values[kept], matrix.name), split.pick_rows(kept)
+        return score_split(backend, run, matrix, matrix.shape[1], split, options)

@@ -1,27 +1,24 @@
 """From the ranks of each user's test items to the metrics."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmetrics import checks
 from fastmetrics.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.ranking import Ties
-from fastmetrics.recsys.interactions import Overlap
+from fastmetrics.recsys.interactions import Judgements
+from fastmetrics.recsys.options import Options
 from fastmetrics.results import Result
 
-Gain = Literal["binary", "linear", "exponential"]
-MapDenominator = Literal["relevant", "min"]
 MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
-MAX_GRADE = {"linear": 1e100, "exponential": 900}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RecsysResult(Result):
-    """Values by k. All but `hit_ratio` are means over the users with test items."""
+    """Values by k. All but `hit_ratio` are means over the users that were not skipped."""
 
     precision: dict[int, float]
     recall: dict[int, float]
@@ -33,28 +30,16 @@ class RecsysResult(Result):
     auc: float | None
     """None unless it was asked for."""
     per_user: dict[str, Any]
-    """``per_user["ndcg"][k]`` and ``per_user["auc"]`` line up with the users, with NaN where one was skipped."""
+    """``per_user["ndcg"][k]`` and ``per_user["auc"]`` line up with `users`, with NaN where one was skipped."""
     skipped: int
-
-
-@dataclass
-class Options:
-    k: Any
-    gain: Gain
-    map_denominator: MapDenominator
-    auc: bool = False
-    overlap: Overlap = "error"
-    ties: Ties = "index"
-
-    def __post_init__(self) -> None:
-        self.k, self.auc = checks.cutoffs(self.k), bool(self.auc)
-        checks.choice(self.gain, "gain", Gain)
-        checks.choice(self.map_denominator, "map_denominator", MapDenominator)
-        checks.choice(self.overlap, "overlap", Overlap)
-        checks.choice(self.ties, "ties", Ties)
-
-    def settings(self, **more: Any) -> dict[str, Any]:
-        return {"family": "recsys", **asdict(self), **more}
+    users: NDArray[Any]
+    """Their ids, or else their row numbers."""
+    tied: int | None
+    """Users with a value that depends on the order of equal scores. None if an accumulator did not record that."""
+    unjudged: int = 0
+    """Of the skipped users, those of a run that the test does not have."""
+    unserved: int = 0
+    """Users of the test that a run does not have, and who therefore score 0."""
 
 
 class Hits(NamedTuple):
@@ -74,65 +59,99 @@ class PerUser(NamedTuple):
     """cutoffs x users."""
     relevant: Ints
     auc: Floats
+    tied: NDArray[np.bool_] | None = None
 
     @classmethod
     def joined(cls, parts: Iterable["PerUser"], options: Options) -> "PerUser":
         cutoffs = len(options.k)
         blank = cls(
-            np.zeros((len(MEANS), cutoffs, 0)), np.zeros((cutoffs, 0), np.int64), np.zeros(0, np.int64), np.zeros(0)
+            means=np.zeros((len(MEANS), cutoffs, 0)),
+            hits=np.zeros((cutoffs, 0), np.int64),
+            relevant=np.zeros(0, np.int64),
+            auc=np.zeros(0),
+            tied=np.zeros(0, bool),
         )
-        return cls(*(np.concatenate(field, axis=-1) for field in zip(blank, *parts, strict=True)))
+        *values, tied = zip(blank, *parts, strict=True)
+        is_recorded = all(part is not None for part in tied)
+        return cls._make(
+            [*(np.concatenate(each, axis=-1) for each in values), np.hstack(tied) if is_recorded else None]
+        )
 
 
-def score_users(hits: Hits, test: ItemLists, grades: Floats, options: Options, auc: Floats | None = None) -> PerUser:
-    relevant, owners, ranks = test.lengths, hits.entries.owners(), hits.ranks
-    users, gains = len(relevant), _gains(grades, options.gain)
-    earned, nth_hit = gains[hits.entries.items] / np.log2(ranks + 1.0), hits.entries.places() + 1
-    test_owners, ideal_ranks = test.owners(), test.places() + 1
-    best_first = gains if options.gain == "binary" else gains[np.lexsort((-gains, test_owners))]
-    ideal = best_first / np.log2(ideal_ranks + 1.0)
+def score_users(
+    hits: Hits, test: Judgements, options: Options, tied: NDArray[np.bool_] | None = None, auc: Floats | None = None
+) -> PerUser:
+    users = len(test.judged)
+    ndcg = _ndcg(hits, test, options)
+    relevant = test.lists.lengths
+    if not (is_relevant := options.is_relevant(test.grades)).all():
+        relevant = test.lists.where(is_relevant).lengths
+        kept = is_relevant[hits.entries.items]
+        hits = Hits(hits.entries.where(kept), hits.ranks[kept])
 
-    means, counts = np.empty((len(MEANS), len(options.k), users)), np.empty((len(options.k), users), np.int64)
-    divisor = np.where(relevant > 0, relevant, np.nan)
+    owners, ranks = hits.entries.owners(), hits.ranks
+    nth_hit = hits.entries.places() + 1
+    means = np.empty((len(MEANS), len(options.k), users))
+    counts = np.empty((len(options.k), users), np.int64)
+    divisor = np.maximum(relevant, 1)  # a user with nothing relevant has no hits, and so scores 0
     for column, k in enumerate(options.k):
         inside = ranks <= k
         counts[column] = found = np.bincount(owners[inside], minlength=users)
-        dcg, precisions, reciprocal = (
-            np.bincount(owners, values * inside, users) for values in (earned, nth_hit / ranks, (nth_hit == 1) / ranks)
-        )
-        best = np.where(relevant > 0, np.bincount(test_owners, ideal * (ideal_ranks <= k), users), np.nan)
+        precisions = np.bincount(owners, nth_hit / ranks * inside, users)
+        reciprocal = np.bincount(owners, (nth_hit == 1) / ranks * inside, users)
         summed_over = np.minimum(divisor, k) if options.map_denominator == "min" else divisor
-        means[:, column] = found / k, found / divisor, dcg / best, precisions / summed_over, reciprocal, found > 0
-    means[:, :, relevant == 0] = np.nan
-    return PerUser(means, counts, relevant, np.full(users, np.nan) if auc is None else auc)
+        means[:, column] = found / k, found / divisor, ndcg[column], precisions / summed_over, reciprocal, found > 0
+
+    scored = (relevant > 0) | (test.judged & (test.no_match == "zero"))
+    means[:, :, ~scored] = np.nan
+    tied = np.zeros(users, bool) if tied is None else tied & scored
+    return PerUser(means, counts, relevant, np.full(users, np.nan) if auc is None else auc, tied)
 
 
-def summarise(per_user: PerUser, options: Options, **settings: Any) -> RecsysResult:
-    scored = per_user.relevant > 0
+def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = None, **more: Any) -> RecsysResult:
+    scored = ~np.isnan(per_user.means[0, 0])
     if not scored.any():
-        raise ValueError("no user has a test item, so there is nothing to score")
+        least = "" if options.min_grade is None else f" with a grade of {options.min_grade:g} or more"
+        raise ValueError(f"no user has a test item{least}, so there is nothing to score")
     by_user: dict[str, Any] = {
         name: dict(zip(options.k, values, strict=True)) for name, values in zip(MEANS, per_user.means, strict=True)
     }
     means = {name: {k: float(values[scored].mean()) for k, values in by_user[name].items()} for name in MEANS}
-    ratios = (per_user.hits.sum(axis=1) / per_user.relevant.sum()).tolist()
+    ratios = (per_user.hits.sum(axis=1) / max(per_user.relevant.sum(), 1)).tolist()
     auc = None
     if options.auc:
         by_user["auc"] = per_user.auc
         auc = float("nan") if np.isnan(per_user.auc).all() else float(np.nanmean(per_user.auc))
+
+    # Layouts differ in their rule for users with nothing relevant. It is a setting only where there is such a user.
+    settings = options.settings() | more
+    settings.pop("no_match", None)
+    if (scored & (per_user.relevant == 0)).any():
+        settings["no_match"] = "zero"
     return RecsysResult(
-        options.settings(**settings),
+        settings,
         **means,
         hit_ratio=dict(zip(options.k, ratios, strict=True)),
         auc=auc,
         per_user=by_user,
         skipped=int((~scored).sum()),
+        users=np.arange(len(scored)) if users is None else users,
+        tied=None if per_user.tied is None else int(per_user.tied.sum()),
+        unjudged=0,
+        unserved=0,
     )
 
 
-def _gains(grades: Floats, gain: Gain) -> Floats:
-    if gain == "binary":
-        return np.ones(len(grades))
-    if grades.max(initial=0) > MAX_GRADE[gain]:
-        raise ValueError(f"test has a grade of {grades.max():g}; {gain} gain takes grades up to {MAX_GRADE[gain]:g}")
-    return grades if gain == "linear" else np.expm1(grades * np.log(2))
+def _ndcg(hits: Hits, test: Judgements, options: Options) -> list[Floats]:
+    """For each k, each user's value; 0 without any gain."""
+    users, gains = len(test.judged), options.gains(test.grades)
+    owners, earned = hits.entries.owners(), gains[hits.entries.items] / np.log2(hits.ranks + 1.0)
+    test_owners, ideal_ranks = test.lists.owners(), test.lists.places() + 1
+    best_first = gains if options.gain == "binary" else gains[np.lexsort((-gains, test_owners))]
+    ideal = best_first / np.log2(ideal_ranks + 1.0)
+    values = []
+    for k in options.k:
+        dcg = np.bincount(owners, earned * (hits.ranks <= k), users)
+        best = np.bincount(test_owners, ideal * (ideal_ranks <= k), users)
+        values.append(dcg / np.where(best > 0, best, 1))
+    return values

@@ -1,17 +1,29 @@
 """Finding the ranks of test items: from top-k lists where those are enough, else by counting."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics import ranking
 from fastmetrics.arrays import Floats, Ints
 from fastmetrics.dispatch import Backend
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
-from fastmetrics.recsys.formulas import Hits, Options, PerUser, score_users
+from fastmetrics.recsys import ties
+from fastmetrics.recsys.formulas import Hits, PerUser, score_users
 from fastmetrics.recsys.interactions import Split, find
+from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.ties import Groups
 
 LONGEST_LIST = 1024
 """Past this k, counting the rank of every test item is faster than keeping lists."""
+
+
+class _Ranked(NamedTuple):
+    hits: Hits
+    tied: NDArray[np.bool_]
+    auc: Floats | float = np.nan
 
 
 def score_split(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> PerUser:
@@ -19,22 +31,23 @@ def score_split(backend: Backend, run: Run, scores: Scores, items: int, split: S
     k, users = min(options.k[-1], items), scores.shape[0]
     by_lists = isinstance(scores, Embeddings) and options.ties == "index" and not options.auc and 0 < k <= LONGEST_LIST
     parts = []
-    for rows in ranking.blocks(scores, split.test.lengths + (k if by_lists else split.train.lengths), run):
+    for rows in ranking.blocks(scores, split.test.lists.lengths + (k if by_lists else split.train.lengths), run):
         block, part, share = scores.take_rows(rows), split.take_rows(rows), run.part((rows.stop - rows.start) / users)
-        tested = part.test.lengths > 0
+        tested = part.test.lists.lengths > 0
         if isinstance(block, Embeddings) and not tested.all():
-            block, ranked = block.take_rows(np.flatnonzero(tested)), part.pick_rows(np.flatnonzero(tested))
+            block, wanted = block.take_rows(np.flatnonzero(tested)), part.pick_rows(np.flatnonzero(tested))
         else:  # every row of a matrix is checked for NaN
-            ranked, tested = part, np.ones(len(tested), bool)
-        auc = np.full(len(tested), np.nan)
+            wanted, tested = part, np.ones(len(tested), bool)
         if by_lists and isinstance(block, Embeddings):
-            hits = _from_top_k(backend.top_k(block, k, ranked.train, share)[0], ranked.test)
+            ranked = _by_top_k(backend, share, block, items, wanted, options)
         else:
-            hits, auc[tested] = _by_counting(backend, share, block, items, ranked, options)
+            ranked = _by_counting(backend, share, block, items, wanted, options)
         lengths = np.zeros(len(tested), np.int64)
-        lengths[tested] = hits.entries.lengths
-        hits = Hits(ItemLists.of_lengths(lengths, hits.entries.items), hits.ranks)
-        parts.append(score_users(hits, part.test, part.grades, options, auc))
+        tied = np.zeros(len(tested), bool)
+        auc = np.full(len(tested), np.nan)
+        lengths[tested], tied[tested], auc[tested] = ranked.hits.entries.lengths, ranked.tied, ranked.auc
+        hits = Hits(ItemLists.of_lengths(lengths, ranked.hits.entries.items), ranked.hits.ranks)
+        parts.append(score_users(hits, part.test, options, tied, auc))
     return PerUser.joined(parts, options)
 
 
@@ -43,23 +56,44 @@ def hits_in_lists(ranked: ItemLists, ranks: Ints, test: ItemLists) -> Hits:
     return Hits(ItemLists(ranked.starts, entries).where(entries >= 0), ranks[entries >= 0])
 
 
-def _from_top_k(best: Ints, test: ItemLists) -> Hits:
-    users, k = best.shape
-    filled = best.ravel() >= 0
-    ranked, ranks = ItemLists(np.arange(users + 1) * k, best.ravel()), np.tile(np.arange(1, k + 1), users)
-    return (
-        hits_in_lists(ranked, ranks, test) if filled.all() else hits_in_lists(ranked.where(filled), ranks[filled], test)
+def _by_top_k(backend: Backend, run: Run, scores: Embeddings, items: int, split: Split, options: Options) -> _Ranked:
+    width = min(options.k[-1] + 1, items)  # the item past k shows whether the last place is tied
+    best, values = backend.top_k(scores, width, split.train, run)
+    users = len(best)
+    ranked, ranks = ItemLists(np.arange(users + 1) * width, best.ravel()), np.tile(np.arange(1, width + 1), users)
+    if not (filled := best.ravel() >= 0).all():
+        ranked, ranks = ranked.where(filled), ranks[filled]
+    tied = ties.tied_in_top(backend, run.part(0), scores, split, best, values, options)
+    return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), tied)
+
+
+def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> _Ranked:
+    test, grades, skipped = split.test.lists, split.test.grades, split.test_and_train()
+    pivots = test
+    if options.ties != "index" and options.gain != "binary":  # tied test items then come by grade, not by item
+        by_grade = np.unique(grades * (-1 if options.ties == "optimistic" else 1), return_inverse=True)[1]
+        pivots = ItemLists(test.starts, by_grade)
+    test_scores = backend.score_items(scores, test, run.part(0))
+    ahead = backend.count_ahead(scores, pivots, test_scores, skipped, None, run)
+    hits = Hits(
+        ItemLists(test.starts, ahead.order), ranking.competitors_before(ahead, options.ties) + test.places() + 1
     )
 
+    owners, grades = test.owners(), grades[ahead.order]
+    groups = Groups.of(owners, test_scores[ahead.order])
+    before = ahead.better + groups.first - test.starts[owners]
+    tied = ties.tied_users(len(test.lengths), owners, before, ahead.tied + groups.sizes, grades, options)
+    if not options.auc:
+        return _Ranked(hits, tied)
+    return _Ranked(hits, tied, _auc(test, ahead, groups, options.is_relevant(grades), items - skipped.lengths))
 
-def _by_counting(
-    backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options
-) -> tuple[Hits, Floats]:
-    test, skipped, tie_order = split.test, split.test_and_train(), None
-    if options.ties != "index" and options.gain != "binary":
-        tie_order = np.unique(split.grades * (-1 if options.ties == "optimistic" else 1), return_inverse=True)[1]
-    ahead = ranking.count_ahead(backend, run, scores, test, skipped, tie_order=tie_order)
-    ranks = ranking.competitors_before(ahead, options.ties) + test.places() + 1
-    pairs = test.lengths * (items - skipped.lengths).astype(np.float64)
-    lost = np.bincount(test.owners(), ahead.better + ahead.tied / 2, len(pairs))
-    return Hits(ItemLists(test.starts, ahead.order), ranks), 1 - lost / np.where(pairs > 0, pairs, np.nan)
+
+def _auc(test: ItemLists, ahead: Ahead, groups: Groups, is_relevant: NDArray[np.bool_], others: Ints) -> Floats:
+    """The negatives are the `others`, and the test items whose grade is too low."""
+    owners = test.owners()
+    low_so_far = np.append(0, np.cumsum(~is_relevant))
+    low_ahead = (low_so_far[groups.first] + low_so_far[groups.stop]) / 2 - low_so_far[test.starts[owners]]
+    lost = np.bincount(owners, (ahead.better + ahead.tied / 2 + low_ahead) * is_relevant, len(others))
+    low = np.diff(low_so_far[test.starts])
+    pairs = (test.lengths - low) * (others + low).astype(np.float64)
+    return 1 - lost / np.where(pairs > 0, pairs, np.nan)

@@ -5,11 +5,13 @@ from typing import Unpack
 from fastmetrics import ranking
 from fastmetrics.arrays import ArrayLike
 from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.identifiers import CompareIds
 from fastmetrics.primitives.ranking import Metric, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.ranking import Ties
-from fastmetrics.reid.formulas import AveragePrecision, NoMatch, Options, PerQuery, ReidResult, summarise
+from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import AveragePrecision, NoMatch, Options
 from fastmetrics.reid.single_shot import single_shot_cmc
 
 __all__ = ["ReidResult", "from_distances", "from_embeddings", "leave_one_out"]
@@ -30,19 +32,21 @@ def from_embeddings(
     no_match: NoMatch = "skip",
     ties: Ties = "index",
     single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
     **execution: Unpack[Execution],
 ) -> ReidResult:
     """Rank a gallery (items x width) for each query (queries x width), by float64-exact scores.
 
     Ids and cameras are integers or strings, one a row. Gallery items with the query's id and camera are removed, as
     are those with `junk_id`. `no_match` skips a query without matches, or scores it as 0. `single_gallery_shot` makes
-    the CMC the exact expectation of CUHK03's protocol, which keeps one random image of each identity.
+    the CMC the exact expectation of CUHK03's protocol, which keeps one random image of each identity. Any array
+    may be a list of batches. `compare_ids` says whether "3" and "3.0" are one id, where the two sides spell it so.
     """
-    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids)
     with start("Ranking", query, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
-        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id)
-        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
 
 def from_distances(
@@ -58,14 +62,15 @@ def from_distances(
     no_match: NoMatch = "skip",
     ties: Ties = "index",
     single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
     **execution: Unpack[Execution],
 ) -> ReidResult:
     """As `from_embeddings`, from a queries x gallery matrix in which lower is closer."""
-    options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids)
     with start("Ranking", distances, **execution) as (backend, run):
         scores = ranking.matrix(backend, distances, "distances", "queries x gallery", lower_is_better=True)
-        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options.junk_id)
-        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
 
 def leave_one_out(
@@ -80,14 +85,15 @@ def leave_one_out(
     no_match: NoMatch = "skip",
     ties: Ties = "index",
     single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
     **execution: Unpack[Execution],
 ) -> ReidResult:
     """As `from_embeddings`, with every item (items x width) querying all the others."""
-    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot)
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids)
     with start("Ranking", embeddings, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
-        matches = Matches.among(scores.shape[0], ids, cams, options.junk_id)
-        return summarise(score_queries(backend, run, scores, matches, options), options, matches.has_cameras)
+        matches = Matches.among(scores.shape[0], ids, cams, options)
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
 
 def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
@@ -98,6 +104,7 @@ def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, 
         block, (targets, same_id) = scores.take_rows(rows), matches.lists(rows)
         ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.junk)
         per_query.record(rows, targets, ranking.competitors_before(ahead, options.ties), options)
+        per_query.tied[rows][targets.owners()[ahead.tied > 0]] = True
         if options.single_gallery_shot:
             per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)
     return per_query

@@ -1,19 +1,18 @@
 """From the ranks of each query's matches to AP, INP and CMC."""
 
-from dataclasses import asdict, dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmetrics import checks
 from fastmetrics.arrays import Floats, Ints
-from fastmetrics.primitives.ranking import ItemLists, Metric
-from fastmetrics.ranking import Ties, cumulative_share
+from fastmetrics.messages import option
+from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.ranking import cumulative_share
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
 from fastmetrics.results import Result
-
-AveragePrecision = Literal["step", "trapezoid"]
-NoMatch = Literal["skip", "zero"]
-MAX_RANK = 10**8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,26 +28,8 @@ class ReidResult(Result):
     first_rank: Floats
     """The rank of the best match, from 1; NaN without one."""
     skipped: int
-
-
-@dataclass
-class Options:
-    metric: Metric | None
-    max_rank: int
-    ap: AveragePrecision
-    junk_id: int | str | None
-    no_match: NoMatch
-    ties: Ties
-    single_gallery_shot: bool
-
-    def __post_init__(self) -> None:
-        self.max_rank = checks.integer(self.max_rank, "max_rank", least=1, most=MAX_RANK)
-        checks.choice(self.ap, "ap", AveragePrecision)
-        checks.choice(self.no_match, "no_match", NoMatch)
-        checks.choice(self.ties, "ties", Ties)
-        if not isinstance(self.junk_id, str | None):
-            self.junk_id = checks.integer(self.junk_id, "junk_id")
-        self.single_gallery_shot = bool(self.single_gallery_shot)
+    tied: int
+    """Queries with a match that scores the same as a wrong item, so that their AP depends on ``ties``."""
 
 
 class PerQuery(NamedTuple):
@@ -59,13 +40,15 @@ class PerQuery(NamedTuple):
     first_rank: Floats
     same_id_counts: Ints
     """Matches before the same-camera rule."""
+    tied: NDArray[np.bool_]
     shot_cmc: Floats
     """The single-gallery-shot CMC, summed over the queries; empty unless it was asked for."""
 
     @classmethod
     def blank(cls, same_id_counts: Ints, options: Options) -> "PerQuery":
         ap, inp, first_rank = np.full((3, len(same_id_counts)), np.nan)
-        return cls(ap, inp, first_rank, same_id_counts, np.zeros(options.max_rank * options.single_gallery_shot))
+        tied = np.zeros(len(same_id_counts), bool)
+        return cls(ap, inp, first_rank, same_id_counts, tied, np.zeros(options.max_rank * options.single_gallery_shot))
 
     def record(self, rows: slice, matches: ItemLists, wrong_before: Ints, options: Options) -> None:
         """Score `rows`, given the number of wrong items before each of their matches, best match first."""
@@ -81,10 +64,15 @@ class PerQuery(NamedTuple):
         self.first_rank[rows][matched] = ranks[firsts]
 
 
-def summarise(per_query: PerQuery, options: Options, has_cameras: bool) -> ReidResult:
+def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidResult:
     matched = ~np.isnan(per_query.first_rank)
     if not matched.any():
-        raise ValueError(_why_nothing_matches(per_query, options, has_cameras))
+        raise ValueError(_why_nothing_matches(per_query, options, matches.has_cameras))
+    if matches.junk_count and (per_query.same_id_counts[matched] == matches.items - matches.junk_count).all():
+        raise ValueError(
+            f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
+            f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
+        )
     ap, inp = per_query.ap, per_query.inp
     if options.no_match == "zero":
         ap, inp = np.nan_to_num(ap), np.nan_to_num(inp)
@@ -93,9 +81,10 @@ def summarise(per_query: PerQuery, options: Options, has_cameras: bool) -> ReidR
         cmc = np.minimum(per_query.shot_cmc / scored, 1)
     else:
         cmc = cumulative_share(per_query.first_rank[matched], options.max_rank, scored)
-    settings = {"family": "reid", **asdict(options), "cameras": has_cameras}
+    settings = options.settings() | {"cameras": matches.has_cameras}
     mean_ap, mean_inp = float(np.nanmean(ap)), float(np.nanmean(inp))
-    return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, len(ap) - scored)
+    skipped, tied = len(ap) - scored, int(per_query.tied.sum())
+    return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, skipped, tied)
 
 
 def _why_nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.identifiers import Identifiers, encode, identifiers
+from fastmetrics.identifiers import Identifiers, encode, identifiers, position_of
 from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.reid.options import Options
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Matches:
     junk: Ints | None
     has_cameras: bool
     """Whether the cameras are the caller's."""
+    items: int
+    """Of the whole gallery, also where this is one shard of it."""
+    junk_count: int
+    """Likewise."""
 
     @classmethod
     def of(
@@ -28,7 +33,7 @@ class Matches:
         gallery_ids: ArrayLike,
         query_cams: ArrayLike | None,
         gallery_cams: ArrayLike | None,
-        junk_id: int | str | None,
+        options: Options,
     ) -> "Matches":
         if (query_cams is None) != (gallery_cams is None):
             raise ValueError("query_cams and gallery_cams go together; give both, or neither")
@@ -40,29 +45,31 @@ class Matches:
                 gallery: identifiers(of_gallery, gallery, shape[1], "gallery items"),
             }
 
-        distinct, ids = encode(both("ids", query_ids, gallery_ids))
-        cams = None if query_cams is None else encode(both("cams", query_cams, gallery_cams))[1]
-        return cls._grouped(distinct, ids, cams, junk_id, cams is not None)
+        distinct, ids = encode(both("ids", query_ids, gallery_ids), options.compare_ids)
+        cams = None if query_cams is None else encode(both("cams", query_cams, gallery_cams), options.compare_ids)[1]
+        return cls._grouped(distinct, ids, cams, options, cams is not None)
 
     @classmethod
-    def among(cls, count: int, ids: ArrayLike, cams: ArrayLike | None, junk_id: int | str | None) -> "Matches":
+    def among(cls, count: int, ids: ArrayLike, cams: ArrayLike | None, options: Options) -> "Matches":
         """Each item against the others. Without cameras, each gets its own, which removes it from its own ranking."""
-        distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")})
+        distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")}, options.compare_ids)
         own = np.arange(count)
         if cams is not None:
-            _, (own,) = encode({"cams": identifiers(cams, "cams", count, "embeddings")})
-        return cls._grouped(distinct, [codes, codes], [own, own], junk_id, cams is not None)
+            _, (own,) = encode({"cams": identifiers(cams, "cams", count, "embeddings")}, options.compare_ids)
+        return cls._grouped(distinct, [codes, codes], [own, own], options, cams is not None)
 
     @classmethod
     def _grouped(
-        cls, distinct: Identifiers, ids: list[Ints], cams: list[Ints] | None, junk_id: int | str | None, given: bool
+        cls, distinct: Identifiers, ids: list[Ints], cams: list[Ints] | None, options: Options, given: bool
     ) -> "Matches":
         identities = ItemLists.grouping(ids[1], len(distinct))
-        junk = None
-        if junk_id is not None and (found := _positions_of(junk_id, distinct)).size:
-            junk = np.flatnonzero(ids[1] == found[0])
-            identities = identities.where(ids[1][identities.items] != found[0])
-        return cls(identities, ids[0], None if cams is None else (cams[0], cams[1][identities.items]), junk, given)
+        junk, junk_id = None, options.junk_id
+        code = None if junk_id is None else position_of(junk_id, "the junk option", distinct, options.compare_ids)
+        if code is not None:
+            junk = np.flatnonzero(ids[1] == code)
+            identities = identities.where(ids[1][identities.items] != code)
+        cameras = None if cams is None else (cams[0], cams[1][identities.items])
+        return cls(identities, ids[0], cameras, junk, given, len(ids[1]), 0 if junk is None else len(junk))
 
     @property
     def same_id_counts(self) -> Ints:
@@ -76,10 +83,3 @@ class Matches:
             return same_id, same_id
         other_camera = self.cameras[1][entries.items] != np.repeat(self.cameras[0][rows], entries.lengths)
         return same_id.where(other_camera), same_id
-
-
-def _positions_of(junk_id: int | str, distinct: Identifiers) -> Ints:
-    """Ids read from file names are often strings, so -1 and "-1" mean the same junk."""
-    if distinct.dtype.kind in "UT":
-        return np.flatnonzero(distinct == str(junk_id))
-    return np.flatnonzero((distinct.astype(str) if isinstance(junk_id, str) else distinct) == junk_id)

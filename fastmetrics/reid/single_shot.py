@@ -12,8 +12,8 @@ from fastmetrics.arrays import Floats
 from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists, Scores, row_blocks
 from fastmetrics.primitives.run import Run
-from fastmetrics.reid.formulas import Options
 from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
 
 
 def single_shot_cmc(

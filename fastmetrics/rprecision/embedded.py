@@ -1,7 +1,9 @@
 """Embeddings together with which captions belong to which images, and their file."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -31,10 +33,11 @@ class Embedded:
     """images x candidates, if they are given and not drawn."""
 
     @classmethod
-    def load(cls, path: PathLike) -> "Embedded":
-        """Read an ``.npz`` with ``images``, ``texts`` and any of the other fields."""
-        names = [field.name for field in dataclasses.fields(cls)]
-        return cls(**storage.read_archive(path, names[:2], names[2:]))
+    def load(cls, path: PathLike, *, keys: Mapping[str, str | None] | None = None) -> "Embedded":
+        """Read a file with ``images``, ``texts`` and any of the other fields. `keys` maps fields to other names."""
+        from fastmetrics.files.embedded import read_embedded
+
+        return cls(**read_embedded(Path(path), keys or {}))
 
     def save(self, path: PathLike) -> None:
         given = {name: value for name, value in vars(self).items() if value is not None}

@@ -1,6 +1,6 @@
 """From a folder of generated images and their captions to embeddings. Each is encoded once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -54,6 +54,7 @@ def embed(
     *,
     extra_captions: Iterable[PathLike] = (),
     candidates: int | None = 100,
+    columns: Mapping[str, str | None] | None = None,
     batch_size: int | None = None,
     threads: int | None = None,
     progress: bool = False,
@@ -62,13 +63,14 @@ def embed(
 
     `captions` is a table or a folder of text files, or None if those lie beside the images. A text file with as many
     lines as `candidates` lists the true caption and then the wrong ones. `encoder` may be a pair of functions, which
-    take a list of H x W x 3 uint8 arrays and a list of strings, and return a row for each.
+    take a list of H x W x 3 uint8 arrays and a list of strings, and return a row for each. `columns` names a table's
+    ``image``, ``caption`` or ``group``.
     """
     from fastmetrics.files.captions import read_captioned
 
     extra = [extra_captions] if isinstance(extra_captions, str | Path) else extra_captions
     captioned = read_captioned(
-        Path(images), None if captions is None else Path(captions), [*map(Path, extra)], candidates
+        Path(images), None if captions is None else Path(captions), [*map(Path, extra)], candidates, columns or {}
     )
     return encode(captioned, encoder, batch_size, threads, progress)
 

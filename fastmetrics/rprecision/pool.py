@@ -7,6 +7,7 @@ import numpy as np
 from fastmetrics import arrays
 from fastmetrics.arrays import ArrayLike, Ints
 from fastmetrics.identifiers import encode, identifiers
+from fastmetrics.messages import either
 from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.ranking import ItemLists
 
@@ -23,8 +24,8 @@ class Pool:
 
     @classmethod
     def of(cls, images: int, captions: int, true_text: ArrayLike | None, groups: ArrayLike | None) -> "Pool":
-        if true_text is None and captions < images:
-            raise ValueError(f"there are {images:,} images but {captions:,} texts; give each image's row as true_text")
+        if true_text is None:
+            require_pairs(images, captions)
         true = np.arange(images) if true_text is None else caption_indices(true_text, "true_text", captions)
         if true.shape != (images,):
             raise ValueError(f"true_text must have one row number for each of the {images:,} images, not {true.shape}")
@@ -62,6 +63,16 @@ class Pool:
 
     def draw(self, rows: slice, candidates: int, seed: int, replace: bool) -> Draw:
         return Draw(seed, self.indices[rows], self.captions, self.own, self.image_groups[rows], candidates - 1, replace)
+
+
+def require_pairs(images: int, captions: int) -> None:
+    """Image i goes with text i only if there are as many of each. Five texts in a row for an image are common too."""
+    if images != captions:
+        raise ValueError(
+            f"there are {images:,} images but {captions:,} texts; give the row of each image's text as "
+            f"{either('true_text=', '--true-text')}, and if an image has several, tell them as "
+            f"{either('groups=', '--groups')}"
+        )
 
 
 def caption_indices(value: ArrayLike, name: str, captions: int) -> Ints:

@@ -144,7 +144,7 @@ def test_host_input_streams_within_the_memory_limit(emulated, rng):
         lambda: fm.reid.from_embeddings(rows[:20], rows, ids[:20], ids, **how),
         lambda: fm.reid.from_distances(rows.T, ids[:64], ids, **how),
         lambda: fm.recsys.top_k(rows[:20], rows, 5, **how),
-        lambda: fm.rprecision.from_embeddings(rows[:50], rows, candidates=10, **how),
+        lambda: fm.rprecision.from_embeddings(rows[:50], rows, true_text=np.arange(50), candidates=10, **how),
         lambda: fm.confusion.from_scores(rows, ids % 64, **how),
         lambda: fm.fid.Accumulator(**how).update(rows[:, :32]),
     ):

@@ -1,10 +1,17 @@
 import json
+import shlex
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from fastmetrics import cli
+
+
+def write(name, lines):
+    """A text file, from lines that " / " separates."""
+    Path(name).write_text(lines.replace(" / ", "\n") + "\n", encoding="utf-8")
 
 
 class Outcome(NamedTuple):
@@ -37,6 +44,11 @@ class Command:
         (message,) = [each for each in err.splitlines() if each.startswith("error: ")]
         assert (status, out) == (2, "") and "Traceback" not in err
         return message
+
+    def cured(self, line, cure):
+        """The result of a line that is refused, once it has the `cure` that the refusal offers."""
+        assert cure in self.error(line)
+        return self.json(line, *shlex.split(cure))
 
 
 @pytest.fixture

@@ -45,15 +45,14 @@ def test_masks_as_people_have_them(command, rng):
     assert command.json(f"{LINE} 12 --target-suffix _gt") == accumulator.compute().to_dict()
 
 
-@pytest.mark.parametrize("flags", ["", "--ignore-index 255"])
-@pytest.mark.parametrize("mode", [None, "1"])
+@pytest.mark.parametrize(("flags", "mode"), [("", None), ("", "1"), ("--ignore-index 255", "1")])
 def test_white_is_the_foreground_of_binary_masks(command, flags, mode):
     save("target/a.png", [[0, 255, 0, 255]], mode)
     save("pred/a.png", [[0, 255, 255, 0]], mode)
     assert command.json(f"{LINE} 2 {flags}")["iou"][1] == 1 / 3
 
 
-def test_white_is_void_when_any_target_has_a_one(command):
+def test_white_is_void_when_it_is_ignored(command):
     for name, target in (("a", [[0, 255]]), ("b", [[1, 255]])):
         save(f"target/{name}.png", target)
         save(f"pred/{name}.png", [[0, 1]])
@@ -110,6 +109,10 @@ def test_names_stay_text_in_the_table_the_csv_and_the_plots(command):
             "cannot read the image pred/a.png",
         ),
         (lambda: Image.new("L", (2, 1)).save("pred/a.png", "JPEG"), "JPEG changes pixel values"),
+        (
+            lambda: [save_with_palette("a.bmp", [[0, 1]], [BLACK, WHITE]), Path("a.bmp").replace("pred/a.png")],
+            "misreads",
+        ),
         (lambda: Path("pred/a.png").unlink(), "the folder pred has no masks"),
     ],
 )
@@ -126,3 +129,76 @@ def test_camvid(command, data, expected):
     )
     found = result | result["settings"] | {"pixels": np.sum(result["matrix"])}
     assert {name: found[name] for name in expected["masks"]} == pytest.approx(expected["masks"], abs=1e-8)
+
+
+def save_with_palette(name, indices, colours):
+    Path(name).parent.mkdir(exist_ok=True)
+    image = Image.fromarray(np.array(indices, np.uint8))
+    image.putpalette([channel for colour in colours for channel in colour])
+    image.save(name)
+
+
+BLACK, WHITE, RED, BLUE = (0, 0, 0), (255, 255, 255), (255, 0, 0), (0, 0, 255)
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif", "tif"])
+@pytest.mark.parametrize(("indices", "colours"), [([[0, 1, 1]], [WHITE, BLACK]), ([[1, 0, 0]], [BLACK, WHITE])])
+def test_a_black_and_white_palette_is_read_by_colour(command, suffix, indices, colours):
+    save("target/a.png", [[255, 0, 0]])
+    save_with_palette(f"pred/a.{suffix}", indices, colours)
+    assert command.json(f"{LINE} 2")["mean_iou"] == 1
+
+
+def test_other_palettes_are_read_by_index(command):
+    save_with_palette("target/a.png", [[0, 2, 2]], [WHITE, RED, BLACK])
+    save_with_palette("pred/a.png", [[0, 2, 2]], [BLUE, (1, 1, 1), (2, 2, 2)])
+    assert command.json(f"{LINE} 3")["tp"] == [1, 0, 2]
+
+
+@pytest.mark.parametrize("swapped", ["pred/a.png", "target/b.png"])
+def test_palettes_that_swap_their_colours(command, swapped):
+    for name in ("target/a.png", "target/b.png", "pred/a.png", "pred/b.png"):
+        save_with_palette(name, [[0, 1, 2]], [BLACK, RED, BLUE])
+    save_with_palette(swapped, [[0, 2, 1]], [BLACK, BLUE, RED])
+    assert command.cured(f"{LINE} 3", "--palettes colour")["accuracy"] == 1
+    assert command.cured(f"{LINE} 3", "--palettes index")["accuracy"] == 2 / 3
+
+
+def test_ignoring_255_must_leave_a_foreground(command):
+    save("target/a.png", [[0, 255, 0, 255]])
+    save("pred/a.png", [[0, 255, 255, 0]])
+    line = f"{LINE} 2 --ignore-index 255"
+    assert "leave --ignore-index out" in command.error(line)
+    assert command.json(f"{LINE} 2")["iou"][1] == 1 / 3
+    assert command.cured(line, "--exclude-class 1")["matrix"] == [[1, 1], [0, 0]]
+
+
+def test_white_has_one_meaning_in_a_set(command):
+    for name, target in (("a", [[0, 255]]), ("b", [[1, 0]])):
+        save(f"target/{name}.png", target)
+        save(f"pred/{name}.png", [[0, 1]])
+    assert command.cured(f"{LINE} 2", "--ignore-index 255")["matrix"] == [[1, 1], [1, 0]]
+
+
+def test_reduce_zero_label_with_many_classes(command):
+    save("target/a.png", [[0, 1, 255, 256, 300, 65535]], dtype=np.uint16)
+    save("pred/a.png", [[9, 0, 254, 255, 299, 9]], dtype=np.uint16)
+    result = command.json(f"{LINE} 300 --reduce-zero-label")
+    assert (np.flatnonzero(result["tp"]).tolist(), np.sum(result["matrix"])) == ([0, 254, 255, 299], 4)
+    assert "leave --ignore-index out" in command.error(f"{LINE} 300 --reduce-zero-label --ignore-index 255")
+    assert "the label 256" in command.error(f"{LINE} 150 --reduce-zero-label")
+
+
+def test_the_class_axis_of_arrays(command, rng):
+    target, scores = rng.integers(0, 3, (4, 5)), rng.random((4, 5, 3), np.float32)
+    wanted = fm.confusion.from_labels(target=target, pred=scores.argmax(-1), num_classes=3).to_dict()
+    save("target/a.npy", target)
+    save("pred/a.npy", scores, dtype=np.float32)
+    assert command.json(f"{LINE} 3") == wanted
+    save("target/a.npy", np.eye(3)[target])
+    assert "--one-hot and --class-axis 2" in command.error(f"{LINE} 3")
+    assert command.json(f"{LINE} 3 --one-hot --class-axis 2") == command.json(f"{LINE} 3 --one-hot") == wanted
+    save("target/a.npy", scores[:3, :3].argmax(-1))
+    save("pred/a.npy", scores[:3, :3], dtype=np.float32)
+    assert "--class-axis 0 or -1" in command.error(f"{LINE} 3")
+    assert command.json(f"{LINE} 3 --class-axis -1")["accuracy"] == 1

@@ -194,3 +194,55 @@ def test_the_download_is_checked_and_made_once(monkeypatch, tmp_path):
     first = inception.standard_weights(wanted)
     source.unlink()
     assert inception.standard_weights(wanted) == first == cache / "served.pth"
+
+
+def test_adms_statistics_are_of_the_standard_network_alone(command, rng, weights):
+    images = rng.integers(0, 256, (6, 8, 8, 3), np.uint8)
+    np.savez("adm", images, mu=np.zeros(3), sigma=np.eye(3))
+    assert fm.fid.from_images("adm.npz", images, extractor=mean_colours).value == pytest.approx(0, abs=1e-9)
+    assert fm.fid.stats_of_images("adm.npz", weights=weights).count == 6
+
+
+def test_extractors_of_one_name_are_told_apart(command, rng):
+    def scaled_by(factor):
+        return lambda images: [factor * image.reshape(4 * 5, 3).mean(axis=0) for image in images]
+
+    class Network:
+        def __init__(self, channel):
+            self.channel = channel
+
+        def __call__(self, images):
+            return [[image[..., self.channel].mean()] for image in images]
+
+    images = rng.integers(0, 256, (6, 4, 5, 3), np.uint8)
+    for make in (scaled_by, Network):
+        fm.fid.stats_of_images(images, extractor=make(1)).save("first.npz")
+        assert fm.fid.from_images("first.npz", images, extractor=make(1)).value == pytest.approx(0, abs=1e-9)
+        first, second = fm.fid.Stats.load("first.npz"), fm.fid.stats_of_images(images, extractor=make(2))
+        with pytest.raises(ValueError, match=r"different features.*\(mean, covariance\) pairs"):
+            fm.fid.from_stats(first, second)
+        assert fm.fid.from_stats(first, (second.mean, second.covariance)).value > 0
+
+
+def test_the_images_of_subfolders_are_counted_aloud(command, folder, weights):
+    outcome = command(f"fid images stats.npz --save-stats --dims 64 --weights {weights}")
+    assert "read images: 4 images; 1 of them in subfolders: sub (1)" in outcome.err
+
+
+def test_images_as_programs_hold_them(rng):
+    images = rng.integers(0, 256, (6, 4, 5, 3), np.uint8)
+    planes, labels = torch.tensor(images).permute(0, 3, 1, 2) / 255, torch.arange(6)
+    pictures, pairs = [*map(Image.fromarray, images)], torch.utils.data.TensorDataset(planes, labels)
+    records = [{"label": label, "image": plane} for plane, label in pairs]
+    loaders = [torch.utils.data.DataLoader(each, 4) for each in (pairs, records)]
+    for same in (
+        pictures,
+        [pictures[:2], pictures[2:]],
+        [*images],
+        zip(pictures, "abcdef", strict=True),
+        pairs,
+        *loaders,
+    ):
+        assert fm.fid.from_images(images, same, extractor=mean_colours).value == pytest.approx(0, abs=1e-9)
+    with pytest.raises(ValueError, match="several parts of a batch hold images"):
+        fm.fid.stats_of_images([[planes, planes]], extractor=mean_colours)

@@ -32,7 +32,7 @@ def test_scores_in_every_format(command, family):
 def test_a_binary_table(command):
     Path("clicks.csv").write_text("age,p_click,clicked\n30,.1,FALSE\n20,.5,false\n50,.5,True\n40,.9,TRUE\n")
     assert "0.875000" in command("roc clicks.csv --target-column clicked --score-column p_click").out
-    assert "no header row with columns for the labels" in command.error("roc clicks.csv")
+    assert "no header row with columns for target" in command.error("roc clicks.csv")
 
 
 def saved(name, result):

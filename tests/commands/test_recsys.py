@@ -11,6 +11,7 @@ from scipy import sparse
 
 import fastmetrics as fm
 
+NAMES = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate", "hit_ratio")
 FACTORS = "recsys --users users.npy --items items.npy -k 2"
 RUN = "user,item,score\n007,a,0.5\n007,b,0.25\n007,c,0.75\n7,b,2.5\n7,a,1\n"
 TEST = "user,item\n007,a\n7,b\n7,c\n"
@@ -106,8 +107,10 @@ def test_equal_trec_scores_go_by_falling_id(command):
         ("run.csv", "user,item\n07,a\n", "no user in common"),
         ("run.csv", (RUN + "7,é,1\n").encode("cp1252"), "UTF-8"),
         ("run.csv", RUN.encode("utf-16"), "UTF-8"),
-        ("run.csv", RUN.replace("\n", "\r\n", 2), "one kind of line ending"),
-        ("run.txt", RUN, "a line of a TREC run"),
+        ("run.csv", RUN + '7,"c,1\n7,d,2\n', "unterminated quote"),
+        ("run.csv", 'user,item,title\n7,a,"Heroes\n7,b,x\n', "unterminated quote"),
+        ("run.txt", "q Q0 a 1 2.5\n", "a line of a TREC run"),
+        ("run.txt", "".join(f"7 Q0 d{n} 1 2.5 tag\n" for n in range(60)) + "7 Q0 a 1", "a line of a TREC run"),
         ("run.parquet", RUN, "cannot read run.parquet"),
     ],
 )
@@ -123,7 +126,7 @@ def test_bad_runs(command, name, content, message):
         ("test.csv", "user,item\n0,005\n", "plain digits"),
         ("test.csv", "user,item\n3,1\n", "user 3, which is out of range for 3 users"),
         ("test.txt", "0 1 5\n0 2 4\n", "several lines for user 0"),
-        ("test.txt", "user item\n0 1\n", "line 1"),
+        ("test.txt", "who what\n0 1\n", "no header row"),
         ("test.npz", "no archive", "cannot read test.npz"),
     ],
 )
@@ -140,7 +143,7 @@ def test_gowalla(command, data, expected):
     ]
     result, wanted = (
         command.json("recsys -k 20", *files),
-        {name: value for name, value in expected["gowalla"].items() if "@" in name},
+        {name: value for name, value in expected["gowalla"].items() if name.partition("@")[0] in NAMES},
     )
     assert {name: result[name.partition("@")[0]]["20"] for name in wanted} == pytest.approx(wanted, abs=1e-8)
 

@@ -156,13 +156,13 @@ def test_a_clip_checkpoint_with_a_missing_layer(tmp_path):
 
 def test_the_command_on_embeddings(command, rng):
     images, texts, groups = rng.standard_normal((12, 4)), rng.standard_normal((30, 4)), np.arange(30) % 5
-    for name, array in (("images", images), ("texts", texts), ("groups", groups)):
+    for name, array in (("images", images), ("texts", texts), ("groups", groups), ("true", np.arange(12))):
         np.save(name, array)
-    np.savez("all", images=images, texts=texts, groups=groups)
-    options = {"groups": groups, "candidates": 8, "r": 2}
+    np.savez("all", images=images, texts=texts, groups=groups, true_text=np.arange(12))
+    options = {"groups": groups, "true_text": np.arange(12), "candidates": 8, "r": 2}
     wanted = fm.rprecision.from_embeddings(images, texts, seed=3, **options).to_dict()
     wanted["expected"] = fm.rprecision.expected(images, texts, **options).score
-    for files in ("all.npz", "images.npy texts.npy --groups groups.npy"):
+    for files in ("all.npz", "images.npy texts.npy --groups groups.npy --true-text true.npy"):
         assert command.json(f"rprecision {files} -r 2 --candidates 8 --seed 3 --save-candidates drawn.npy") == wanted
     assert fm.rprecision.from_candidates(images, texts, np.load("drawn.npy"), r=2).score == wanted["score"]
     assert "exact expectation" in command("rprecision all.npz --candidates all").out
@@ -235,3 +235,37 @@ def test_coco_equals_a_plain_loop_over_images(command, data, plain):
         hits.append(np.clip((30 - better) / (tied + 1), 0, 1))
     assert result["hits"] == hits and 0 < result["score"] < 1
     assert command.json("rprecision saved.npz -r 30") == result
+
+
+def test_five_texts_an_image_are_not_paired_by_row(command, rng):
+    images = rng.standard_normal((40, 64))
+    texts = images.repeat(5, axis=0) + 0.1 * rng.standard_normal((200, 64))
+    for name, array in (("images", images), ("texts", texts), ("groups", np.arange(200) // 5)):
+        np.save(name, array)
+    np.savetxt("true.txt", np.arange(40) * 5)
+    assert "--true-text" in command.error("rprecision images.npy texts.npy")
+    assert command.json("rprecision images.npy texts.npy --true-text true.txt --groups groups.npy")["score"] == 1
+    for call in (fm.rprecision.from_embeddings, fm.rprecision.expected):
+        with pytest.raises(ValueError, match="40 images but 200 texts"):
+            call(images, texts)
+
+
+def test_unused_arrays_of_embeddings(command, rng):
+    texts, order, labels = rng.standard_normal((30, 4)), rng.permutation(30), np.arange(30) % 5
+    np.savez("paired", image_embeds=texts[order], text_embeds=texts, caption_row=order)
+    assert command.cured("rprecision paired.npz --candidates 5", "--keys true_text=caption_row")["score"] == 1
+    np.savez("grouped", images=texts[order], texts=texts, labels=labels)
+    for cure, groups in (("--keys groups=labels", labels), ("--keys groups=none", None)):
+        wanted = fm.rprecision.from_embeddings(texts[order], texts, groups=groups, candidates=5).score
+        assert command.cured("rprecision grouped.npz --candidates 5", cure)["score"] == wanted
+
+
+def test_an_unused_column_that_could_be_the_groups(command, rng):
+    for number in range(4):
+        networks.save_picture(Path(f"out/{number}.png"), rng, (8, 8), "RGB")
+    Path("c.csv").write_text("image,caption,species\n0,a,x\n1,b,x\n2,c,y\n3,d,y\n")
+    encoder = (lambda images: np.ones((len(images), 2)),) * 2
+    with pytest.raises(ValueError, match=r"columns=\{'group': 'species'\}.*columns=\{'group': None\}"):
+        fm.rprecision.embed("out", "c.csv", encoder)
+    for name, groups in (("species", [0, 0, 1, 1]), (None, [0, 1, 2, 3])):
+        assert fm.rprecision.embed("out", "c.csv", encoder, columns={"group": name}).image_groups.tolist() == groups

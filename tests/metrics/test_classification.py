@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 from sklearn import metrics
 
 import fastmetrics as fm
@@ -72,7 +73,7 @@ def test_roc_compares_exactly(place, scores, auc):
     [
         ([0.1, 0.2], [1, 1], "only one class"),
         ([0.1, np.nan], [0, 1], "NaN in row 1"),
-        ([0.1, 0.2], [-1, 1], "label -1 in row 0"),
+        ([0.1, 0.2], [-2, 1], "label -2 in row 0"),
         ([0.1, 0.2], [0, 0.5], "label 0.5 in row 1"),
         ([0.1, 0.2], [0, np.nan], "label nan in row 1"),
         (np.eye(2), [0, 2], "label 2 in row 1"),
@@ -146,14 +147,69 @@ def test_ufld_drop_ins():
 
 @pytest.mark.parametrize("family", [fm.topk, fm.roc, fm.lanes])
 def test_accumulators_merge_pickle_mask_and_survive_refusals(place, rng, family):
-    scores, target = rng.random((30, 4)), np.arange(30) % 4
+    scores, target = rng.dirichlet(np.ones(4), 30), np.arange(30) % 4
     first, second = family.Accumulator(backend=place.backend), family.Accumulator(backend=place.backend)
     reused = scores[:20].copy()
     first.update(place.put(reused), place.put(target[:20]), mask=np.arange(20) < 12)
     reused[:] = 0
-    for bad in ((scores * np.nan, target), (scores, target + 9), (scores[:, :3], target % 3)):
+    for bad in ((scores * np.nan, target), (scores, target + 9), (np.full((30, 3), 1 / 3), target % 3)):
         with pytest.raises(ValueError, match=r"NaN|label|earlier"):
             first.update(*map(place.put, bad))
     second.update(place.put(scores[12:]), place.put(target[12:]))
     whole = family.from_scores(scores, target, backend=place.backend)
     assert first.merge(pickle.loads(pickle.dumps(second))).compute().to_dict() == whole.to_dict()
+
+
+def test_roc_labels_of_other_kinds(place):
+    scores, how = place.put([0.1, 0.5, 0.5, 0.9]), {"backend": place.backend}
+    assert fm.roc.from_scores(scores, place.put([-1, -1, 1, 1]), **how).auc == 0.875
+    assert fm.roc.from_scores(scores, place.put([-1, 0, 2, 2]), positive=2, **how).auc == 0.875
+    words = ["benign", "benign", "malignant", "malignant"]
+    assert fm.roc.from_scores(scores, words, positive="malignant", **how).auc == 0.875
+    with pytest.raises(ValueError, match="'benign', 'malignant'; say which is positive, with positive="):
+        fm.roc.from_scores(scores, words, **how)
+
+
+def test_minus_one_beside_zero_is_refused_however_it_is_batched():
+    with pytest.raises(ValueError, match="positive=1"):
+        fm.roc.from_scores([1, 2, 3], [-1, 0, 1])
+    first, second = fm.roc.Accumulator(), fm.roc.Accumulator()
+    first.update([1, 3], [-1, 1])
+    second.update([2], [0])
+    for join in (lambda: first.update([2], [0]), lambda: first.merge(second)):
+        with pytest.raises(ValueError, match="-1, 0 and 1"):
+            join()
+    assert fm.roc.from_scores([1, 2, 3], [-1, 0, 1], positive=1).auc == first.compute().auc == 1
+
+
+def test_roc_of_logits_is_that_of_their_softmax(place, rng):
+    logits, target = rng.standard_normal((200, 5)) + 9 * rng.standard_normal((200, 1)), rng.integers(0, 5, 200)
+    wanted = pytest.approx(metrics.roc_auc_score(target, special.softmax(logits, axis=1), multi_class="ovr"))
+    for labels in (target, np.eye(5)[target]):
+        with pytest.raises(ValueError, match="softmax=True"):
+            fm.roc.from_scores(place.put(logits), place.put(labels), backend=place.backend)
+        assert (
+            fm.roc.from_scores(place.put(logits), place.put(labels), softmax=True, backend=place.backend).auc == wanted
+        )
+    assert (
+        fm.roc.from_scores(place.put(special.log_softmax(logits, axis=1)), target, backend=place.backend).auc == wanted
+    )
+
+
+def test_roc_pools_maps_of_any_shape(place, rng):
+    maps, masks = rng.random((4, 1, 5, 6)), rng.random((4, 5, 6)) < 0.3
+    with pytest.raises(ValueError, match="multilabel=False"):
+        fm.roc.from_scores(maps, masks)
+    accumulator = fm.roc.Accumulator(multilabel=False, backend=place.backend)
+    accumulator.update(place.put(maps), place.put(masks), mask=np.arange(4) < 3)
+    assert accumulator.compute().auc == pytest.approx(metrics.roc_auc_score(masks[:3].ravel(), maps[:3].ravel()))
+
+
+def test_top_k_of_a_one_hot_target():
+    assert fm.topk.from_scores([[3, 2, 1], [3, 2, 1]], [[0, 0, 1], [1, 0, 0]]).ranks.tolist() == [3, 1]
+
+
+def test_a_target_of_minus_one_is_a_miss_for_ufld():
+    plain = MultiLabelAcc()
+    plain.update(LANE_SCORES, LANE_TARGET)
+    assert plain.get() == 1 / 5

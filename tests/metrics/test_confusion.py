@@ -210,3 +210,35 @@ def test_unlike_accumulators_do_not_merge():
         fm.confusion.Accumulator(2).merge(fm.confusion.Accumulator(3))
     with pytest.raises(TypeError, match="cannot merge"):
         fm.confusion.Accumulator(2).merge(fm.roc.Accumulator())
+
+
+@pytest.mark.parametrize("axis", [1, 0])
+def test_a_one_hot_target_is_no_binary_mask(place, axis):
+    target, pred = (place.put(np.moveaxis(np.eye(3)[side], 1, axis)) for side in ([0, 0, 0, 0, 1, 2], [0] * 6))
+    how = {"backend": place.backend}
+    for evaluate in (
+        lambda **said: fm.confusion.from_labels(target=target, pred=pred, num_classes=3, **said, **how),
+        lambda **said: fm.confusion.from_scores(pred, target, **said, **how),
+    ):
+        with pytest.raises(ValueError, match=f"one_hot=True and class_axis={axis}.*one_hot=False"):
+            evaluate()
+        assert evaluate(one_hot=True, class_axis=axis).mean_iou == pytest.approx(2 / 9)
+        assert evaluate(one_hot=False).mean_iou == pytest.approx(0.6071, abs=1e-4)
+    assert fm.confusion.from_scores(pred, target, threshold=0.5, **how).mean_iou == pytest.approx(0.6071, abs=1e-4)
+
+
+def test_one_hot_volumes_with_logits(rng):
+    target, logits = rng.integers(0, 4, (2, 5, 6)), rng.standard_normal((2, 5, 6, 4))
+    with pytest.raises(ValueError, match="one_hot=True and class_axis=3"):
+        fm.confusion.from_scores(logits, np.eye(4)[target])
+    with pytest.raises(ValueError, match="class_axis=-1"):
+        fm.confusion.from_scores(logits, target)
+    wanted = fm.confusion.from_labels(target=target, pred=logits.argmax(-1), num_classes=4).to_dict()
+    assert fm.confusion.from_scores(logits, np.eye(4)[target], one_hot=True, class_axis=3).to_dict() == wanted
+    assert fm.confusion.from_scores(logits, target, class_axis=-1).to_dict() == wanted
+
+
+def test_a_class_that_is_never_predicted_has_no_precision_but_counts_as_zero(backend):
+    result = labels(np.repeat([0, 1, 2], [90, 5, 5]), np.zeros(100), 4, backend)
+    np.testing.assert_array_equal(result.precision, [0.9, np.nan, np.nan, np.nan])
+    assert result.mean_precision == pytest.approx(0.3)

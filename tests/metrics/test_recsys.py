@@ -131,7 +131,7 @@ def test_bad_lists(ranked, test, message):
         ({"item_bias": [0, np.nan, 0]}, "item_bias is NaN for item 1"),
         ({"item_bias": [0, 0]}, "item_bias must have one value for each of the 3"),
         ({"test": [[3], [0]]}, "test has item 3 for user 0, which is out of range"),
-        ({"train": [[], [-1]]}, "train has item -1 for user 1"),
+        ({"train": [[], [-2]]}, "train has item -2 for user 1"),
         ({"test": sparse.csr_array((3, 2))}, r"test has shape \(3, 2\), but there are 2 users and 3 items"),
         ({"test": sparse.csr_array(([1], [9], [0, 1, 1]), shape=(2, 3))}, "index 9, which is out of range"),
         ({"test": sparse.csr_array([[np.nan, 0, 0], [0, 0, 1]])}, "test has NaN for user 0"),

@@ -11,22 +11,30 @@ from tests import generators as gen
 
 def test_a_constant_model_scores_chance(backend):
     rows = np.ones((120, 4))
-    result = fm.rprecision.from_embeddings(rows[:10], rows, backend=backend)
+    result = fm.rprecision.from_embeddings(rows[:10], rows, true_text=range(10), backend=backend)
     assert (result.score, result.std, result.tied) == (pytest.approx(0.01), pytest.approx(0), 10)
-    assert fm.rprecision.from_embeddings(rows[:10], rows, ties="optimistic", backend=backend).score == 1
+    assert (
+        fm.rprecision.from_embeddings(rows[:10], rows, true_text=range(10), ties="optimistic", backend=backend).score
+        == 1
+    )
     for replace in (False, True):
-        assert fm.rprecision.expected(rows[:10], rows, r=3, replace=replace, backend=backend).score == pytest.approx(
-            0.03
-        )
+        assert fm.rprecision.expected(
+            rows[:10], rows, true_text=range(10), r=3, replace=replace, backend=backend
+        ).score == pytest.approx(0.03)
 
 
 def test_expectation_worked_example(backend):
     image, texts = [[1, 0]], [[1, 1], [1, 0], [0, 1], [0, 1], [-1, 1]]
-    assert fm.rprecision.expected(image, texts, candidates=3, backend=backend).score == pytest.approx(1 / 2)
-    assert fm.rprecision.expected(image, texts, candidates=3, replace=True, backend=backend).score == pytest.approx(
-        9 / 16
+    assert fm.rprecision.expected(image, texts, true_text=[0], candidates=3, backend=backend).score == pytest.approx(
+        1 / 2
     )
-    assert fm.rprecision.from_embeddings(image, texts, candidates=None, r=2, folds=1, backend=backend).score == 1
+    assert fm.rprecision.expected(
+        image, texts, true_text=[0], candidates=3, replace=True, backend=backend
+    ).score == pytest.approx(9 / 16)
+    assert (
+        fm.rprecision.from_embeddings(image, texts, true_text=[0], candidates=None, r=2, folds=1, backend=backend).score
+        == 1
+    )
 
 
 @given(
@@ -45,7 +53,9 @@ def test_the_expectation_is_the_mean_over_every_draw(rng, candidates, r, replace
     )
     draws = [(0, *each) for each in wrong]
     mean = fm.rprecision.from_candidates([[1, 0]] * len(draws), texts, draws, r=r, folds=1, ties=ties).score
-    exact = fm.rprecision.expected([[1, 0]], texts, candidates=candidates, r=r, replace=replace, ties=ties).score
+    exact = fm.rprecision.expected(
+        [[1, 0]], texts, true_text=[0], candidates=candidates, r=r, replace=replace, ties=ties
+    ).score
     assert exact == pytest.approx(mean, abs=1e-12)
 
 
@@ -87,7 +97,9 @@ def test_the_draw_is_uniform():
 
 
 def test_a_seed_keeps_its_draw_from_release_to_release():
-    assert fm.rprecision.draw_candidates(2, 1000, candidates=4, seed=1, backend="reference").tolist() == [
+    assert fm.rprecision.draw_candidates(
+        2, 1000, true_text=[0, 1], candidates=4, seed=1, backend="reference"
+    ).tolist() == [
         [0, 256, 89, 291],
         [1, 335, 981, 339],
     ]
@@ -108,6 +120,7 @@ def test_every_backend_equals_the_reference(fast, rng, dtype, layout, trouble, e
     )
     images, texts = (gen.laid_out(gen.typed(side, dtype), layout) for side in (images, texts))
     options = {"candidates": rng.choice([3, 30]), "r": 2}  # with many, the cpu backend screens in int8
+    options["true_text"] = np.arange(12)
     for function in (fm.rprecision.from_embeddings, fm.rprecision.expected):
         ours = function(fast.put(images), fast.put(texts), **options, backend=fast.backend, **execution)
         assert ours.to_dict() == function(images, texts, **options, backend="reference").to_dict()

@@ -6,12 +6,13 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics import arrays, checks
-from fastmetrics.accumulators import BaseAccumulator, masked
+from fastmetrics.accumulators import BaseAccumulator
 from fastmetrics.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.dispatch import Backend, Execution, start
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 from fastmetrics.results import Result
+from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative
 
 __all__ = ["Accumulator", "RocResult", "from_scores"]
 
@@ -52,36 +53,62 @@ class RocResult(Result):
         return false, true, rising[::-1].astype(np.float64)
 
 
-def from_scores(scores: ArrayLike, target: ArrayLike, **execution: Unpack[Execution]) -> RocResult:
-    """Binary for N `scores` and N targets of 0 or 1. Ties count half.
+def from_scores(
+    scores: ArrayLike,
+    target: ArrayLike,
+    *,
+    positive: Label | None = None,
+    softmax: bool | None = None,
+    multilabel: bool | None = None,
+    **execution: Unpack[Execution],
+) -> RocResult:
+    """Binary for N `scores` and N labels: 0 and 1, -1 and 1, or any of which one is `positive`. Ties count half.
 
-    For N x C scores, each class is scored against the rest: `target` has N class numbers, or is N x C of 0 and 1.
+    For N x C scores and N class numbers, or a one-hot target, each class is scored against the rest. Rows that are not
+    probabilities need `softmax`: true for logits, false to take them as they are. Any other target of the scores' shape
+    needs `multilabel`: true if each column is a label, false to pool every element.
     """
+    options = Options(positive, softmax, multilabel)
     with start("Sorting", scores, **execution) as (backend, run):
-        return _evaluate(backend, run, *_checked(scores, target, backend.ON_HOST))
+        batch = read_batch(scores, target, None, options, backend.ON_HOST)
+        return _evaluate(backend, run, batch.scores, batch.target, options)
 
 
 class Accumulator(BaseAccumulator):
     """`from_scores` for batches. An exact curve needs every score, so it keeps a copy of them, on their device."""
 
-    def __init__(self, **execution: Unpack[Execution]) -> None:
-        super().__init__({"family": "roc"}, execution)
+    _options = Options()
+    _negatives: frozenset[int] = frozenset()
+
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        softmax: bool | None = None,
+        multilabel: bool | None = None,
+        **execution: Unpack[Execution],
+    ) -> None:
+        self._options = Options(positive, softmax, multilabel)
+        super().__init__({"family": "roc", **self._options.settings()}, execution)
 
     def reset(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
+        self._negatives = frozenset()
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Checking", scores, **self._execution) as (backend, _):
-            scores, target = masked(mask, *_checked(scores, target, backend.ON_HOST))
+            scores, target, negatives = read_batch(scores, target, mask, self._options, backend.ON_HOST)
             self._check_like_earlier(scores, target)
+            require_one_negative(self._negatives | negatives)
             self._batches.append((scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int64)))
+            self._negatives |= negatives
 
     def compute(self) -> RocResult:
         if not self._batches:
             raise ValueError("there are no samples to score")
         with start("Sorting", self._batches[0][0], **self._execution) as (backend, run):
             scores, target = (arrays.joined(parts, host=backend.ON_HOST) for parts in zip(*self._batches, strict=True))
-            return _evaluate(backend, run, scores, target)
+            return _evaluate(backend, run, scores, target, self._options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_batches": [tuple(map(arrays.to_host, batch)) for batch in self._batches]}
@@ -89,6 +116,8 @@ class Accumulator(BaseAccumulator):
     def _absorb(self, other: Self) -> None:
         if other._batches:
             self._check_like_earlier(*other._batches[0])
+        require_one_negative(self._negatives | other._negatives)
+        self._negatives |= other._negatives
         self._batches.extend(other._batches[:])
 
     def _check_like_earlier(self, scores: Array, target: Array) -> None:
@@ -100,41 +129,7 @@ class Accumulator(BaseAccumulator):
                 )
 
 
-def _checked(scores: ArrayLike, target: ArrayLike, on_host: bool) -> tuple[Array, Array]:
-    """What `Ordering.separate` takes. These few operations are the same in NumPy and CuPy."""
-    scores, target = (
-        arrays.widened(arrays.numbers(*named, host=on_host)) for named in ((scores, "scores"), (target, "target"))
-    )
-    shapes = f"scores has shape {scores.shape} and target has {target.shape}"
-    scores = scores[:, None] if scores.ndim == 1 else scores
-    if (
-        scores.ndim != 2
-        or not scores.shape[1]
-        or target.shape not in {scores.shape, scores.shape[:1], (len(scores), 1)}
-    ):
-        raise ValueError(f"{shapes}; give N or N x C scores for N labels, and flatten masks first")
-    if target.shape != scores.shape:
-        target = target.reshape(scores.shape if scores.shape[1] == 1 else -1)
-    if not len(scores):
-        return scores, target
-    if scores.dtype.kind == "f" and (scores != scores).any():
-        raise ValueError(
-            f"scores has NaN in row {int((scores != scores).any(axis=1).argmax())}; check the model's output"
-        )
-    largest = 1 if target.ndim == 2 else scores.shape[1] - 1
-    if target.dtype.kind == "f" or not 0 <= int(target.min()) <= int(target.max()) <= largest:
-        flat = target.astype(np.float64).ravel()
-        if (wrong := (flat != flat.round()) | (flat < 0) | (flat > largest)).any():
-            place = int(wrong.argmax())
-            row = place * len(target) // len(flat)
-            raise ValueError(
-                f"target has the label {float(flat[place]):g} in row {row}; labels must be whole, in 0..{largest}"
-            )
-        target = flat.astype(np.int64).reshape(target.shape)
-    return scores, target
-
-
-def _evaluate(backend: Backend, run: Run, scores: Array, target: Array) -> RocResult:
+def _evaluate(backend: Backend, run: Run, scores: Array, target: Array, options: Options) -> RocResult:
     if not len(scores):
         raise ValueError("there are no samples to score")
     separations = backend.separate(scores, target, run)
@@ -145,8 +140,9 @@ def _evaluate(backend: Backend, run: Run, scores: Array, target: Array) -> RocRe
             precision[number] = each.precision_sum / len(each.positives)
     skipped = int(np.isnan(auc).sum())
     if skipped == len(auc):
-        raise ValueError("target has only one class; ROC needs both positives and negatives")
-    settings = {"family": "roc", "classes": len(auc)}
+        named = "" if options.positive is None else f" (is {options.positive!r} spelled as it is there?)"
+        raise ValueError(f"target has only one class{named}; ROC needs both positives and negatives")
+    settings = {"family": "roc", "classes": len(auc), **options.settings()}
     return RocResult(
         settings, float(np.nanmean(auc)), float(np.nanmean(precision)), auc, precision, skipped, separations
     )

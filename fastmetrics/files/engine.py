@@ -1,0 +1,130 @@
+"""DuckDB, which holds every table while it is read. No text from a file or a flag ever enters a query."""
+
+import glob
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.dispatch import default_threads
+from fastmetrics.identifiers import NUMBER
+
+_MACROS = rf"""
+-- Accents are composed, since macOS splits them. Spreadsheets and web pages add the unseen characters.
+CREATE MACRO clean_slowly(cell) AS trim(
+    regexp_replace(
+        regexp_replace(nfc_normalize(cell), '[\x{{A0}}\x{{2007}}\x{{202F}}]', ' ', 'g'),
+        '[\x{{200B}}\x{{FEFF}}]', '', 'g'
+    ),
+    ' ' || chr(9) || chr(10) || chr(13)
+);
+CREATE MACRO is_clean(cell) AS
+    strlen(cell) = length(cell) AND cell >= '!' AND NOT suffix(cell, ' ') AND NOT suffix(cell, chr(9));
+CREATE MACRO clean(cell) AS CASE WHEN is_clean(cell) THEN cell ELSE nullif(clean_slowly(cell), '') END;
+CREATE MACRO with_point(cell) AS replace(replace(cell, ',', '.'), chr(8722), '-');
+CREATE MACRO spelled_number(cell) AS CASE
+    WHEN lower(cell) IN ('true', 'yes') THEN 1
+    WHEN lower(cell) IN ('false', 'no') THEN 0
+    WHEN suffix(cell, '%') THEN try_cast(trim(with_point(cell), '% ') || 'e-2' AS DOUBLE)
+    ELSE try_cast(with_point(cell) AS DOUBLE)
+END;
+CREATE MACRO number(cell) AS coalesce(try_cast(cell AS DOUBLE), spelled_number(clean(cell)));
+CREATE MACRO is_numeric_id(id) AS id < ':' AND regexp_full_match(id, '{NUMBER.pattern}');
+CREATE MACRO id_as_number(id) AS CASE
+    WHEN is_numeric_id(id) THEN coalesce(rtrim(rtrim(try_cast(with_point(id) AS DECIMAL(38, 12))::TEXT, '0'), '.'), id)
+    ELSE id
+END;
+"""
+
+
+class Engine:
+    """A database in memory, and the scratch files that its views read. It is a context manager."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        config: Any = {
+            "autoinstall_known_extensions": False,
+            "temp_directory": "",
+            "threads": threads or default_threads(),
+        }
+        self.threads: int = config["threads"]
+        self._resources = ExitStack()
+        self._database = self._resources.enter_context(duckdb.connect(config=config))
+        self._numbers = itertools.count()
+        self.run("SET enable_progress_bar = false; SET python_enable_replacements = false")
+        self.run(_MACROS)
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        self._resources.close()
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise MemoryError("the tables do not fit in memory") from error
+
+    def run(self, query: str, *parameters: Any) -> Any:
+        return self._database.execute(query, parameters)
+
+    def rows(self, query: str) -> list[Any]:
+        return self.run(query).fetchall()
+
+    def row(self, query: str) -> Any:
+        """The answer's one row, or None."""
+        return next(iter(self.rows(query)), None)
+
+    def value(self, query: str) -> Any:
+        """The first cell of that row, or None."""
+        return next(iter(self.row(query) or ()), None)
+
+    def arrays(self, query: str) -> list[NDArray[Any]]:
+        return [np.asarray(column) for column in self._database.sql(query).fetchnumpy().values()]
+
+    def types(self, relation: str) -> dict[str, str]:
+        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {relation}")}
+
+    def create(self, kind: str, query: str) -> str:
+        """The name of a new TABLE or VIEW."""
+        name = self._new_name()
+        self.run(f"CREATE {kind} {name} AS {query}")
+        return name
+
+    def register(self, frame: Any) -> str:
+        """The name of a view of a frame, or of a dict of arrays."""
+        name = self._new_name()
+        self._database.register(name, frame)
+        return name
+
+    def file(self, path: Path) -> str:
+        """An expression for a path."""
+        name = self._new_name()
+        self.run(f"SET VARIABLE {name} = ?", glob.escape(str(path.resolve(strict=True))))
+        return f"getvariable('{name}')"
+
+    def scratch_file(self) -> Path:
+        folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="fastmetrics-"))
+        return Path(folder, "table.csv")
+
+    def _new_name(self) -> str:
+        return f"t{next(self._numbers)}"
+
+
+@contextmanager
+def reading(source: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the engine's complaint about an input into an error that names it."""
+    try:
+        yield
+    except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+        raise
+    except duckdb.Error as error:
+        if "Invalid unicode" in str(error):
+            raise ValueError(f"{source} is not UTF-8 text; save it with that encoding") from error
+        reason = " ".join(str(error).partition("Possible")[0].split())[:400]
+        if "Expected Number of Columns" in reason:
+            reason += "; the row has more cells than the header, so quote text that holds the separator"
+        raise ValueError(f"cannot read {source} as a table. {reason}") from error

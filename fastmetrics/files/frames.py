@@ -1,0 +1,133 @@
+"""pandas, Polars and Arrow frames, and ``{query: {doc: value}}`` as a dict or as JSON, each opened as a `Table`."""
+
+import gzip
+import itertools
+import numbers
+import os
+from collections.abc import Callable, Mapping, Sized
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics import arrays
+from fastmetrics.files.engine import Engine, reading
+from fastmetrics.files.table_files import typed_table
+from fastmetrics.files.tables import Table
+
+LARGEST_JSON = 2**32 - 1024
+"""Bytes; DuckDB parses the object whole."""
+NESTED_NAMES = ["key", "inner key", "value"]
+
+
+class _Stream:
+    """Shows DuckDB only Arrow's C interface, since it would ask pyarrow to convert a Polars frame."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
+def open_frame(engine: Engine, source: str, frame: Any) -> Table:
+    """The named levels of a pandas index count as columns."""
+    names = None
+    if arrays.is_pandas(frame):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
+        names = [str(name) for name in frame.columns]
+    elif hasattr(frame, "collect_schema") and hasattr(frame, "lazy"):
+        frame = _Stream(frame.lazy().collect())
+    elif hasattr(frame, "read_all"):  # a stream of batches could be read only once
+        frame = frame.read_all()
+    with reading(source):
+        return typed_table(engine, source, engine.register(frame), names, in_memory=True)
+
+
+def open_columns(engine: Engine, source: str, columns: Mapping[Any, Any]) -> Table:
+    """A dict with a list or an array for each column."""
+    cells = {f"c{number}": id_array(values) for number, values in enumerate(columns.values())}
+    if len({len(values) for values in cells.values()}) > 1:
+        raise ValueError(f"the columns of {source} differ in length")
+    return typed_table(engine, source, engine.register(cells), [str(name) for name in columns], in_memory=True)
+
+
+def open_nested(engine: Engine, source: str, nested: Mapping[Any, Any]) -> Table:
+    """A row for each inner key of ``{query: {doc: value}}``, or for each entry of ``{query: [doc, ...]}``."""
+    lists = [inner if isinstance(inner, Mapping) else _as_list(inner) for inner in nested.values()]
+    kinds = {isinstance(inner, Mapping) for inner in lists if len(inner)}
+    if len(kinds) != 1:
+        raise ValueError(f"{source} mixes dicts with lists; use one of them" if kinds else f"{source} is empty")
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    docs = list(itertools.chain.from_iterable(lists))
+    if docs and isinstance(docs[0], list | tuple | dict) and kinds == {False}:
+        raise ValueError(f"{source} lists entries such as {docs[0]!r}; list ids alone, or give {{id: value}} dicts")
+    cells = {"c0": id_array(list(nested)).repeat(lengths), "c1": id_array(docs)}
+    if kinds == {True}:
+        values = itertools.chain.from_iterable(inner.values() for inner in lists if len(inner))
+        try:
+            cells["c2"] = np.fromiter(values, np.float64, len(docs))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the inner values of {source} must be numbers: {error}") from error
+    return typed_table(engine, source, engine.register(cells), NESTED_NAMES[: len(cells)], in_memory=True)
+
+
+def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str]], bool]) -> Table:
+    """As `open_nested`. If the outer keys `are_columns`, the file is a table that was saved column by column."""
+    packed = path.suffix.lower() == ".gz"
+    with gzip.open(path) if packed else path.open("rb") as stream:
+        size = stream.seek(0, os.SEEK_END)
+    if size > LARGEST_JSON:
+        raise ValueError(f"{path} holds over 4 GiB of JSON; save it as a table")
+    options = f"format = 'unstructured', maximum_object_size = {size + 512}, hive_partitioning = false"
+    whole = f"read_json_objects({engine.file(path)}, {options}, compression = '{'gzip' if packed else 'none'}')"
+    with reading(path):
+        outer = engine.create(
+            "TABLE", f"SELECT unnest(json_keys(json)) AS key, unnest(json_extract(json, '$.*')) AS held FROM {whole}"
+        )
+    if are_columns([key for (key,) in engine.rows(f"SELECT key FROM {outer} LIMIT 1000")]):
+        raise ValueError(f"the keys of {path} are names of columns; save it as .jsonl, with one record a line")
+    kinds = {kind for (kind,) in engine.rows(f"SELECT DISTINCT held[1] FROM (SELECT held::TEXT AS held FROM {outer})")}
+    if kinds == {"{"}:
+        inner = "unnest(json_keys(held)), unnest(json_extract_string(held, '$.*'))"
+    elif kinds == {"["}:
+        inner = "unnest(json_extract_string(held, '$[*]'))"
+        if engine.value(f"SELECT bool_or(json_type(held, '$[0]') IN ('ARRAY', 'OBJECT')) FROM {outer}"):
+            raise ValueError(f"{path} has lists of lists or of records; list ids alone, or give {{id: value}} objects")
+    else:
+        raise ValueError(f"{path} must hold {{query: {{doc: value}}}} or {{query: [doc, ...]}}, and not be empty")
+    rows = engine.create("VIEW", f"SELECT key, {inner} FROM {outer}")
+    return typed_table(engine, str(path), rows, NESTED_NAMES[: 3 if kinds == {"{"} else 2])
+
+
+def id_array(values: Any) -> NDArray[Any]:
+    """Values of any type, as an array that the engine reads without changing one."""
+    if hasattr(values, "shape"):
+        array = arrays.to_host(arrays.view(values, "ids", host=True))
+        if array.dtype.kind in "biuf":
+            return array.astype(array.dtype.newbyteorder("="), copy=False)
+        values = array.tolist()
+    values = list(values)
+    types = set(map(type, values))
+    if all(issubclass(each, numbers.Integral) for each in types) and max(map(abs, values), default=0) < 2**63:
+        return np.array(values, np.int64)
+    if all(issubclass(each, float | np.floating) for each in types):
+        return np.array(values)
+    return np.fromiter(values if types == {str} else map(_as_text, values), object, len(values))
+
+
+def _as_text(value: Any) -> str | None:
+    if arrays.is_tensor(value):
+        value = value.tolist()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and not np.isnan(value):
+        return str(int(value)) if value.is_integer() else str(value)
+    return None if value is None or isinstance(value, float | np.floating) else str(value)
+
+
+def _as_list(inner: Any) -> Any:
+    inner = inner.tolist() if hasattr(inner, "tolist") else inner
+    return inner if isinstance(inner, Sized) and not isinstance(inner, str | bytes) else [inner]

@@ -1,0 +1,146 @@
+"""Files with one label for each row of something: ids, cameras and groups."""
+
+import itertools
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics import storage
+from fastmetrics.files import bundles, frames, table_files, text
+from fastmetrics.files.engine import Engine
+from fastmetrics.files.interaction_roles import ROLES
+from fastmetrics.files.tables import Table
+from fastmetrics.messages import counted
+from fastmetrics.roles import Reading, Role, report
+
+ROW = Role("row", ("row row_number", "index idx", "remap_id"), likely=r"(user|item)_(idx|index|row)|code", numeric=True)
+
+
+def read_row_ids(path: Path, role: str) -> NDArray[Any]:
+    """The ids that name the rows of the user or the item factors."""
+    usual = tuple(name for name in ROLES[role].usual if "idx" not in name)
+    named = replace(ROLES[role], usual=(*usual, "org_id raw_id original_id"), likely=f"ids?|token|{role}s|{role}_ids")
+    return frames.id_array(read_labels(path, named))
+
+
+def read_labels(path: Path, role: Role) -> NDArray[Any]:
+    """An array, a JSON list or dict, a table whose header has the `role`, or else one label a line."""
+    if bundles.is_array_file(path):
+        return np.asarray(bundles.read_only_array(path))
+    if text.suffix_of(path) == ".json":
+        return _from_json(path)
+    with Engine() as engine:
+        table = table_files.open_typed(engine, path)
+        if table is None and path.is_file():
+            table = _with_header(engine, text.Head(path), role)
+        if table is not None:
+            return _from_table(table, role)
+    labels = [_label(line) for _, line in text.read_lines(path)]
+    labels = [label for label in labels if label]
+    _refuse_columns(path, labels, role)
+    report(path, counted(len(labels), "line"), f"each is one {role.name}")
+    return np.array(labels, object)
+
+
+def from_mapping(mapping: Mapping[Any, Any], name: str) -> NDArray[Any]:
+    """From ``{id: row}`` or ``{row: id}``, whichever side counts from 0."""
+    keys, values = frames.id_array(mapping.keys()), frames.id_array(mapping.values())
+    readings = [
+        ids[np.argsort(order)] for ids, rows in ((keys, values), (values, keys)) if (order := _rows(rows)) is not None
+    ]
+    if not readings:
+        raise ValueError(f"{name} must map ids to the row numbers 0 to {len(keys) - 1:,}, or those to ids")
+    if not np.array_equal(readings[0].astype(str), readings[-1].astype(str)):
+        raise ValueError(f"either the keys or the values of {name} could be the row numbers; list the id of each row")
+    return readings[0]
+
+
+def _rows(values: NDArray[Any]) -> NDArray[np.int64] | None:
+    """`values` as integers, if they are 0, 1, 2, ... in some order."""
+    spelled = values.astype(str)
+    is_permutation = np.array_equal(np.sort(spelled), np.sort(np.arange(len(values)).astype(str)))
+    return spelled.astype(np.int64) if is_permutation else None
+
+
+def _from_json(path: Path) -> NDArray[Any]:
+    with text.opened(path) as stream:
+        content = stream.read()
+    with storage.reading(path, "JSON"):
+        stored = json.loads(content)
+    if not isinstance(stored, list | dict):
+        raise ValueError(f"{path} must hold a list of ids, or an object between ids and row numbers")
+    labels = from_mapping(stored, str(path)) if isinstance(stored, dict) else frames.id_array(stored)
+    report(path, counted(len(labels), "id"))
+    return labels
+
+
+def _with_header(engine: Engine, head: text.Head, role: Role) -> Table | None:
+    """A label may be a word such as "id", so a header of one name counts only at the top, or below a title."""
+
+    def is_header(names: list[str]) -> bool:
+        return bool(role.candidates(names)) and (len(names) > 1 or names[0] in tops)
+
+    rows = head.rows(text.QUOTED_SEPARATORS[0])
+    tops = [re.sub(r'^"|"$', "", row.cells[0]) for row in rows[:1]]
+    tops += [row.cells[0] for above, row in itertools.pairwise(rows[:3]) if " " in above.cells[0]]
+    return table_files.open_with_header(engine, head, is_header)
+
+
+def _from_table(table: Table, role: Role) -> NDArray[Any]:
+    if len(table.names) == 1:
+        reading = Reading(table, [role], {}, _rename, {role.name: 0})
+    else:
+        reading = Reading(table, [role, ROW], {}, _rename)
+    reading.require(role.name)
+    labels = table.texts(reading.found[role.name])
+    if ROW.name in reading.found:
+        labels = labels[np.argsort(_row_numbers(table, reading.found[ROW.name]))]
+    elif role.name in ROLES:
+        reading.refuse_unused({ROW.name: "if it numbers the rows"}, lambda column: _renumbers(table, column))
+    reading.report(counted(len(labels), "row"))
+    return labels
+
+
+def _row_numbers(table: Table, column: int) -> NDArray[Any]:
+    numbers = table.numbers([column])[:, 0]
+    if not (np.diff(numbers) > 0).all() and not np.array_equal(np.sort(numbers), np.arange(len(numbers))):
+        raise ValueError(
+            f"column {table.names[column]!r} of {table.source} does not number the rows from 0; "
+            "if they are in order as they stand, take it out"
+        )
+    return numbers
+
+
+def _renumbers(table: Table, column: int) -> bool:
+    """Whether a column counts the rows from 0, but not in the order of the file."""
+    if table.ranges([column]).get(column) != (0, table.ask(f"SELECT count(*) - 1 FROM {table.cells}")[0]):
+        return False
+    return not (np.diff(table.numbers([column])[:, 0]) > 0).all()
+
+
+def _rename(role: str, name: str | None) -> str:
+    return "a file without it" if name is None else f"a file in which {name!r} alone is called {role!r}"
+
+
+def _label(line: str) -> str:
+    """As a spreadsheet saves one column, a cell may be quoted, and have empty ones after it."""
+    cell = re.sub(r"[\u200b\ufeff]", "", unicodedata.normalize("NFC", line))
+    cell = re.sub(r"[\u00a0\u2007\u202f]", " ", cell).rstrip(",;\t ")
+    return cell[1:-1].replace('""', '"').strip() if re.fullmatch(r'"([^"]|"")*"', cell) else cell
+
+
+def _refuse_columns(path: Path, labels: list[str], role: Role) -> None:
+    """Lines such as "0001.jpg,3" all differ, and would pass for labels that never match."""
+    separators = r"[\t,;| ]" if role.name == "cams" else r"\t|[,;|][0-9]+$|^[0-9]+[,;|]"
+    if len(set(labels)) == len(labels) > 1 and all(re.search(separators, label) for label in labels[1:]):
+        raise ValueError(
+            f"{path} looks like a table, since it has lines such as {labels[-1]!r}; "
+            f"give it a header with a column named {role.usual[0].split()[0]}, or keep only that column"
+        )

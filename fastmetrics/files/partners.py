@@ -1,0 +1,101 @@
+"""Making two tables' ids comparable, and refusing two sides that cannot meet."""
+
+from typing import NamedTuple
+
+from fastmetrics.files.engine import Engine
+from fastmetrics.identifiers import WHOLE_WITH_POINT, CompareIds, twins_error
+from fastmetrics.messages import option
+
+MANY_IDS = 100
+MANY_ROWS = 1000
+"""With this many ids or rows on each side, even a bad model has an item in common with the test."""
+
+_MAY_BE_RESPELLED = " OR ".join(["id < '1' AND id <> '0'", *(f"contains(id, '{mark}')" for mark in ".,+-")])
+
+
+class Side(NamedTuple):
+    source: str
+    rows: str
+    role: str
+    """Either user or item."""
+
+    @property
+    def column(self) -> str:
+        return f"{self.role}_id"
+
+    @property
+    def ids(self) -> str:
+        return f"(SELECT {self.column} AS id FROM {self.rows})"
+
+
+def of_one_type(engine: Engine, first: Side, second: Side, compare: CompareIds) -> tuple[Side, Side]:
+    """Both sides with integer ids, or else with text."""
+    are_integers = [_has_integers(engine, side) for side in (first, second)]
+
+    def as_text(side: Side, has_integers: bool) -> Side:
+        if all(are_integers) or not (has_integers or compare == "number"):
+            return side
+        ids = f"{side.column}::TEXT" if has_integers else f"id_as_number({side.column})"
+        return side._replace(rows=engine.create("TABLE", f"SELECT * REPLACE ({ids} AS {side.column}) FROM {side.rows}"))
+
+    return as_text(first, are_integers[0]), as_text(second, are_integers[1])
+
+
+def require_common_id(engine: Engine, first: Side, second: Side, *, by_chance: bool = False) -> None:
+    """With `by_chance`, few ids may well have none in common, unless letter case is all that parts them."""
+    if _have_common_id(engine, first, second):
+        return
+    if by_chance and not _are_many(engine, first, second):
+        lowered = (f"SELECT lower(id::TEXT) FROM {side.ids}" for side in (first, second))
+        if not engine.value(f"SELECT count(*) FROM ({' INTERSECT '.join(lowered)})"):
+            return
+    starts = (
+        engine.value(f"SELECT list(id) FROM (SELECT DISTINCT id FROM {side.ids} ORDER BY id LIMIT 3)")
+        for side in (first, second)
+    )
+    raise ValueError(
+        f"{first.source} and {second.source} have no {first.role} in common: their ids start with "
+        f"{' and '.join(map(str, starts))}. Check that both use the same ids, in the right columns; "
+        f"if they do, pass {option('compare_ids', 'text')}"
+    )
+
+
+def _has_integers(engine: Engine, side: Side) -> bool:
+    return engine.types(side.rows)[side.column] == "BIGINT"
+
+
+def _have_common_id(engine: Engine, first: Side, second: Side) -> bool:
+    return bool(engine.value(f"SELECT 1 FROM {first.ids} SEMI JOIN {second.ids} USING (id) LIMIT 1"))
+
+
+def _are_many(engine: Engine, *sides: Side) -> bool:
+    many = f"SELECT count(DISTINCT id) >= {MANY_IDS} OR count(*) >= {MANY_ROWS}"
+    return all(engine.value(f"{many} FROM {side.ids}") for side in sides)
+
+
+def refuse_twins(engine: Engine, first: Side, second: Side) -> None:
+    """Refuse an id without a partner that equals one of the other side as a number.
+
+    A side may hold both 007 and 7: they stay apart if one has its partner. No one keeps 7 and 7.0 apart, though.
+    `second` is the smaller side.
+    """
+    if _has_integers(engine, first):
+        return
+    is_respelled = f"CASE WHEN id >= ':' THEN false WHEN {_MAY_BE_RESPELLED} THEN is_numeric_id(id) END"
+    if not any(engine.value(f"SELECT 1 FROM {side.ids} WHERE {is_respelled} LIMIT 1") for side in (second, first)):
+        return
+    rough = "try_cast(with_point(id) AS DOUBLE)"
+    near = f"SELECT DISTINCT id FROM {first.ids} WHERE id < ':' AND {rough} IN (SELECT {rough} FROM {second.ids})"
+    ours, theirs = (
+        engine.create("TABLE", f"SELECT id, id_as_number(id) AS number FROM ({ids}) WHERE is_numeric_id(id)")
+        for ids in (near, f"SELECT DISTINCT id FROM {second.ids}")
+    )
+    alone = f"a.id NOT IN (SELECT id FROM {theirs})", f"b.id NOT IN (SELECT id FROM {ours})"
+    has_point = " OR ".join(f"regexp_full_match({side}.id, '{WHOLE_WITH_POINT.pattern}')" for side in "ab")
+    is_mistake = f"({' AND '.join(alone)}) OR (({' OR '.join(alone)}) AND ({has_point}))"
+    pairs = f"{ours} a JOIN {theirs} b ON a.number = b.number AND a.id <> b.id"
+    if twins := engine.row(f"SELECT a.id, b.id FROM {pairs} WHERE {is_mistake} ORDER BY ALL LIMIT 1"):
+        error = twins_error(first.source, twins[0], second.source, twins[1])
+        if _have_common_id(engine, first, second):
+            raise error
+        raise ValueError(f"there is no {first.role} in common: {error}")

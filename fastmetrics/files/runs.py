@@ -1,0 +1,161 @@
+"""Where the judged items stand in a run. Ids stay inside the engine; only numbers come out.
+
+Sorting millions of rows by user, score and text id is slow, and only the few judged rows need a rank. So: screen, then
+settle. One pass turns each row into two integers: its user above its item's code, and its user above its score,
+rounded to float32. Those sort quickly. Rounding never swaps two scores, so a judged row that shares its second integer
+with no other has its exact rank. Only the rows that do share it are ordered in full.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.arrays import Floats, Ints
+from fastmetrics.files import partners, sort_keys
+from fastmetrics.files.engine import Engine
+from fastmetrics.files.interactions import Interactions
+from fastmetrics.files.partners import Side
+from fastmetrics.files.sort_keys import Keys
+from fastmetrics.identifiers import CompareIds
+from fastmetrics.primitives.ranking import ItemLists
+
+_BEST_FIRST = {"rank": "rank", "score": "-score", "distance": "distance"}
+
+
+class Standings(NamedTuple):
+    """The judged items that the run lists, by user and then by rank."""
+
+    entries: Ints
+    """Their positions in `JudgedRun.judged`."""
+    ranks: Ints
+    before: Ints
+    """Listed items that are strictly better."""
+    equal: Ints
+    """Listed items that are as good, this one included."""
+
+
+class JudgedRun(NamedTuple):
+    users: NDArray[Any]
+    """The ids of both sides: numbers by value, then the others as text."""
+    served: NDArray[np.bool_]
+    """Whether each user is in the run."""
+    judged: ItemLists
+    """Each user's judged items, by their codes. A pair that the test repeats is there once."""
+    grades: Floats
+    """The highest of each pair."""
+    standings: Standings
+
+
+def judge(engine: Engine, run: Interactions, test: Interactions, compare: CompareIds) -> JudgedRun:
+    for role in ("user", "item"):
+        sides = partners.of_one_type(engine, run.side(role), test.side(role), compare)
+        run, test = run._replace(rows=sides[0].rows), test._replace(rows=sides[1].rows)
+    codes = _Codes(engine, run, test)
+    if compare == "auto":
+        partners.refuse_twins(engine, *codes.user_sides)
+        partners.refuse_twins(engine, run.side("item"), Side(test.source, codes.items, "item"))
+    if compare != "text":
+        partners.require_common_id(engine, *codes.user_sides)
+
+    grade = "grade" if test.values else "1.0::DOUBLE"
+    judged, grades = sort_keys.highest_of_each(
+        *engine.arrays(f"SELECT {codes.pair}, {grade} FROM {codes.joined(test.rows)}")
+    )
+    standings = _Ranker(engine, run, codes).standings(judged)
+    if compare != "text" and not len(standings.entries):
+        partners.require_common_id(engine, run.side("item"), test.side("item"), by_chance=True)
+
+    ids, served = engine.arrays(f"SELECT user_id, served FROM {codes.users} ORDER BY owner")
+    lengths = np.bincount(codes.owners(judged), minlength=len(ids))
+    lists = ItemLists.of_lengths(lengths, (judged % 2**codes.item_bits).astype(np.int64))
+    return JudgedRun(ids, served, lists, grades, standings)
+
+
+class _Codes:
+    """Numbers for all the users, and for the items of the test. Any other item's code is a hash, above all those."""
+
+    def __init__(self, engine: Engine, run: Interactions, test: Interactions) -> None:
+        served, tested = (engine.create("TABLE", f"SELECT DISTINCT user_id FROM {each.rows}") for each in (run, test))
+        self.user_sides = Side(run.source, served, "user"), Side(test.source, tested, "user")
+        most_users = engine.value(f"SELECT (SELECT count(*) FROM {served}) + (SELECT count(*) FROM {tested})")
+        self.item_bits = 63 - most_users.bit_length()
+        both = f"SELECT user_id, true AS served FROM {served} UNION ALL SELECT user_id, false FROM {tested}"
+        number = "row_number() OVER (ORDER BY try_cast(user_id AS BIGINT) NULLS LAST, user_id) - 1"
+        columns = f"user_id, bool_or(served) AS served, (({number}) << {self.item_bits})::UBIGINT AS owner"
+        self.users = engine.create("TABLE", f"SELECT {columns} FROM ({both}) GROUP BY user_id")
+        distinct = f"SELECT DISTINCT item_id FROM {test.rows}"
+        self.items = engine.create("TABLE", f"SELECT *, (row_number() OVER ())::UBIGINT AS code FROM ({distinct})")
+        first_hash = 2 ** (self.item_bits - 1)
+        hashed = f"(hash(item_id) & {first_hash - 1}::UBIGINT) | {first_hash}::UBIGINT"
+        self.pair = f"(owner | coalesce(code, {hashed}))"
+
+    def joined(self, rows: str) -> str:
+        """`rows` with what `pair` needs."""
+        return f"{rows} JOIN {self.users} USING (user_id) LEFT JOIN {self.items} USING (item_id)"
+
+    def owners(self, pairs: Keys) -> Ints:
+        return (pairs >> self.item_bits).astype(np.int64)
+
+
+class _Ranker:
+    def __init__(self, engine: Engine, run: Interactions, codes: _Codes) -> None:
+        self._engine = engine
+        self._run = run
+        self._codes = codes
+        self._placed = f"(SELECT *, row_number() OVER () AS place FROM {run.rows})"
+        self._keys = [_BEST_FIRST[role] for role in run.values] or ["place"]
+        self._rounded = f"coalesce(try_cast({self._keys[0]} AS FLOAT), sign({self._keys[0]}) * 'inf'::FLOAT)"
+
+    def standings(self, judged: Keys) -> Standings:
+        """`judged` has the pairs of the test, rising."""
+        rows = self._codes.joined(self._run.rows if self._run.values else self._placed)
+        pairs, rounded = self._engine.arrays(f"SELECT {self._codes.pair}, {self._rounded} FROM {rows}")
+        with ThreadPoolExecutor(min(2, self._engine.threads)) as pool:
+            packing = pool.submit(sort_keys.by_score, pairs, self._codes.item_bits, rounded)
+            hit_rows, entries = pool.submit(sort_keys.find, pairs, judged).result()
+            hits, rounded = pairs[hit_rows], rounded[hit_rows]
+            by_score = packing.result()
+            repeats = pool.submit(sort_keys.repeated, pairs)
+            pool.submit(by_score.sort).result()
+            before, equal = sort_keys.count_better(by_score, sort_keys.by_score(hits, self._codes.item_bits, rounded))
+        self._refuse_repeats(repeats.result())
+        del pairs, by_score, packing
+
+        ranks = before + 1
+        if len(shared := np.flatnonzero(equal > 1)):
+            hit, nth, first, size = self._settle(shared, hits[shared], rounded[shared])
+            ranks[hit] += nth - 1
+            before[hit] += first - 1
+            equal[hit] = size
+        order = np.argsort(self._codes.owners(hits) << 32 | ranks)
+        return Standings(entries[order], ranks[order], before[order], equal[order])
+
+    def _refuse_repeats(self, pairs: Keys) -> None:
+        """Two items may share a hash, so the ids of these `pairs` are compared."""
+        if not len(pairs):
+            return
+        suspects = self._engine.register({"pair": pairs})
+        rows = f"{self._codes.joined(self._run.rows)} WHERE {self._codes.pair} IN (FROM {suspects})"
+        repeats = f"SELECT user_id, item_id FROM {rows} GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"
+        if ids := self._engine.row(repeats):
+            raise ValueError(f"{self._run.source} repeats item {ids[1]!r} for user {ids[0]!r}; list each item once")
+
+    def _settle(self, hits: Ints, pairs: Keys, rounded: NDArray[np.float32]) -> list[NDArray[Any]]:
+        """Each hit with, among the rows of its rounded score: its place, that of its first equal, and their number."""
+        owners = pairs >> self._codes.item_bits << self._codes.item_bits
+        wanted = self._engine.register({"hit": hits, "pair": pairs, "owner": owners, "rounded": rounded})
+        groups = f"(SELECT DISTINCT user_id, rounded FROM {wanted} JOIN {self._codes.users} USING (owner))"
+        by_id = self._run.as_trec_eval and self._run.values
+        rows = f"(SELECT *, {self._rounded} AS rounded FROM {self._run.rows if by_id else self._placed})"
+        sharing = f"(FROM {rows} SEMI JOIN {groups} USING (user_id, rounded))"
+        group = f"PARTITION BY owner, rounded ORDER BY {', '.join(self._keys)}"
+        settled = f"""
+            SELECT {self._codes.pair} AS pair,
+                row_number() OVER ({group}, {"item_id::TEXT DESC" if by_id else "place"}) AS nth,
+                rank() OVER ({group}) AS first,
+                count(*) OVER ({group} RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS equal
+            FROM {self._codes.joined(sharing)}
+        """
+        return self._engine.arrays(f"SELECT hit, nth, first, equal FROM ({settled}) JOIN {wanted} USING (pair)")

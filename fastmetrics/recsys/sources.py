@@ -1,0 +1,184 @@
+"""Test and train sets that name users and items by id: frames, dicts, Series and files. Others pass through."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics import arrays, checks, storage
+from fastmetrics.arrays import ArrayLike
+from fastmetrics.dispatch import Execution
+from fastmetrics.files.description import Columns, Description, Format, UnknownIds
+from fastmetrics.identifiers import CompareIds
+from fastmetrics.messages import counted, either
+from fastmetrics.recsys import listed, sparse_input
+from fastmetrics.recsys.interactions import Judgements
+from fastmetrics.recsys.options import Options
+from fastmetrics.roles import report
+
+
+class Keywords(Execution, total=False):
+    """With those of every metric, the keywords that say how to read tables."""
+
+    columns: Columns | None
+    """Roles and their columns: ``{"item": "movieId"}``, or for one input, ``{"test": {"item": "movieId"}}``."""
+    formats: Mapping[str, Format] | None
+    """The layout of a file, where its rows do not show it: ``{"test": "lists"}``."""
+    compare_ids: CompareIds
+    unknown_ids: UnknownIds
+    """``"drop"`` leaves out the test rows of users and items without factors."""
+
+
+@dataclass
+class Sources:
+    description: Description = field(default_factory=Description)
+    compare_ids: CompareIds = "auto"
+    unknown_ids: UnknownIds = "error"
+    threads: int | None = None
+    user_ids: NDArray[Any] | None = None
+    item_ids: NDArray[Any] | None = None
+    takes_ids: bool = False
+    """Whether the caller could have given `user_ids` and `item_ids`."""
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> tuple["Sources", Execution]:
+        """Part `Keywords` into those of reading and the rest."""
+        rest = dict(keywords)
+        description = Description(rest.pop("columns", None) or {}, rest.pop("formats", None) or {})
+        sources = cls(
+            description, rest.pop("compare_ids", "auto"), rest.pop("unknown_ids", "error"), rest.get("threads")
+        )
+        checks.choice(sources.compare_ids, "compare_ids", CompareIds)
+        checks.choice(sources.unknown_ids, "unknown_ids", UnknownIds)
+        return sources, cast(Execution, rest)
+
+    def name_rows(self, user_ids: ArrayLike | None, item_ids: ArrayLike | None) -> None:
+        self.user_ids = _row_ids(user_ids, "user_ids")
+        self.item_ids = _row_ids(item_ids, "item_ids")
+        self.takes_ids = True
+
+    def read(self, given: dict[str, Any], users: int | None, items: int | None, options: Options) -> list[Any]:
+        """Each of ``test`` and ``train`` as `Judgements`, or as it is if it goes by rows already."""
+        for role, ids, count in (("user", self.user_ids, users), ("item", self.item_ids, items)):
+            if ids is not None and count is not None and len(ids) != count:
+                name = either(f"{role}_ids", f"--{role}-ids")
+                raise ValueError(f"{name} has {counted(len(ids), 'id')}, but there are {counted(count, role)}")
+        users = len(self.user_ids) if self.user_ids is not None else users
+        values = {part: self._by_id_if_it_is(_loaded(value), part) for part, value in given.items()}
+        if tables := {part: value for part, value in values.items() if has_ids(value)}:
+            values |= self._read_tables(tables, users, items, options)
+        return list(values.values())
+
+    def refuse_ignored_labels(self, given: list[Any], users: Any, items: Any) -> None:
+        """`users` and `items` are the pandas labels of the model's rows, if any. They could be what the ids mean."""
+        if not any(has_ids(value) or arrays.is_pandas(value) for value in given):
+            return
+        for role, labels, ids in (("user", users, self.user_ids), ("item", items, self.item_ids)):
+            if arrays.is_pandas_index(labels) and ids is None and not np.array_equal(labels, np.arange(len(labels))):
+                raise ValueError(
+                    f"the {role}s have pandas labels, such as {labels[0]!r}; if those are their ids, pass them as "
+                    f"{role}_ids=, and if the test counts rows, pass the model's values with .to_numpy()"
+                )
+
+    def _by_id_if_it_is(self, value: Any, part: str) -> Any:
+        """Rows by position stay so, unless they list the ids of items."""
+        if value is None or isinstance(value, Judgements) or sparse_input.is_sparse(value) or has_ids(value):
+            return value
+        if arrays.is_pandas(value) and not listed.has_plain_index(value):
+            raise ValueError(
+                f"the index of {part} does not count users from 0; if it holds their ids, pass a Series of lists with "
+                f"{part}.rename_axis('user'), and if the rows are in order, {part}.reset_index(drop=True)"
+            )
+        if self.item_ids is None or np.array_equal(self.item_ids, np.arange(len(self.item_ids))):
+            return value
+        rows = listed.python_rows(value, part)
+        if not any(isinstance(item, str | bytes) for row in rows for item in row):
+            if self.item_ids.dtype.kind in "iuf":
+                raise ValueError(
+                    f"the lists of {part} could hold item ids or row numbers; give ids as a {{user: items}} dict or a "
+                    "table, and row numbers as a sparse array"
+                )
+            return value
+        owners = range(len(rows)) if self.user_ids is None else self.user_ids.tolist()
+        if len(owners) != len(rows):
+            raise ValueError(f"{part} has {len(rows):,} lists, but there are {len(owners):,} users")
+        return dict(zip(owners, rows, strict=True))
+
+    def _read_tables(
+        self, tables: dict[str, Any], users: int | None, items: int | None, options: Options
+    ) -> dict[str, Judgements]:
+        from fastmetrics.files.engine import Engine
+        from fastmetrics.files.factor_rows import Axis, RowFinder
+        from fastmetrics.files.interactions import InteractionReader
+
+        axes = [
+            Axis("user", users, self.user_ids, self.takes_ids),
+            Axis("item", items, self.item_ids, self.takes_ids),
+        ]
+        row_numbers = tuple(axis.role for axis in axes if axis.ids is None)
+        found = {}
+        with Engine(self.threads) as engine:
+            reader = InteractionReader(engine, self.description, options.graded, options.no_match, row_numbers)
+            finder = RowFinder(engine, axes[0], axes[1], self.compare_ids, self.unknown_ids)
+            for part, value in tables.items():
+                interactions = reader.read(value, part)
+                lists, grades = finder.lists(interactions, part)
+                found[part] = Judgements(lists, grades, lists.lengths > 0, interactions.no_match(None))
+        self.description.require_all_found()
+        rows = max(len(each.judged) for each in found.values())
+        return {part: each.padded(rows) for part, each in found.items()}
+
+
+def has_ids(value: Any) -> bool:
+    if isinstance(value, str | os.PathLike | Mapping) or arrays.is_frame(value):
+        return True
+    return (
+        arrays.is_pandas(value)
+        and value.ndim == 1
+        and (value.index.names != [None] or value.index.dtype.kind not in "iu")
+    )
+
+
+def count_users(test: Any) -> int:
+    """Where the scores do not say. One flat list could be one user's items, or one item for each user."""
+    if isinstance(test, Judgements):
+        return len(test.judged)
+    if sparse_input.is_sparse(test):
+        return int(test.shape[0])
+    if len(test) > 1 and not any(hasattr(row, "__len__") and getattr(row, "ndim", 1) for row in test):
+        raise ValueError(
+            "scores and test are both flat; pass [test] for the items of one user, "
+            "or np.asarray(test)[:, None] for one item of each user"
+        )
+    return len(test)
+
+
+def _loaded(value: Any) -> Any:
+    """The contents of a NumPy file; anything else as it is."""
+    suffix = Path(value).suffix.lower() if isinstance(value, str | os.PathLike) else None
+    if suffix not in {".npz", ".npy"}:
+        return value
+    array = storage.read_sparse(value) if suffix == ".npz" else storage.read_array(value)
+    kind = "a sparse array of users x items" if suffix == ".npz" else "a list of item indices for each user"
+    report(value, f"{kind}, of shape {array.shape}")
+    return array
+
+
+def _row_ids(ids: ArrayLike | None, name: str) -> NDArray[Any] | None:
+    """From a list, an array, an index, a file, or a dict between ids and row numbers."""
+    if ids is None:
+        return None
+    from fastmetrics.files import frames, id_lists
+
+    if isinstance(ids, str | os.PathLike):
+        return id_lists.read_row_ids(Path(ids), name.removesuffix("_ids"))
+    if isinstance(ids, set | frozenset):
+        raise TypeError(f"{name} is a set, which has no order; list the id of each row")
+    array = id_lists.from_mapping(ids, name) if isinstance(ids, Mapping) else frames.id_array(ids)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one id a row, but has shape {array.shape}")
+    return array

@@ -1,0 +1,167 @@
+"""Deciding what a batch's scores and labels mean. Where their shapes and values leave two readings, the user says.
+
+The operations on whole arrays are the same in NumPy and CuPy.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics import arrays, one_hot
+from fastmetrics.accumulators import masked
+from fastmetrics.arrays import Array, ArrayLike, Floats
+from fastmetrics.identifiers import identifiers
+from fastmetrics.messages import either, option, some
+
+Label = str | int | float
+
+
+@dataclass(frozen=True)
+class Options:
+    positive: Label | None = None
+    softmax: bool | None = None
+    multilabel: bool | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """Only what changes the values of a reading."""
+        positive = self.positive.item() if isinstance(self.positive, np.generic) else self.positive
+        return ({} if positive is None else {"positive": positive}) | ({"softmax": True} if self.softmax else {})
+
+
+class Batch(NamedTuple):
+    """What `Ordering.separate` takes."""
+
+    scores: Array
+    target: Array
+    negatives: frozenset[int] = frozenset()
+    """Which of 0 and -1 stood for a negative."""
+
+
+def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
+    scores = arrays.widened(arrays.numbers(scores, "scores", host=on_host))
+    target = _as_numbers(target, options.positive, on_host)
+    shapes = f"scores has shape {scores.shape} and target has {target.shape}"
+    if not scores.ndim or not target.ndim or len(scores) != len(target) or 0 in scores.shape[1:]:
+        raise ValueError(f"{shapes}; give N or N x C scores for N labels")
+    scores, target = masked(mask, scores, target)
+    score_axes, target_axes = ([length for length in side.shape[1:] if length != 1] for side in (scores, target))
+    is_pooled = score_axes == target_axes and (not score_axes or options.multilabel is False)
+    if is_pooled:
+        if options.softmax:
+            raise ValueError("softmax is for a row of class scores, but each of these has a label of its own")
+        return _labelled(_checked(scores.reshape(-1, 1)), target.reshape(-1, 1))
+    if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
+        pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
+        raise ValueError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
+    if options.multilabel and not target_axes:
+        raise ValueError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
+    if options.positive is not None and not (target_axes and options.multilabel):
+        raise ValueError(f"{shapes}; positive is for one score a label, so give only that class's column")
+    scores = _checked(scores)
+    if not target_axes:
+        return Batch(_comparable(scores, options.softmax), _class_numbers(target.reshape(-1), scores.shape[1]))
+    if options.multilabel:
+        return _labelled(_comparable(scores, bool(options.softmax)), target)
+    if len(target) and not one_hot.is_one_hot(target, 1):
+        raise ValueError(
+            f"{shapes}, and the target is not one-hot; pass {option('multilabel', True)} if each column is a label, "
+            f"or {option('multilabel', False)} to pool every element, as for a map and its mask"
+        )
+    return _labelled(_comparable(scores, options.softmax), target)
+
+
+def require_one_negative(negatives: frozenset[int]) -> None:
+    if len(negatives) > 1:
+        raise ValueError(
+            f"target has the labels -1, 0 and 1; if -1 is a negative too, pass {option('positive', 1)}, "
+            "and if it marks unlabelled samples, leave those out"
+        )
+
+
+def _as_numbers(target: ArrayLike, positive: Label | None, on_host: bool) -> Array:
+    labels = arrays.widened(arrays.view(target, "target", host=on_host))
+    if labels.dtype.kind in "USTO":
+        given = target if isinstance(target, list | tuple) and labels.ndim == 1 else labels.ravel()
+        labels = identifiers(given, "target", labels.size, "labels").reshape(labels.shape)
+    is_text = labels.dtype.kind == "U"
+    if positive is None and is_text:
+        found = some([repr(label) for label in np.unique(labels).tolist()])
+        raise ValueError(f"target has the labels {found}; say which is positive, with {_positive_option()}")
+    if positive is None:
+        return arrays.numbers(labels, "target")
+    if isinstance(positive, str) != is_text:
+        raise TypeError(f"positive is {positive!r}, but target holds {'text' if is_text else 'numbers'}")
+    if labels.dtype.kind == "f" and (labels != labels).any():
+        raise ValueError("target has NaN, which is no label; leave those samples out")
+    return labels == positive
+
+
+def _positive_option() -> str:
+    return either("positive=", "--positive")
+
+
+def _checked(scores: Array) -> Array:
+    if scores.dtype.kind == "f" and (scores != scores).any():
+        row = int((scores != scores).any(axis=1).argmax())
+        raise ValueError(f"scores has NaN in row {row}; check the model's output")
+    return scores
+
+
+def _labelled(scores: Array, target: Array) -> Batch:
+    """A label for each score: 0 and 1, or -1 and 1."""
+    if not len(target):
+        return Batch(scores, target)
+    if target.dtype.kind in "if" and float(target.min()) == -1:
+        _refuse_labels(target, -1, 1)
+        negatives = frozenset([-1, 0] if (target == 0).any() else [-1])
+        require_one_negative(negatives)
+        return Batch(scores, target > 0, negatives)
+    target = _class_numbers(target, 2)
+    return Batch(scores, target, frozenset() if target.min() else frozenset([0]))
+
+
+def _class_numbers(target: Array, classes: int) -> Array:
+    if len(target) and (target.dtype.kind == "f" or not 0 <= int(target.min()) <= int(target.max()) < classes):
+        _refuse_labels(target, 0, classes - 1)
+        return target.astype(np.int64)
+    return target
+
+
+def _refuse_labels(target: Array, least: int, largest: int) -> None:
+    flat = target.astype(np.float64).ravel()
+    if (wrong := (flat != flat.round()) | (flat < least) | (flat > largest)).any():
+        place = int(wrong.argmax())
+        cure = f", or else name the positive one with {_positive_option()}" if target.ndim == 2 else ""
+        raise ValueError(
+            f"target has the label {float(flat[place]):g} in row {place * len(target) // len(flat)}; "
+            f"labels must be whole, in {least}..{largest}{cure}"
+        )
+
+
+def _comparable(scores: Array, softmax: bool | None) -> Array:
+    """A class's scores are compared across rows, so an offset in each row, which logits have, would move its AUC."""
+    if softmax:
+        return _softmax(scores)
+    if softmax is None and len(scores) and not (one_hot.are_probabilities(scores, 1) or _are_their_logs(scores)):
+        raise ValueError(
+            f"the rows of scores are not probabilities that add up to 1; pass {option('softmax', True)} if they are "
+            f"logits, or {option('softmax', False)} to use them as they are"
+        )
+    return scores
+
+
+def _are_their_logs(scores: Array) -> bool:
+    return float(scores.max()) <= 0 and one_hot.are_probabilities(np.exp(arrays.to_host(scores), dtype=np.float64), 1)
+
+
+def _softmax(scores: Array) -> Floats:
+    """In float64 on the host, so that every backend ranks the same values."""
+    values = np.array(arrays.to_host(scores), np.float64, order="C")
+    largest = values.max(axis=1, keepdims=True)
+    if (infinite := np.isinf(largest)).any():
+        raise ValueError(f"the largest score in row {infinite.argmax()} is infinite, so the row has no softmax")
+    values -= largest
+    np.exp(values, out=values)
+    values /= values.sum(axis=1, keepdims=True)
+    return values
