@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fastmetrics.accumulators import describe_differences
 from fastmetrics.results import Result
+from fastmetrics.roles import report
 from fastmetrics.storage import PathLike
 
 Comparable: TypeAlias = Result | Mapping[str, Any] | PathLike
@@ -74,6 +75,8 @@ def _read(source: Comparable, name: str) -> tuple[dict[str, Any], dict[str, floa
                 values |= {f"{field}@{k}": value for k, value in content[field].items()}
             else:
                 values[field] = content[field]
+        if isinstance(source, str | os.PathLike):
+            report(source, f"a {content['settings']['family']} result")
         return content["settings"], {metric: float(value) for metric, value in values.items() if value is not None}
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise ValueError(

@@ -5,6 +5,7 @@ fields that could both have a role are refused, and so is an unused one that cou
 result. Each refusal names the option for every reading, and each reading that goes through is reported in one line.
 """
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ class Role:
 
     def candidates(self, names: Sequence[str], taken: Collection[int] = ()) -> list[int]:
         """The fields whose names fit this role, the likeliest first."""
+        taken = set(taken)
         free = {field: plain_name(name) for field, name in enumerate(names) if field not in taken}
         found = []
         for spellings in self.usual:
@@ -76,6 +78,7 @@ class Reading:
     ) -> None:
         self.fields = fields
         self.found: dict[str, int] = {}
+        self._role_of: dict[int, str] = {}
         self._roles = {role.name: role for role in roles}
         self._given = {role: name for role, name in given.items() if role in self._roles}
         self._cure = cure
@@ -90,7 +93,7 @@ class Reading:
                 self.assign(each.name, field)
 
     def assign(self, role: str, field: int) -> None:
-        if other := next((each for each, taken in self.found.items() if taken == field), None):
+        if (other := self._role_of.setdefault(field, role)) != role:
             raise ValueError(f"{self._described(field)} of {self.fields.source} cannot be both {other} and {role}")
         self.found[role] = field
 
@@ -105,8 +108,7 @@ class Reading:
 
     @property
     def unused(self) -> list[int]:
-        taken = set(self.found.values())
-        return [field for field in range(len(self.fields.names)) if field not in taken]
+        return [field for field in range(len(self.fields.names)) if field not in self._role_of]
 
     def is_open(self, *roles: str) -> bool:
         """Whether these roles are all empty, and not because the user said so."""
@@ -187,6 +189,7 @@ def fitting_axes(shape: Sequence[int], lengths: Collection[int], among: Iterable
     return [axis for axis in (range(len(shape)) if among is None else among) if shape[axis] in lengths]
 
 
+@functools.lru_cache(2**16)
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 

@@ -11,6 +11,7 @@ from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.dispatch import default_threads
 from fastmetrics.progress import progress_bar
+from fastmetrics.roles import report
 
 RATES = ("iou", "dice", "precision", "recall", "specificity")
 MAX_WORST = 50
@@ -122,6 +123,7 @@ def _class_names(given: str | None, classes: int) -> list[str] | None:
     names = [name.strip() for name in given.split(",")]
     if len(names) == 1 and classes > 1:
         names = [line for _, line in read_lines(Path(given))]
+        report(given, f"{len(names):,} class names")
     if len(names) != classes:
         raise ValueError(f"--class-names has {len(names):,} names, starting with {names[:3]}, for {classes:,} classes")
     return names

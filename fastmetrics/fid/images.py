@@ -89,9 +89,8 @@ class ImageReader:
         bundle = Bundle.open(path)
         has_stats = bool(find_name(bundle.names, "mu"))
         reading = Reading(bundle, [SAMPLES], {}, _keep_alone)
-        if has_stats and ("samples" not in reading.found or self._is_standard):
+        if "samples" not in reading.found or (has_stats and self._is_standard):
             return _reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
-        reading.require("samples")
         array = bundle[reading.found["samples"]]
         reading.report(described(array), "its statistics are of the standard network, so are not used" * has_stats)
         if array.ndim != 2:
@@ -157,4 +156,4 @@ def _reported(stats: Stats, path: Path) -> Stats:
 
 
 def _keep_alone(role: str, name: str | None) -> str:
-    return f"an .npy file of {'that array' if name == 'NAME' else repr(name)} alone"
+    return f"an .npy file of {name!r} alone"

@@ -67,7 +67,7 @@ def read_captioned(
             texts = _read_table(path, [CAPTION], {})["caption"]
             _numbered_rows(found, f"{path}, row", list(enumerate(texts, 1)))
         elif path.is_dir():
-            for file in list_files(path, {".txt"}, "captions"):
+            for file in list_files(path, {".txt"}, "text files"):
                 _numbered_rows(found, f"{file}, line", read_lines(file))
         else:
             report(path, counted(len(_numbered_rows(found, f"{path}, line", read_lines(path))), "caption"))
@@ -133,7 +133,7 @@ def _from_table(found: Captioned, path: Path, columns: Given) -> None:
 
 def _from_text_files(found: Captioned, images: Path, folder: Path, candidates: int | None) -> None:
     files = {
-        path.relative_to(folder).with_suffix("").as_posix(): path for path in list_files(folder, {".txt"}, "captions")
+        path.relative_to(folder).with_suffix("").as_posix(): path for path in list_files(folder, {".txt"}, "text files")
     }
     read: dict[str, list[int]] = {}
     for image in found.images:

@@ -41,7 +41,8 @@ def as_listed(table: Table, columns: list[int], labels: list[str]) -> Classes:
     if not named or (are_numbers and not set(labels) <= {table.names[column] for column in columns}):
         return Classes(columns)
     group = named[0]
-    return Classes(columns, [columns.index(group.columns[number]) for number in group.of_labels or []])
+    places = {column: place for place, column in enumerate(columns)}
+    return Classes(columns, [places[group.columns[number]] for number in group.of_labels or []])
 
 
 def numeric(table: Table, columns: list[int]) -> list[int]:

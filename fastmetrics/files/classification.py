@@ -12,7 +12,7 @@ from fastmetrics.files.engine import Engine
 from fastmetrics.files.tables import Table
 from fastmetrics.identifiers import NUMBER
 from fastmetrics.messages import counted, some, typed
-from fastmetrics.roles import Given, Reading, Role, find_name
+from fastmetrics.roles import Given, Reading, Role, describes_the_row, find_name, plain_name
 
 TARGET = Role(
     "target",
@@ -90,6 +90,10 @@ def _from_table(table: Table, given: Given, score_columns: list[str], binary: bo
     reading = Reading(table, [TARGET], given, _cure)
     reading.require("target")
     label_column = reading.found["target"]
+    for column in reading.unused:
+        if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
+            is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
+            table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
     labels, codes = np.unique(table.texts(label_column).astype(str), return_inverse=True)
     if score_columns:
         columns = [column for name in score_columns for column in _named(reading, name)]
@@ -121,13 +125,17 @@ def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool
             )
         return classes
     numeric = class_columns.numeric(table, reading.unused)
-    if binary and len(labels) <= 2:
+    if binary:
         scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, _cure)
         _take_lone_prediction(scored, numeric)
         if "score" in scored.found:
             return class_columns.Classes([scored.found["score"]])
     if not numeric:
         raise ValueError(f"{table.source} has no column of scores; it has: {some(table.names)}")
+    names = set(map(plain_name, table.names))
+    strays = [label for label in labels if plain_name(label) not in names]
+    if len(strays) < len(labels) and strays:
+        raise ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
     raise ValueError(
         f"no name in {table.source} says which columns hold the scores; its columns of numbers are "
         f"{some([table.names[column] for column in numeric])}. Name {'the one, or ' * binary}one for each class in "

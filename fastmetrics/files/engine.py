@@ -16,18 +16,21 @@ from numpy.typing import NDArray
 from fastmetrics.dispatch import default_threads
 from fastmetrics.identifiers import NUMBER
 
+ODD_SPACES = "\u00a0\u2007\u202f"
+UNSEEN = "\u200b\ufeff"
 _MACROS = rf"""
 -- Accents are composed, since macOS splits them. Spreadsheets and web pages add the unseen characters.
 CREATE MACRO clean_slowly(cell) AS trim(
     regexp_replace(
-        regexp_replace(nfc_normalize(cell), '[\x{{A0}}\x{{2007}}\x{{202F}}]', ' ', 'g'),
-        '[\x{{200B}}\x{{FEFF}}]', '', 'g'
+        regexp_replace(nfc_normalize(cell), '[{ODD_SPACES}]', ' ', 'g'),
+        '[{UNSEEN}]', '', 'g'
     ),
     ' ' || chr(9) || chr(10) || chr(13)
 );
 CREATE MACRO is_clean(cell) AS
     strlen(cell) = length(cell) AND cell >= '!' AND NOT suffix(cell, ' ') AND NOT suffix(cell, chr(9));
 CREATE MACRO clean(cell) AS CASE WHEN is_clean(cell) THEN cell ELSE nullif(clean_slowly(cell), '') END;
+CREATE MACRO has_content(cell) AS regexp_matches(cell, '[^\s{ODD_SPACES}{UNSEEN}]');
 CREATE MACRO with_point(cell) AS replace(replace(cell, ',', '.'), chr(8722), '-');
 CREATE MACRO spelled_number(cell) AS CASE
     WHEN lower(cell) IN ('true', 'yes') THEN 1

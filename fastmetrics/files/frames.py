@@ -33,17 +33,17 @@ class _Stream:
 
 def open_frame(engine: Engine, source: str, frame: Any) -> Table:
     """The named levels of a pandas index count as columns."""
-    names = None
-    if arrays.is_pandas(frame):
-        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(levels) if levels else frame
-        names = [str(name) for name in frame.columns]
-    elif hasattr(frame, "collect_schema") and hasattr(frame, "lazy"):
-        frame = _Stream(frame.lazy().collect())
-    elif hasattr(frame, "read_all"):  # a stream of batches could be read only once
-        frame = frame.read_all()
     with reading(source):
-        return typed_table(engine, source, engine.register(frame), names, in_memory=True)
+        if arrays.is_pandas(frame):
+            levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+            frame = frame.reset_index(levels) if levels else frame
+            return typed_table(engine, source, engine.register(frame), [*map(str, frame.columns)], in_memory=True)
+        if hasattr(frame, "lazy"):  # Polars
+            frame = frame.lazy().collect()
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise TypeError(f"{source} is a {type(frame).__name__}; convert it to a pandas, Polars or Arrow frame")
+        copy = engine.create("TABLE", f"FROM {engine.register(_Stream(frame))}")  # a stream can be read only once
+        return typed_table(engine, source, copy, in_memory=True)
 
 
 def open_columns(engine: Engine, source: str, columns: Mapping[Any, Any]) -> Table:
@@ -74,21 +74,23 @@ def open_nested(engine: Engine, source: str, nested: Mapping[Any, Any]) -> Table
     return typed_table(engine, source, engine.register(cells), NESTED_NAMES[: len(cells)], in_memory=True)
 
 
-def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str]], bool]) -> Table:
-    """As `open_nested`. If the outer keys `are_columns`, the file is a table that was saved column by column."""
+def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str]], bool]) -> Table | None:
+    """As `open_nested`. None if the outer keys `are_columns`, and the file has one record a line."""
     packed = path.suffix.lower() == ".gz"
     with gzip.open(path) if packed else path.open("rb") as stream:
         size = stream.seek(0, os.SEEK_END)
     if size > LARGEST_JSON:
         raise ValueError(f"{path} holds over 4 GiB of JSON; save it as a table")
     options = f"format = 'unstructured', maximum_object_size = {size + 512}, hive_partitioning = false"
-    whole = f"read_json_objects({engine.file(path)}, {options}, compression = '{'gzip' if packed else 'none'}')"
+    whole = f"read_json_objects({engine.file(path)}, {options}, compression = '{'gzip' if packed else 'uncompressed'}')"
     with reading(path):
         outer = engine.create(
             "TABLE", f"SELECT unnest(json_keys(json)) AS key, unnest(json_extract(json, '$.*')) AS held FROM {whole}"
         )
     if are_columns([key for (key,) in engine.rows(f"SELECT key FROM {outer} LIMIT 1000")]):
-        raise ValueError(f"the keys of {path} are names of columns; save it as .jsonl, with one record a line")
+        if engine.value(f"SELECT bool_or(json_type(held) = 'OBJECT') OR count(DISTINCT key) = count(*) FROM {outer}"):
+            raise ValueError(f"the keys of {path} are names of columns; save it as .jsonl, with one record a line")
+        return None
     kinds = {kind for (kind,) in engine.rows(f"SELECT DISTINCT held[1] FROM (SELECT held::TEXT AS held FROM {outer})")}
     if kinds == {"{"}:
         inner = "unnest(json_keys(held)), unnest(json_extract_string(held, '$.*'))"

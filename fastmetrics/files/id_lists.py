@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastmetrics import storage
 from fastmetrics.files import bundles, frames, table_files, text
-from fastmetrics.files.engine import Engine
+from fastmetrics.files.engine import ODD_SPACES, UNSEEN, Engine
 from fastmetrics.files.interaction_roles import ROLES
 from fastmetrics.files.tables import Table
 from fastmetrics.messages import counted
@@ -131,8 +131,8 @@ def _rename(role: str, name: str | None) -> str:
 
 def _label(line: str) -> str:
     """As a spreadsheet saves one column, a cell may be quoted, and have empty ones after it."""
-    cell = re.sub(r"[\u200b\ufeff]", "", unicodedata.normalize("NFC", line))
-    cell = re.sub(r"[\u00a0\u2007\u202f]", " ", cell).rstrip(",;\t ")
+    cell = re.sub(f"[{UNSEEN}]", "", unicodedata.normalize("NFC", line))
+    cell = re.sub(f"[{ODD_SPACES}]", " ", cell).rstrip(",;\t ")
     return cell[1:-1].replace('""', '"').strip() if re.fullmatch(r'"([^"]|"")*"', cell) else cell
 
 

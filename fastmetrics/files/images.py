@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fastmetrics.messages import some
+from fastmetrics.messages import counted, some
 from fastmetrics.roles import report
 
 Item = TypeVar("Item")
@@ -43,8 +43,11 @@ FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 """Not every format that Pillow knows: it hands EPS, which is a program, to Ghostscript."""
 
 
-def list_files(folder: Path, suffixes: Collection[str], kind: str) -> list[Path]:
-    """The files with these suffixes at any depth, in order. Hidden ones are left out, and links are followed."""
+def list_files(folder: Path, suffixes: Collection[str], kind: str, ending: str = "") -> list[Path]:
+    """The files with these suffixes whose stems have this `ending`, at any depth, in order.
+
+    Hidden ones are left out, and links are followed.
+    """
 
     def walk(directory: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         if (real := directory.resolve()) in ancestors:
@@ -59,9 +62,12 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str) -> list[Path]
 
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder")
-    if not (found := list(walk(folder, frozenset()))):
+    if not (every := list(walk(folder, frozenset()))):
         raise ValueError(f"the folder {folder} has no {kind} ({' '.join(sorted(suffixes))})")
-    report(folder, f"{len(found):,} {kind if len(found) > 1 else kind.removesuffix('s')}", _by_subfolder(folder, found))
+    if not (found := [path for path in every if path.stem.endswith(ending)]):
+        raise ValueError(f"none of the {kind} in {folder} has a name that ends in {ending!r}")
+    unused = f"unused: {len(every) - len(found):,} that do not end in {ending!r}" * (len(found) < len(every))
+    report(folder, counted(len(found), kind.removesuffix("s")), _by_subfolder(folder, found), unused)
     return found
 
 

@@ -106,8 +106,10 @@ class InteractionReader:
         suffix = text.suffix_of(path)
         if suffix in {".npz", ".npy"}:
             raise ValueError(f"{path} holds row numbers, which go with factors; give the {part} as a table")
-        if suffix == ".json" and Head(path).first_line.startswith("{"):
-            return _nested(frames.open_nested_json(self.engine, path, lambda keys: self._is_header(keys, part)), True)
+        may_be_json = suffix == ".json" or suffix not in table_files.TABLE_SUFFIXES
+        if may_be_json and Head(path).first_line.startswith("{"):
+            nested = frames.open_nested_json(self.engine, path, lambda keys: self._is_header(keys, part))
+            return _nested(nested, True) if nested else _with_header(table_files.open_records(self.engine, path))
         if table := table_files.open_typed(self.engine, path):
             return _with_header(table)
         return self._open_text(Head(path), part)

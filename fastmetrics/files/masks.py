@@ -37,12 +37,10 @@ def _by_name(folder: Path, suffix: str) -> dict[str, Path]:
     if Path("name" + suffix).suffix.lower() in {*IMAGE_SUFFIXES, ".npy"}:
         suffix = suffix.rpartition(".")[0]
     found: dict[str, Path] = {}
-    for path in list_files(folder, {*IMAGE_SUFFIXES, ".npy"}, "masks"):
-        stem = path.relative_to(folder).with_suffix("").as_posix()
-        if stem.endswith(suffix) and (other := found.setdefault(stem.removesuffix(suffix), path)) != path:
+    for path in list_files(folder, {*IMAGE_SUFFIXES, ".npy"}, "masks", suffix):
+        name = path.relative_to(folder).with_suffix("").as_posix().removesuffix(suffix)
+        if (other := found.setdefault(name, path)) != path:
             raise ValueError(f"{other} and {path} have the same stem, so neither can be paired; keep one")
-    if not found:
-        raise ValueError(f"no mask in {folder} has a name that ends in {suffix!r}")
     return found
 
 

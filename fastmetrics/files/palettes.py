@@ -28,6 +28,11 @@ class Palette(NamedTuple):
         return all(colour < 0 or colour == (colour & 0xFF) * 0x010101 for colour in self.colours)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether each index has its own grey level, so that the palette adds nothing to the indices."""
+        return all(self.colours[index] == index * 0x010101 for index in self.used) and self.is_grey
+
+    @property
     def white_index(self) -> int | None:
         """Of a palette of black and white alone, whose order is its writer's whim. None for any other."""
         if WHITE not in self.colours or not set(self.colours) <= {0, WHITE, -1}:
@@ -37,6 +42,8 @@ class Palette(NamedTuple):
 
     def require_like(self, other: "Palette") -> None:
         """Unrelated palettes may share a colour by chance, but not several, and not all that a mask uses."""
+        if self.is_plain or other.is_plain:
+            return
         for ours, theirs in ((self, other), (other, self)):
             known = [index for index in ours.used if ours.colours[index] in theirs.colours and ours.colours[index] >= 0]
             moved = [index for index in known if theirs.colours[index] != ours.colours[index]]

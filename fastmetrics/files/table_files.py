@@ -60,11 +60,16 @@ def open_typed(engine: Engine, path: Path) -> Table | None:
     suffix = text.suffix_of(path)
     if suffix in PARQUET_SUFFIXES:
         return typed_table(engine, str(path), f"read_parquet({engine.file(path)}, hive_partitioning = false)")
-    if suffix in RECORD_SUFFIXES:
-        records = f"read_json({engine.file(path)}, hive_partitioning = false, sample_size = -1)"
-        with reading(path):
-            return typed_table(engine, str(path), engine.create("TABLE", f"FROM {records}"))
-    return None
+    return open_records(engine, path) if suffix in RECORD_SUFFIXES else None
+
+
+def open_records(engine: Engine, path: Path) -> Table:
+    """A JSON list of objects, or one object a line."""
+    with reading(path):
+        records = engine.create(
+            "TABLE", f"FROM read_json({engine.file(path)}, hive_partitioning = false, sample_size = -1)"
+        )
+    return typed_table(engine, str(path), records, in_memory=True)
 
 
 def typed_table(
@@ -122,17 +127,20 @@ def open_text(
 def split_lines(engine: Engine, path: Path, separator: str, skip: int = 0, *, comments: bool = False) -> str:
     """A query for the ``fields`` of each line that is not blank. Nothing is quoted, so any line end is safe."""
     path = _copy_below(engine, path, skip)[0] if skip else path
-    packing = "gzip" if path.suffix.lower() == ".gz" else "none"
+    packing = "gzip" if path.suffix.lower() == ".gz" else "uncompressed"
     options = f"compression = '{packing}', delim = chr(1), quote = '', escape = '', strict_mode = false"
     lines = f"read_csv({engine.file(path)}, {_AS_TEXT}, {options}, columns = {{line: 'TEXT'}})"
     is_kept = "NOT prefix(clean(line), '#')" if comments else "clean(line) IS NOT NULL"
     kept = f"{lines} WHERE CASE WHEN line BETWEEN '$' AND '~' THEN true ELSE {is_kept} END"
     if separator != BLANKS:
         return f"SELECT string_split(line, '{separator}') AS fields FROM {kept}"
-    is_untidy = "contains(line, chr(9)) OR contains(line, '  ') OR line < '!' OR suffix(line, ' ')"
-    spaced = "string_split(replace(line, chr(9), ' '), ' ')"
-    tidied = f"list_filter({spaced}, lambda field: field <> '')"
-    return f"SELECT CASE WHEN {is_untidy} THEN {tidied} ELSE string_split(line, ' ') END AS fields FROM {kept}"
+    space, tab = "' '", "chr(9)"
+    only = "NOT (contains(line, {1}) OR contains(line, {0} || {0}) OR line < '!' OR suffix(line, {0}))"
+    return f"""SELECT CASE
+        WHEN {only.format(space, tab)} THEN string_split(line, {space})
+        WHEN {only.format(tab, space)} THEN string_split(line, {tab})
+        ELSE list_filter(string_split(replace(line, {tab}, {space}), {space}), lambda field: field <> '')
+    END AS fields FROM {kept}"""
 
 
 def _copy_below(engine: Engine, path: Path, skip: int) -> tuple[Path, bool]:
@@ -165,7 +173,7 @@ def _quoted_rows(engine: Engine, path: Path, separator: str, width: int, skip: i
         "columns": "{" + ", ".join(f"{cell}: 'TEXT'" for cell in cells) + "}",
     }
     listed = ", ".join(f"{name} = {value}" for name, value in options.items())
-    is_filled = f"CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE clean(concat({', '.join(cells)})) IS NOT NULL END"
+    is_filled = f"CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE has_content(concat({', '.join(cells)})) END"
     return f"FROM read_csv({engine.file(copy)}, {_AS_TEXT}, {listed}) WHERE {is_filled}"
 
 

@@ -74,20 +74,31 @@ class Table:
         return self.engine.arrays(f"SELECT id FROM {self.take({'id': (column, 'id')})}")[0]
 
     def numbers(self, columns: list[int]) -> Floats:
-        """rows x columns."""
-        wanted: dict[str, tuple[int, Kind]] = {f"n{column}": (column, "number") for column in columns}
-        return np.column_stack(self.engine.arrays(f"SELECT {', '.join(wanted)} FROM {self.take(wanted)}"))
+        """rows x columns. The cells go through as one column, so that the query does not grow with their number."""
+        for rule in self.rules:
+            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason)
+        value, cells = self._stacked(columns)
+        has_comma = "contains(cell, ',') IS TRUE" if any(map(self._is_text, columns)) else "false"
+        with reading(self.source):
+            flat, commas = self.engine.arrays(f"SELECT coalesce({value}, 'nan'), {has_comma} FROM {cells}")
+        values = flat.reshape(-1, len(columns))
+        if not len(values) or np.isnan(values).any():
+            self.take({"n": (columns[int(np.isnan(values).any(axis=0).argmax())], "number")})  # names the row
+        if commas.any():
+            self._refuse_thousands(columns)
+        return values
 
     def ranges(self, columns: list[int]) -> dict[int, tuple[float, float]]:
         """The least and greatest value of each column in which most cells that are not empty are numbers."""
         columns = [column for column in columns if self._is_text(column) or _NUMERIC.fullmatch(self.types[column])]
         if not columns:
             return {}
-        values = [f"nullif({self.number(each)}, 'nan') AS n{each}, c{each}::TEXT > ' ' AS f{each}" for each in columns]
-        spans = [f"min(n{each}), max(n{each}), 2 * count(n{each}) > count_if(f{each})" for each in columns]
-        found = self.ask(f"SELECT {', '.join(spans)} FROM (SELECT {', '.join(values)} FROM {self.cells})")
-        described = zip(columns, found[0::3], found[1::3], found[2::3], strict=True)
-        return {column: (low, high) for column, low, high, mostly in described if mostly}
+        value, cells = self._stacked(columns)
+        is_filled = "cell > ' '" if any(map(self._is_text, columns)) else "cell IS NOT NULL"
+        values = f"SELECT field, nullif({value}, 'nan') AS n FROM {cells} WHERE {is_filled}"
+        with reading(self.source):
+            spans = f"SELECT field, min(n), max(n) FROM ({values}) GROUP BY field HAVING 2 * count(n) > count(*)"
+            return {column: (low, high) for column, low, high in self.engine.rows(f"{spans} ORDER BY field")}
 
     def is_numeric(self, field: int) -> bool:
         return field in self.ranges([field])
@@ -118,9 +129,19 @@ class Table:
         if row := self.ask(f"SELECT COLUMNS(*)::TEXT FROM {self.cells} WHERE {condition} LIMIT 1"):
             raise ValueError(f"{self.source} has the row {shown(row)}, but {reason}")
 
+    def _stacked(self, columns: list[int]) -> tuple[str, str]:
+        """An expression for the number in ``cell``, and a relation of these columns' ``cell`` and ``field``."""
+        any_text = any(map(self._is_text, columns))
+        cells = [
+            f"c{each}::TEXT" if self._is_text(each) else f"{self.number(each)}{'::TEXT' * any_text}" for each in columns
+        ]
+        stacked = f"(SELECT unnest([{', '.join(cells)}]) AS cell, unnest({columns}) AS field FROM {self.cells})"
+        return "number(cell)" if any_text else "cell", stacked
+
     def _take(self, columns: Mapping[str, tuple[int, Kind]], *, cleaning: bool) -> str | None:
         """None if a row has a fault or, without `cleaning`, a cell that needs it."""
-        holder = "VIEW" if self._in_memory and not cleaning else "TABLE"
+        converts = cleaning or any(self.types[column].startswith("ENUM") for column, _ in columns.values())
+        holder = "VIEW" if self._in_memory and not converts else "TABLE"
         values, checks = [], []
         for name, (column, kind) in columns.items():
             is_raw = not cleaning and self.types[column] == "VARCHAR"
@@ -177,13 +198,14 @@ class Table:
         """Commas are decimal points, unless all of them, or all the points beside them, could separate thousands."""
         if not (columns := list(filter(self._is_text, columns))):
             return
-        cells = f"SELECT unnest([{', '.join(map(self.id_text, columns))}]) AS cell FROM {self.cells}"
+        cells = f"SELECT field, clean(cell) AS cell FROM {self._stacked(columns)[1]}"
         for mark, word in ((",", "comma"), (".", "point")):
             grouped = _THOUSANDS.format(mark)
-            are_all = self.ask(f"SELECT bool_and(cell ~ {grouped}) FROM ({cells}) WHERE contains(cell, '{mark}')")[0]
-            if are_all is None:
+            marked = f"({cells}) WHERE contains(cell, '{mark}')"
+            are_all, column = self.ask(f"SELECT bool_and(cell ~ {grouped}), min(field) FROM {marked}")
+            if column is None:
                 return
-            for column in columns if are_all else ():
+            if are_all:
                 cure = "save the numbers with decimal points and without thousands"
                 reason = f"the {word} in {self._name(column)} could mark decimals or thousands; {cure}"
                 self.refuse(f"{self.id_text(column)} ~ {grouped}", reason)

@@ -153,6 +153,8 @@ def test_other_palettes_are_read_by_index(command):
     save_with_palette("target/a.png", [[0, 2, 2]], [WHITE, RED, BLACK])
     save_with_palette("pred/a.png", [[0, 2, 2]], [BLUE, (1, 1, 1), (2, 2, 2)])
     assert command.json(f"{LINE} 3")["tp"] == [1, 0, 2]
+    save_with_palette("pred/a.png", [[0, 2, 2]], [(level,) * 3 for level in range(256)])
+    assert command.json(f"{LINE} 3")["tp"] == [1, 0, 2]
 
 
 @pytest.mark.parametrize("swapped", ["pred/a.png", "target/b.png"])

@@ -179,6 +179,8 @@ def test_qrels_with_rounds(command):
         ("saved.txt", "# user item / 1.000000000000000000e+00 1.000000000000000000e+01"),
         ("records.jsonl", '{"user": 1, "item": 10}'),
         ("records.json", '[{"user": 1, "item": 10}]'),
+        ("lines.json", '{"user": 1, "item": 10} / {"user": 1, "item": 10}'),
+        ("no-suffix", '{"1": {"10": 1}}'),
         ("lists.json", '{"1": [10]}'),
         ("lightgcn.txt", "1 10"),
     ],

@@ -75,6 +75,16 @@ def test_columns_that_may_be_classes(command, table, cure):
     assert command.cured("topk t.csv -k 1", cure)["ranks"] == [1, 2]
 
 
+def test_a_total_is_no_sample(command):
+    write("t.csv", "name,label,score / a,0,0.25 / b,1,0.5 / Total,1,0.75")
+    assert "sums up the others" in command.error("roc t.csv")
+
+
+def test_a_label_without_a_column(command):
+    write("t.csv", "label,cat,dog / cat,2,1 / cow,1,2")
+    assert "none for 'cow'" in command.error("topk t.csv")
+
+
 def test_arrays_by_their_usual_names(command):
     np.savez("t", y_true=LABELS, y_pred=np.round(PROBABILITIES), y_prob=PROBABILITIES)
     torch.save({"preds": torch.tensor(PROBABILITIES), "targets": torch.tensor(LABELS)}, "t.pt")
