@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RESULTS := .benchmarks
 
-.PHONY: demo test lint test-bounds test-package bench bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -27,6 +27,10 @@ test-package:
 bench: .venv/peers | $(RESULTS)
 	$(BIN)/pytest -q benchmarks -m "not gpu" --benchmark-quiet --benchmark-json $(RESULTS)/cpu.json
 	$(BIN)/python -m benchmarks.report $(RESULTS)/cpu.json --write
+
+bench-runs: .venv/ready | $(RESULTS)
+	$(BIN)/pytest -q benchmarks/test_runs.py --benchmark-quiet --benchmark-json $(RESULTS)/runs.json
+	$(BIN)/python -m benchmarks.report $(RESULTS)/runs.json --write
 
 bench-tiny: .venv/peers
 	$(BIN)/pytest -q benchmarks --tiny --benchmark-disable

@@ -41,6 +41,7 @@ PACKAGES = (
     "fastreid",
     "pytorch-fid",
 )
+RUN_PACKAGES = ("numpy", "duckdb", "pandas", "pytrec-eval-terrier")
 
 
 class Row:
@@ -86,15 +87,27 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
+def target_table(targets: list[list[Any]]) -> str:
+    return table(["Job", "Target", "Measured", "Met"], [[*row[:3], "yes" if row[3] else "**no**"] for row in targets])
+
+
+def processor(results: dict[str, Any]) -> str:
+    brand = results["machine_info"]["cpu"]["brand_raw"]
+    return f"{default_threads()} cores of {brand} ({features.CPU_NAME}; {features.describe()})"
+
+
+def versions(packages: tuple[str, ...]) -> str:
+    return ", ".join(f"{name} {metadata.version(name)}" for name in packages)
+
+
 def machine(results: dict[str, Any]) -> str:
     blas = next(each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas")
-    versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES)
     labels = "Market-1501's own" if os.environ.get("FASTMETRICS_TEST_DATA") else "generated"
     host = results["machine_info"]
     return (
-        f"{default_threads()} cores of {host['cpu']['brand_raw']} ({features.CPU_NAME}; {features.describe()}), "
+        f"{processor(results)}, "
         f"{blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernels, "
-        f"Python {host['python_version']}, {versions}. Re-ID labels are {labels}."
+        f"Python {host['python_version']}, {versions(PACKAGES)}. Re-ID labels are {labels}."
     )
 
 
@@ -146,12 +159,16 @@ def main() -> None:
     ]
     tables = {
         "results": table(header, [row.cells() for row in rows]),
-        "targets": table(
-            ["Job", "Target", "Measured", "Met"], [[*row[:3], "yes" if row[3] else "**no**"] for row in targets]
-        ),
+        "targets": target_table(targets),
     }
-    print(*tables.values(), sep="\n\n")
-    if arguments.write:
+    run_rows = [row for each in measured.values() for row in each["extra_info"].get("run_rows", [])]
+    print(*tables.values(), target_table(run_rows), sep="\n\n")
+    if arguments.write and run_rows:
+        fill(
+            ROOT / "docs/benchmarks.md",
+            runs=f"{processor(runs[-1])}, {versions(RUN_PACKAGES)}.\n\n{target_table(run_rows)}",
+        )
+    if arguments.write and (rows or not run_rows):
         if {row.case.name for row in rows} != {case.name for case in CASES}:
             sys.exit("The docs are left alone, since they need every CPU case.")
         headlines = [[row.cells()[at] for at in (0, 1, 3, 4)] for row in rows if row.case.name in HEADLINES]
