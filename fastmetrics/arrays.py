@@ -94,6 +94,17 @@ def is_pandas_index(value: object) -> bool:
     return pandas is not None and isinstance(value, pandas.Index)
 
 
+def require_aligned(first: ArrayLike, second: ArrayLike, names: str) -> None:
+    """Two pandas objects with the same labels in another order could be meant by label or by position."""
+    if not (is_pandas(first) and is_pandas(second)) or first.index.equals(second.index):
+        return
+    if len(first) == len(second) and first.index.isin(second.index).all():
+        raise ValueError(
+            f"{names} have the same pandas index in different orders; "
+            "pass both with .sort_index() to pair them by it, or with .to_numpy() to pair them by position"
+        )
+
+
 def is_flat(value: ArrayLike) -> bool:
     """Whether `value` has one axis, without converting it."""
     if isinstance(value, list | tuple):
@@ -171,7 +182,12 @@ def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
 
 
 def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
-    return isinstance(value, list | tuple) and len(value) > 0 and getattr(value[0], "ndim", None) == axes
+    if not isinstance(value, list | tuple):
+        return False
+    depth = 0
+    while isinstance(value, list | tuple) and value:
+        value, depth = value[0], depth + 1
+    return depth + getattr(value, "ndim", 0) == axes + 1
 
 
 def _view_tensor(tensor: Any, name: str, host: bool) -> Array:

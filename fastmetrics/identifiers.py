@@ -20,6 +20,7 @@ CompareIds = Literal["auto", "text", "number"]
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[eE][+-][0-9]{1,2})?|[0-9]+[.,][0-9]*(?:[eE][+-]?[0-9]{1,2})?)")
 """A number as programs print one. "1e5" is not, but is a common hexadecimal id."""
+GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 WHOLE_WITH_POINT = re.compile(r"[+-]?[0-9]+[.,]0*")
 
 
@@ -91,9 +92,12 @@ def position_of(wanted: int | str, name: str, distinct: Identifiers, compare: Co
 
 def as_number(text: str) -> str:
     """The one spelling of a number: "007", "7.0" and "7e+00" give "7". Other text stays as it is."""
-    if not NUMBER.fullmatch(text):
+    bare = text.strip()
+    if GROUPED.fullmatch(bare):
+        return bare.replace(",", "")
+    if not NUMBER.fullmatch(bare):
         return text
-    digits = format(Decimal(text.replace(",", ".")), "f")
+    digits = format(Decimal(bare.replace(",", ".")), "f")
     digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
     return "0" if digits == "-0" else digits
 
@@ -138,7 +142,7 @@ def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> N
 def _may_be_respelled(distinct: Identifiers) -> NDArray[np.bool_]:
     """A quick test that passes every number which is not in plain digits."""
     is_plain = np.strings.isdecimal(distinct) & ~np.strings.startswith(distinct, "0")
-    return (distinct >= "+") & (distinct < ":") & ~is_plain
+    return (distinct < ":") & ~is_plain
 
 
 def _of_one_kind(values: list[Any], name: str) -> NDArray[Any]:

@@ -52,7 +52,7 @@ class Role:
 ROW_NAME = Role(
     "row",
     ("id", "index idx", "name", "file filename fname", "path", "image img", "sample", "row", "fold", "split", "epoch"),
-    likely=r"|unnamed_\d+|(index_)?level_\d+|.*_id",
+    likely=r"|unnamed_\d+|(index_)?level_\d+|(?!rank|pos|order|label|class).*_id",
 )
 TIME = Role("time", ("timestamp ts", "time", "date", "datetime"), likely=r".*_(timestamp|ts|date|at)")
 

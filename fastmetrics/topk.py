@@ -63,6 +63,7 @@ class Accumulator(BaseAccumulator):
         self._classes: int | None = None
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+        arrays.require_aligned(scores, target, "scores and target")
         with start("Ranking", scores, **self._execution) as (backend, run):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
             labels, (samples, classes) = arrays.integers(target, "target"), matrix.shape

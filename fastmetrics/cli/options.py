@@ -52,11 +52,11 @@ def name_or_none(name: str) -> str | None:
     return None if name.lower() == "none" else name
 
 
-def roles_and_names(text: str | None, flag: str) -> dict[str, str | None]:
-    """``user=who,item=what`` as a dict."""
-    pairs = [pair.partition("=") for pair in text.split(",")] if text else []
+def roles_and_names(texts: list[str] | None, flag: str) -> dict[str, str | None]:
+    """``user=who,item=what`` as a dict. The flag may be repeated."""
+    pairs = [pair.partition("=") for text in texts or [] for pair in text.split(",")]
     if not all(equals for _, equals, _ in pairs):
-        raise ValueError(f"{flag} takes roles and names, as in role=name,role=name, not {text!r}")
+        raise ValueError(f"{flag} takes roles and names, as in role=name,role=name, not {texts}")
     return {role.strip().lower(): name_or_none(name.strip()) for role, _, name in pairs}
 
 

@@ -23,7 +23,7 @@ Column = Annotated[
     str | None, file_option("Where the usual names do not find it; 'none' for no column.", metavar="NAME")
 ]
 OwnFormat = Annotated[Format | None, file_option("As --format, for this file alone.", metavar="FORMAT")]
-OwnColumns = Annotated[str | None, file_option("For this file alone, as in user=who,item=what.", metavar="ROLES")]
+OwnColumns = Annotated[list[str] | None, file_option("For this file alone, as in user=who,item=what.", metavar="ROLES")]
 
 
 def command(

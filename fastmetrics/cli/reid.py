@@ -22,7 +22,7 @@ def command(
     gallery_ids: Annotated[Path | None, file_option("Likewise.")] = None,
     query_cams: Annotated[Path | None, file_option("Likewise.")] = None,
     gallery_cams: Annotated[Path | None, file_option("Likewise.")] = None,
-    keys: Annotated[str | None, file_option("Name arrays: ids=labels,query_cams=view.", metavar="ROLES")] = None,
+    keys: Annotated[list[str] | None, file_option("Name arrays: ids=labels,query_cams=view.", metavar="ROLES")] = None,
     compare_ids: options.CompareIdsFlag = "auto",
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Each item of one file queries the rest.")

@@ -1,15 +1,13 @@
 """``fastmetrics roc``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
 
 from fastmetrics import plots, roc
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.roles import find_name
 
 
 def command(
@@ -39,13 +37,10 @@ def command(
     if not launch.is_main():
         return
     options.check_outputs([scores, target], [], [plot])
-    given = read_scored(scores, target, target_column, score_column or [], binary=True)
-    label = None
-    if positive is not None:
-        given, label = _with_positive(given, positive)
+    given = read_scored(scores, target, target_column, score_column or [], binary=True, positive=positive)
     execution = options.execution(backend, threads, memory_limit, progress)
     result = roc.from_scores(
-        given.scores, given.target, positive=label, softmax=softmax, multilabel=multilabel, **execution
+        given.scores, given.target, positive=given.positive, softmax=softmax, multilabel=multilabel, **execution
     )
     if plot:
         plots.save(plots.roc_and_precision_recall(result, given.names), plot)
@@ -66,17 +61,3 @@ def command(
         output.print_table(
             ("class", "AUC", "average precision"), [*rows, ("mean", result.auc, result.average_precision)]
         )
-
-
-def _with_positive(given: Any, positive: str) -> tuple[Any, Any]:
-    """The input and its positive label, which a command line gives as text whatever the labels' type."""
-    if given.target.dtype.kind in "USO":
-        spelled = np.strings.lower(np.strings.strip(given.target.astype(str)))
-        return given._replace(target=spelled), positive.strip().lower()
-    if given.names and len(given.names) > 1 and len(columns := find_name(given.names, positive)) == 1:
-        (column,) = columns
-        return given._replace(scores=given.scores[:, column], target=given.target == column, names=None), None
-    try:
-        return given, float({"true": 1, "yes": 1, "false": 0, "no": 0}.get(positive.lower(), positive))
-    except ValueError as error:
-        raise ValueError(f"--positive is {positive!r}, which is not among the labels") from error

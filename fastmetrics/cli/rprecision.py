@@ -24,9 +24,9 @@ def command(
         list[Path] | None, file_option("More wrong captions; repeatable.", metavar="PATH")
     ] = None,
     caption_columns: Annotated[
-        str | None, file_option("Of a table, as in caption=prompt,group=none.", metavar="ROLES")
+        list[str] | None, file_option("Of a table, as in caption=prompt,group=none.", metavar="ROLES")
     ] = None,
-    keys: Annotated[str | None, file_option("Of embeddings, as in groups=labels.", metavar="ROLES")] = None,
+    keys: Annotated[list[str] | None, file_option("Of embeddings, as in groups=labels.", metavar="ROLES")] = None,
     encoder: Annotated[Literal["damsm", "clip"] | None, typer.Option(help="The networks for --images.")] = None,
     model: Annotated[str, typer.Option(help="CLIP: a Hugging Face name or a folder.")] = "openai/clip-vit-base-patch32",
     image_checkpoint: Annotated[Path | None, file_option("DAMSM: image_encoder*.pth.")] = None,

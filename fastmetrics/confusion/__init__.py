@@ -58,6 +58,7 @@ def from_scores(
     probabilities only, and nothing is ever passed through a sigmoid.
     """
     if num_classes is None:
+        arrays.require_aligned(target, scores, "target and the prediction")
         on_host = needs_host(scores, execution)
         target, scores = arrays.numbers(target, "target", host=on_host), arrays.numbers(scores, "scores", host=on_host)
         num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
@@ -107,6 +108,7 @@ class Accumulator(BaseAccumulator):
             raise TypeError("give either pred (labels) or scores")
         if scores is None and threshold is not None:
             raise TypeError("a threshold applies to scores, but pred (labels) was given")
+        arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
         with start("Counting", pred if scores is None else scores, **self._execution) as (backend, run):
             if scores is None:
                 pairs = batches.of_labels(

@@ -31,7 +31,9 @@ def find(table: Table, free: list[int], labels: list[str]) -> Classes | None:
     if groups or not are_numbers:
         return groups[0] if groups else None
     columns = numeric(table, free)
-    return Classes(columns) if len(columns) > 1 and _add_up(table, columns) else None
+    names = [table.names[column] for column in columns]
+    is_sorted = names in (sorted(names), sorted(names, key=str.casefold))  # else an encoder may number them otherwise
+    return Classes(columns) if len(columns) > 1 and is_sorted and _add_up(table, columns) else None
 
 
 def as_listed(table: Table, columns: list[int], labels: list[str]) -> Classes:

@@ -1,5 +1,6 @@
 """Class scores and their labels, from arrays or a table."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,9 @@ from fastmetrics.files import bundles, class_columns, id_lists, table_files
 from fastmetrics.files.bundles import Bundle
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.tables import Table
-from fastmetrics.identifiers import NUMBER
+from fastmetrics.identifiers import NUMBER, as_number
 from fastmetrics.messages import counted, some, typed
-from fastmetrics.roles import Given, Reading, Role, describes_the_row, find_name, plain_name
+from fastmetrics.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 
 TARGET = Role(
     "target",
@@ -34,10 +35,13 @@ SCORE = Role(
         "prob probs proba probability probabilities y_prob y_proba y_probs",
         "logit logits",
     ),
-    likely=r"(.*_)?(score|prob|proba|probability|logit)(_.*)?|p_[a-z].*|p1?",
+    likely=r"(.*_)?(prob|proba|probability|logit)(_.*)?|p_(?!val)[a-z].*|p1?",
     numeric=True,
 )
 PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
+SOME_SCORE = Role("score", (), likely=r"(.*_)?score(_.*)?")
+NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
+TRUTH_VALUES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
 class Scored(NamedTuple):
@@ -45,23 +49,44 @@ class Scored(NamedTuple):
     target: NDArray[Any]
     names: list[str] | None = None
     """Of a table's score columns."""
+    positive: str | float | None = None
+    """The positive label, in the type of `target`."""
 
 
 def read_scored(
-    path: Path, target_path: Path | None, target_column: str | None, score_columns: list[str], *, binary: bool
+    path: Path,
+    target_path: Path | None,
+    target_column: str | None,
+    score_columns: list[str],
+    *,
+    binary: bool,
+    positive: str | None = None,
 ) -> Scored:
     """`binary` says whether one score a sample would do."""
     given = {} if target_column is None else {"target": target_column}
     if bundles.is_array_file(path):
         if len(score_columns) > 1:
             raise ValueError(f"the scores of {path} are one array, so give --score-column once")
-        return _from_arrays(path, target_path, given | ({"score": score_columns[0]} if score_columns else {}))
-    if target_path is not None:
+        found = _from_arrays(path, target_path, given | ({"score": score_columns[0]} if score_columns else {}))
+    elif target_path is not None:
         raise ValueError(f"a second file goes with an array of scores only; {path} must hold its own labels")
-    with Engine() as engine:
-        cure = "Name them with --target-column and --score-column"
-        table = table_files.open_table(engine, path, [TARGET], given, cure)
-        return _from_table(table, given, score_columns, binary)
+    else:
+        with Engine() as engine:
+            cure = "Name them with --target-column and --score-column"
+            table = table_files.open_table(engine, path, [TARGET], given, cure)
+            found = _from_table(table, given, score_columns, binary, positive)
+    return found if positive is None else _with_positive(found, positive)
+
+
+def _with_positive(found: Scored, positive: str) -> Scored:
+    """A command line gives it as text, whatever the labels' type."""
+    label = positive.strip().lower()
+    if found.target.dtype.kind in "USO":
+        return found._replace(target=np.strings.lower(np.strings.strip(found.target.astype(str))), positive=label)
+    label = as_number(TRUTH_VALUES.get(label, label))
+    if not NUMBER.fullmatch(label):
+        raise ValueError(f"--positive is {positive!r}, but the labels are numbers")
+    return found._replace(positive=float(label))
 
 
 def _cure(role: str, name: str | None) -> str:
@@ -74,7 +99,10 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
         raise ValueError(f"{path} holds no labels; give their file after it")
     roles = [SCORE] if target_path else [SCORE, TARGET]
     reading = Reading(bundle, roles, given, _cure, {"score": 0} if len(bundle.names) == 1 else None)
-    _take_lone_prediction(reading, [field for field in reading.unused if bundle.is_numeric(field)])
+    numeric = [
+        field for field in reading.unused if not describes_the_row(bundle.names[field]) and bundle.is_numeric(field)
+    ]
+    _take_lone_score(reading, numeric, bundle.__getitem__)
     reading.require(*(role.name for role in roles))
     scores = bundle[reading.found["score"]]
     reading.report(bundles.described(scores))
@@ -86,36 +114,48 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
     return Scored(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
 
 
-def _from_table(table: Table, given: Given, score_columns: list[str], binary: bool) -> Scored:
+def _from_table(table: Table, given: Given, score_columns: list[str], binary: bool, positive: str | None) -> Scored:
     reading = Reading(table, [TARGET], given, _cure)
     reading.require("target")
-    label_column = reading.found["target"]
-    for column in reading.unused:
-        if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
-            is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
-            table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
-    labels, codes = np.unique(table.texts(label_column).astype(str), return_inverse=True)
+    _refuse_totals(table, reading.unused)
+    distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
+    labels = distinct.tolist()
     if score_columns:
         columns = [column for name in score_columns for column in _named(reading, name)]
-        classes = class_columns.as_listed(table, columns, labels.tolist())
+        classes = class_columns.as_listed(table, columns, labels)
     else:
-        classes = _find_scores(table, reading, labels.tolist(), binary)
+        classes = _find_scores(table, reading, labels, binary)
+        if len(classes.columns) == 1:
+            _require_score_of_positive(table.names[classes.columns[0]], labels, positive)
+    if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
+        classes = class_columns.Classes([classes.columns[classes.of_labels[own[0]]]])
     for number, column in enumerate(classes.columns):
         reading.assign(f"class {number}" if len(classes.columns) > 1 else "score", column)
+
+    are_numbers = all(NUMBER.fullmatch(label) or label.lower() in TRUTH_VALUES for label in labels)
     if classes.of_labels is not None:
         target = np.array(classes.of_labels)[codes]
-    elif len(classes.columns) > 1 or table.is_numeric(label_column):
-        target = table.numbers([label_column])[:, 0]
+    elif are_numbers or len(classes.columns) > 1:
+        target = table.numbers([reading.found["target"]])[:, 0]
     else:
-        target = labels[codes]
+        target = distinct[codes]
     scores = table.numbers(classes.columns)
     reading.report(counted(len(scores), "row"))
     return Scored(scores, target, [table.names[column] for column in classes.columns])
 
 
+def _refuse_totals(table: Table, columns: list[int]) -> None:
+    for column in columns:
+        if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
+            is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
+            table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
+
+
 def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool) -> class_columns.Classes:
     free = [column for column in reading.unused if not PREDICTION.candidates([table.names[column]])]
     classes = class_columns.find(table, free, labels)
+    if classes is None and all(label.lower() in TRUTH_VALUES for label in labels):
+        classes = class_columns.find(table, free, [TRUTH_VALUES[label.lower()] for label in labels])
     if classes is not None:
         rivals = SCORE.candidates(table.names, [*classes.columns, *reading.found.values()])
         if binary and len(classes.columns) == 2 and rivals:
@@ -127,26 +167,46 @@ def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool
     numeric = class_columns.numeric(table, reading.unused)
     if binary:
         scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, _cure)
-        _take_lone_prediction(scored, numeric)
+        _take_lone_score(scored, numeric, lambda column: table.numbers([column]))
         if "score" in scored.found:
             return class_columns.Classes([scored.found["score"]])
+    raise _no_scores_error(table, labels, numeric, binary)
+
+
+def _take_lone_score(reading: Reading, numeric: list[int], values: Callable[[int], Any]) -> None:
+    """y_pred may hold labels, and credit_score an input. Such a name counts only if nothing else could be the score."""
+    if not reading.is_open("score"):
+        return
+    names = reading.fields.names
+    predictions = [field for field in numeric if PREDICTION.candidates([names[field]])]
+    labels = [field for field in predictions if not (np.asarray(values(field)) % 1).any()]
+    left = [field for field in numeric if field not in labels] or labels
+    if len(left) == 1 and (left[0] in predictions or SOME_SCORE.candidates([names[left[0]]])):
+        reading.assign("score", left[0])
+
+
+def _require_score_of_positive(name: str, labels: list[str], positive: str | None) -> None:
+    """A lone prob_0 or p_benign rises with the wrong class."""
+    negatives = NEGATIVE_WORDS if positive is None else set(map(plain_name, labels)) - {plain_name(positive)}
+    if negatives & set(snake_case(name).split("_")):
+        raise ValueError(
+            f"the name {name!r} says that it scores a negative class; give that class as --positive, "
+            f"or pass {_cure('score', name)} if higher does mean positive"
+        )
+
+
+def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary: bool) -> ValueError:
     if not numeric:
-        raise ValueError(f"{table.source} has no column of scores; it has: {some(table.names)}")
+        return ValueError(f"{table.source} has no column of scores; it has: {some(table.names)}")
     names = set(map(plain_name, table.names))
     strays = [label for label in labels if plain_name(label) not in names]
-    if len(strays) < len(labels) and strays:
-        raise ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
-    raise ValueError(
-        f"no name in {table.source} says which columns hold the scores; its columns of numbers are "
+    if 0 < len(strays) < len(labels):
+        return ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
+    return ValueError(
+        f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
         f"{some([table.names[column] for column in numeric])}. Name {'the one, or ' * binary}one for each class in "
-        f"order, with --score-column; for all of those, pass {class_columns.listing(table, numeric)}"
+        f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, numeric)}"
     )
-
-
-def _take_lone_prediction(reading: Reading, numeric: list[int]) -> None:
-    """A name such as y_pred may be of scores or of predicted labels, so it counts only if nothing else could."""
-    if reading.is_open("score") and len(numeric) == 1 and PREDICTION.candidates([reading.fields.names[numeric[0]]]):
-        reading.assign("score", numeric[0])
 
 
 def _named(reading: Reading, name: str) -> list[int]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.dispatch import default_threads
-from fastmetrics.identifiers import NUMBER
+from fastmetrics.identifiers import GROUPED, NUMBER
 
 ODD_SPACES = "\u00a0\u2007\u202f"
 UNSEEN = "\u200b\ufeff"
@@ -33,14 +33,15 @@ CREATE MACRO clean(cell) AS CASE WHEN is_clean(cell) THEN cell ELSE nullif(clean
 CREATE MACRO has_content(cell) AS regexp_matches(cell, '[^\s{ODD_SPACES}{UNSEEN}]');
 CREATE MACRO with_point(cell) AS replace(replace(cell, ',', '.'), chr(8722), '-');
 CREATE MACRO spelled_number(cell) AS CASE
-    WHEN lower(cell) IN ('true', 'yes') THEN 1
-    WHEN lower(cell) IN ('false', 'no') THEN 0
+    WHEN lower(cell) IN ('true', 'yes', 'y') THEN 1
+    WHEN lower(cell) IN ('false', 'no', 'n') THEN 0
     WHEN suffix(cell, '%') THEN try_cast(trim(with_point(cell), '% ') || 'e-2' AS DOUBLE)
     ELSE try_cast(with_point(cell) AS DOUBLE)
 END;
 CREATE MACRO number(cell) AS coalesce(try_cast(cell AS DOUBLE), spelled_number(clean(cell)));
-CREATE MACRO is_numeric_id(id) AS id < ':' AND regexp_full_match(id, '{NUMBER.pattern}');
+CREATE MACRO is_numeric_id(id) AS id < ':' AND id ~ '{NUMBER.pattern}|{GROUPED.pattern}';
 CREATE MACRO id_as_number(id) AS CASE
+    WHEN id ~ '{GROUPED.pattern}' THEN replace(id, ',', '')
     WHEN is_numeric_id(id) THEN coalesce(rtrim(rtrim(try_cast(with_point(id) AS DECIMAL(38, 12))::TEXT, '0'), '.'), id)
     ELSE id
 END;
@@ -105,8 +106,12 @@ class Engine:
 
     def file(self, path: Path) -> str:
         """An expression for a path."""
+        return self.text(glob.escape(str(path.resolve(strict=True))))
+
+    def text(self, value: str) -> str:
+        """An expression for any text."""
         name = self._new_name()
-        self.run(f"SET VARIABLE {name} = ?", glob.escape(str(path.resolve(strict=True))))
+        self.run(f"SET VARIABLE {name} = ?", value)
         return f"getvariable('{name}')"
 
     def scratch_file(self) -> Path:

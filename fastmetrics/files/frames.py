@@ -4,6 +4,7 @@ import gzip
 import itertools
 import numbers
 import os
+import sys
 from collections.abc import Callable, Mapping, Sized
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ def open_frame(engine: Engine, source: str, frame: Any) -> Table:
         if arrays.is_pandas(frame):
             levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
             frame = frame.reset_index(levels) if levels else frame
+            frame = _with_mixed_columns_as_text(frame)
             return typed_table(engine, source, engine.register(frame), [*map(str, frame.columns)], in_memory=True)
         if hasattr(frame, "lazy"):  # Polars
             frame = frame.lazy().collect()
@@ -57,6 +59,8 @@ def open_columns(engine: Engine, source: str, columns: Mapping[Any, Any]) -> Tab
 def open_nested(engine: Engine, source: str, nested: Mapping[Any, Any]) -> Table:
     """A row for each inner key of ``{query: {doc: value}}``, or for each entry of ``{query: [doc, ...]}``."""
     lists = [inner if isinstance(inner, Mapping) else _as_list(inner) for inner in nested.values()]
+    if source == "run" and any(isinstance(inner, set | frozenset) and len(inner) > 1 for inner in lists):
+        raise TypeError("run has sets, which have no order; give lists, best first, or {id: score} dicts")
     kinds = {isinstance(inner, Mapping) for inner in lists if len(inner)}
     if len(kinds) != 1:
         raise ValueError(f"{source} mixes dicts with lists; use one of them" if kinds else f"{source} is empty")
@@ -118,6 +122,15 @@ def id_array(values: Any) -> NDArray[Any]:
     if all(issubclass(each, float | np.floating) for each in types):
         return np.array(values)
     return np.fromiter(values if types == {str} else map(_as_text, values), object, len(values))
+
+
+def _with_mixed_columns_as_text(frame: Any) -> Any:
+    """DuckDB gives a column of objects the type of a sample of them, and would round a later 2.5 to an integer."""
+    frame = frame.copy(deep=False)
+    for column in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        if sys.modules["pandas"].api.types.infer_dtype(frame.iloc[:, column]).startswith("mixed-integer"):
+            frame.isetitem(column, id_array(frame.iloc[:, column].tolist()))
+    return frame
 
 
 def _as_text(value: Any) -> str | None:

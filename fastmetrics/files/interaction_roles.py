@@ -53,6 +53,16 @@ def read_roles(
         roles = [role for role in roles if role.name not in ORDERS or role.name in given]
     reading = Reading(table, roles, given, functools.partial(column_cure, part), layout)
     reading.require("user", "item")
+    item = reading.found["item"]
+    if (
+        layout is None
+        and "item" not in given
+        and plain_name(table.names[item]).endswith("s")
+        and not table.holds_lists(item)
+    ):
+        table.refuse(
+            f"regexp_matches({table.id_text(item)}, '[][ ,;|]')", "a cell of text must hold one item; give each its row"
+        )
     if part == "test" and reading.is_open("grade"):
         rest = [column for column in reading.unused if not describes_the_row(table.names[column])]
         if [plain_name(table.names[column]) for column in rest] == ["score"]:  # as BEIR calls its grades

@@ -54,22 +54,24 @@ _TREC_RUN = Layout(
     comments=True,
     open_ended=True,
 )
+_MS_MARCO_RUN = Layout(
+    "an MS MARCO run",
+    "msmarco",
+    ("run",),
+    ("qid", "pid", "rank"),
+    {"user": 0, "item": 1, "rank": 2},
+    each_row="number(c2) >= 1",
+    whole_file="""SELECT bool_and(sound) FROM (
+        SELECT min(rank) = 1 AND max(rank) = count(*) AND 2 * sum(rank) = count(*) * (count(*) + 1) AS sound
+        FROM {rows} GROUP BY user_id
+    )""",
+    signature="whose ranks are 1 to n in each query",
+)
 LAYOUTS = (
     _TREC_RUN,
     replace(_TREC_RUN, each_row="true", whole_file="SELECT count(DISTINCT c1) = 1 FROM {cells}"),
-    Layout(
-        "an MS MARCO run",
-        "msmarco",
-        ("run",),
-        ("qid", "pid", "rank"),
-        {"user": 0, "item": 1, "rank": 2},
-        each_row="number(c2) >= 1",
-        whole_file="""SELECT bool_and(sound) FROM (
-            SELECT min(rank) = 1 AND max(rank) = count(*) AND 2 * sum(rank) = count(*) * (count(*) + 1) AS sound
-            FROM {rows} GROUP BY user_id
-        )""",
-        signature="whose ranks are 1 to n in each query",
-    ),
+    _MS_MARCO_RUN,
+    replace(_MS_MARCO_RUN, name="a ColBERT run", columns=("qid", "pid", "rank", "score")),
     Layout(
         "TREC qrels",
         "trec",
@@ -124,8 +126,15 @@ def open_layout(engine: Engine, head: Head, layout: Layout, separator: str, cure
     rules = [RowRule(f"c{len(layout.columns) - 1} IS NOT NULL", layout.line)]
     if cure is not None:
         rules.append(RowRule(layout.each_row, f"{layout.line}, {layout.signature}. {cure}"))
-    options = {"comments": layout.comments, "open_ended": layout.open_ended}
-    return open_text(engine, head.path, separator, list(layout.columns), *rules, skip=0, **options)
+    return open_text(
+        engine,
+        head.path,
+        separator,
+        list(layout.columns),
+        *rules,
+        comments=layout.comments,
+        open_ended=layout.open_ended,
+    )
 
 
 def looks_like_lists(head: Head) -> bool:

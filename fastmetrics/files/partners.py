@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from fastmetrics.files.engine import Engine
-from fastmetrics.identifiers import WHOLE_WITH_POINT, CompareIds, twins_error
+from fastmetrics.identifiers import GROUPED, WHOLE_WITH_POINT, CompareIds, twins_error
 from fastmetrics.messages import option
 
 MANY_IDS = 100
 MANY_ROWS = 1000
 """With this many ids or rows on each side, even a bad model has an item in common with the test."""
 
+_ROUNDED = "[1-9][.,][0-9]{1,5}E[+][1-9][0-9]"
 _MAY_BE_RESPELLED = " OR ".join(["id < '1' AND id <> '0'", *(f"contains(id, '{mark}')" for mark in ".,+-")])
 
 
@@ -84,7 +85,13 @@ def refuse_twins(engine: Engine, first: Side, second: Side) -> None:
     is_respelled = f"CASE WHEN id >= ':' THEN false WHEN {_MAY_BE_RESPELLED} THEN is_numeric_id(id) END"
     if not any(engine.value(f"SELECT 1 FROM {side.ids} WHERE {is_respelled} LIMIT 1") for side in (second, first)):
         return
-    rough = "try_cast(with_point(id) AS DOUBLE)"
+    for side in (first, second):
+        if rounded := engine.value(f"SELECT id FROM {side.ids} WHERE id ~ '{_ROUNDED}' LIMIT 1"):
+            raise ValueError(
+                f"{side.source} has the {side.role} {rounded!r}, which a spreadsheet seems to have rounded; save the "
+                f"ids as text, or pass {option('compare_ids', 'text')} if that is the id"
+            )
+    rough = f"try_cast(CASE WHEN id ~ '{GROUPED.pattern}' THEN replace(id, ',', '') ELSE with_point(id) END AS DOUBLE)"
     near = f"SELECT DISTINCT id FROM {first.ids} WHERE id < ':' AND {rough} IN (SELECT {rough} FROM {second.ids})"
     ours, theirs = (
         engine.create("TABLE", f"SELECT id, id_as_number(id) AS number FROM ({ids}) WHERE is_numeric_id(id)")

@@ -91,13 +91,13 @@ def open_with_header(engine: Engine, head: Head, is_header: Callable[[list[str]]
         for number, row in enumerate(rows):
             names = _header_names(row.cells, separator)
             if is_header(names) and _stands_like_a_header(names, rows[:number], rows[number + 1 :], separator):
-                found.append((separator, row.line, names))
+                found.append((separator, row, names))
                 break
     if not found:
         return None
     # A header beats a title that is one of the names. Blanks come last, since they also split a cell's words.
-    separator, line, names = max(found, key=lambda each: (min(len(each[2]), 2), each[0] != BLANKS))
-    return open_text(engine, head.path, separator, names, skip=line)
+    separator, row, names = max(found, key=lambda each: (min(len(each[2]), 2), each[0] != BLANKS))
+    return open_text(engine, head.path, separator, names, header=row)
 
 
 def open_text(
@@ -106,18 +106,22 @@ def open_text(
     separator: str,
     names: list[str],
     *rules: RowRule,
-    skip: int = 0,
+    header: Row | None = None,
     comments: bool = False,
     open_ended: bool = False,
 ) -> Table:
-    """The rows that are not empty, after `skip` lines. Unless `open_ended`, none may have more cells than `names`."""
-    width = len(names) + 1
+    """The rows that are not empty, below any `header`. Unless `open_ended`, none may have more cells than `names`."""
+    width, skip = len(names) + 1, header.line if header else 0
     if separator in QUOTED_SEPARATORS:
         rows = _quoted_rows(engine, path, separator, width, skip)
         rows = f"FROM ({rows}) WHERE NOT prefix(coalesce(c0, ''), '#')" if comments else rows
     else:
         cells = ", ".join(f"fields[{column + 1}] AS c{column}" for column in range(width))
         rows = f"SELECT {cells} FROM ({split_lines(engine, path, separator, skip, comments=comments)})"
+    if header and len(header.cells) > 1:  # files that were joined end to end repeat it
+        same = [f"coalesce(clean(c{at}), '') = {engine.text(cell)}" for at, cell in enumerate(header.cells[:2])]
+        may_be = f"contains(c1, {engine.text(header.cells[1])})"
+        rows = f"FROM ({rows}) WHERE CASE WHEN {may_be} THEN NOT ({' AND '.join(same)}) ELSE true END"
     if not open_ended:
         reason = "it has more cells than the header or the first row; quote text that holds the separator"
         rules = (*rules, RowRule(f"nullif(trim(c{width - 1}), '') IS NULL", reason))

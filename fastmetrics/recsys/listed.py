@@ -21,9 +21,10 @@ def read_sets(value: ArrayLike, name: str, users: int, items: int | None, least_
     _check_range(listed, name, items, padded)
     firsts = np.unique(pair_keys(listed.owners(), listed.items), return_index=True)[1]
     sets = ItemLists.of_lengths(np.bincount(listed.owners()[firsts], minlength=users), listed.items[firsts])
-    if users and len(listed.items) == len(padded.items) and (padded.lengths == padded.lengths[0]).all():
+    if users and (padded.lengths == padded.lengths[0]).all():
         table = padded.items.reshape(users, padded.lengths[0])
-        _refuse_other_readings(table, len(sets.items) < table.size, name, items, least_items)
+        if not _is_padded(table):
+            _refuse_other_readings(table, len(sets.items) < len(listed.items), name, items, least_items)
     return sets
 
 
@@ -97,6 +98,12 @@ def _listed(value: ArrayLike, name: str, users: int | None) -> ItemLists:
     if flat.ndim > 1:
         raise ValueError(f"{name} must have one flat list of item indices for each user")
     return ItemLists.of_lengths(np.array([len(row) for row in rows], np.int64), flat)
+
+
+def _is_padded(table: Ints) -> bool:
+    """Whether it has -1, and only at one end of its rows. Elsewhere that could be a dense matrix's dislike."""
+    steps = np.diff((table == PADDING).view(np.int8), axis=1)
+    return bool((table == PADDING).any()) and bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _refuse_other_readings(table: Ints, has_repeats: bool, name: str, items: int | None, least_items: int) -> None:

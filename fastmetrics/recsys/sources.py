@@ -1,7 +1,7 @@
 """Test and train sets that name users and items by id: frames, dicts, Series and files. Others pass through."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastmetrics import arrays, checks, storage
 from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import Execution
+from fastmetrics.dispatch import Execution, check_execution
 from fastmetrics.files.description import Columns, Description, Format, UnknownIds
 from fastmetrics.identifiers import CompareIds
 from fastmetrics.messages import counted, either
@@ -44,6 +44,11 @@ class Sources:
     takes_ids: bool = False
     """Whether the caller could have given `user_ids` and `item_ids`."""
 
+    def __post_init__(self) -> None:
+        checks.choice(self.compare_ids, "compare_ids", CompareIds)
+        checks.choice(self.unknown_ids, "unknown_ids", UnknownIds)
+        check_execution({"threads": self.threads})
+
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> tuple["Sources", Execution]:
         """Part `Keywords` into those of reading and the rest."""
@@ -52,8 +57,6 @@ class Sources:
         sources = cls(
             description, rest.pop("compare_ids", "auto"), rest.pop("unknown_ids", "error"), rest.get("threads")
         )
-        checks.choice(sources.compare_ids, "compare_ids", CompareIds)
-        checks.choice(sources.unknown_ids, "unknown_ids", UnknownIds)
         return sources, cast(Execution, rest)
 
     def name_rows(self, user_ids: ArrayLike | None, item_ids: ArrayLike | None) -> None:
@@ -68,6 +71,7 @@ class Sources:
                 name = either(f"{role}_ids", f"--{role}-ids")
                 raise ValueError(f"{name} has {counted(len(ids), 'id')}, but there are {counted(count, role)}")
         users = len(self.user_ids) if self.user_ids is not None else users
+        given = {part: None if part == "train" and _is_empty(value) else value for part, value in given.items()}
         values = {part: self._by_id_if_it_is(_loaded(value), part) for part, value in given.items()}
         if tables := {part: value for part, value in values.items() if has_ids(value)}:
             values |= self._read_tables(tables, users, items, options)
@@ -134,6 +138,8 @@ class Sources:
 
 
 def has_ids(value: Any) -> bool:
+    if sparse_input.is_sparse(value):  # SciPy's DOK array is a dict
+        return False
     if isinstance(value, str | os.PathLike | Mapping) or arrays.is_frame(value):
         return True
     return (
@@ -155,6 +161,14 @@ def count_users(test: Any) -> int:
             "or np.asarray(test)[:, None] for one item of each user"
         )
     return len(test)
+
+
+def _is_empty(value: Any) -> bool:
+    if not isinstance(value, str | os.PathLike):
+        return has_ids(value) and isinstance(value, Sized) and not len(value)
+    if is_empty := Path(value).is_file() and not Path(value).stat().st_size:
+        report(value, "nothing, since it is empty")
+    return is_empty
 
 
 def _loaded(value: Any) -> Any:

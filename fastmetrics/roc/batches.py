@@ -39,6 +39,7 @@ class Batch(NamedTuple):
 
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
+    arrays.require_aligned(scores, target, "scores and target")
     scores = arrays.widened(arrays.numbers(scores, "scores", host=on_host))
     target = _as_numbers(target, options.positive, on_host)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"

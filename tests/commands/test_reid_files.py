@@ -92,6 +92,7 @@ def test_lists_of_batches_in_python(sides):
     for cut in (4, 5):
         split = {side: {key: torch.tensor(each).split(cut) for key, each in sides[side].items()} for side in SIDES}
         assert result_of(split) == result_of(sides)
+    split["query"]["features"] = [batch.tolist() for batch in split["query"]["features"]]
     split["query"]["ids"] = [list(map(str, batch.tolist())) for batch in split["query"]["ids"]]
     split["gallery"]["ids"] = sides["gallery"]["ids"].astype(str)
     assert result_of(split) == result_of(sides)
@@ -155,6 +156,13 @@ def test_cameras_that_cannot_meet(query_cams, gallery_cams):
         fm.reid.from_distances(*arguments)
     assert fm.reid.from_distances(*arguments, compare_ids="text").cmc[0] == 1
     assert fm.reid.from_distances(*arguments[:3], ["a"], ["b", "c", "b"]).cmc[0] == 1
+
+
+def test_a_camera_with_a_space_after_it():
+    arguments = ([[1, 3, 2]], ["7"], ["7", "7", "8"], ["3"], ["3 ", "4", "4"])
+    with pytest.raises(ValueError, match="compare_ids='number'"):
+        fm.reid.from_distances(*arguments)
+    assert fm.reid.from_distances(*arguments, compare_ids="number").map == 0.5
 
 
 def test_labels_in_tables(command, sides):

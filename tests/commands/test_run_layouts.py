@@ -71,6 +71,7 @@ def test_usual_names_of_an_order(command, name, recall):
         ("affinity / u,a,0.1 / u,b,0.9", "--score-column affinity", 1),
         ("affinity / u,a,0.1 / u,b,0.9", "--rank-column affinity", 0),
         ("affinity / u,a,0.1 / u,b,0.9", "--score-column none", 0),
+        ("rank_id / u,a,2 / u,b,1", "--rank-column rank_id", 1),
         ("my_loss / u,a,0.9 / u,b,0.1", "--rank-column my_loss", 1),
         ("score,prediction / u,a,2,1 / u,b,1,2", "--score-column prediction", 1),
     ],
@@ -96,6 +97,7 @@ def test_columns_that_could_not_change_the_order(command, rows):
     [
         ("clicked / u,a,0 / u,b,1", "", "--grade-column clicked", 0),
         ("clicked / u,a,False / u,b,True", "", "--grade-column none", 1),
+        ("is_click / u,a,N / u,b,Y", "", "--grade-column is_click", 0),
         ("plays / u,a,1 / u,b,4", "--gain linear", "--grade-column plays", 0.25),
         ("score,clicked / u,a,0.7,0 / u,b,0.2,1", "--score-column none", "--grade-column clicked", 0),
         ("rating,label / u,a,2,0 / u,b,5,1", "", "--grade-column label", 0),
@@ -135,6 +137,33 @@ def test_a_float_among_integers_is_no_other_id(command):
     write("run.csv", "user,item / u,7 / v,7.0")
     write("test.csv", "user,item / u,7 / v,7")
     assert command.cured(RUN, "--compare-ids number")["recall"] == {"10": 1}
+
+
+def test_ids_that_a_spreadsheet_has_changed(command):
+    write("run.csv", 'user,item / u,1 / u,"1,000"')
+    write("test.csv", "user,item / u,1000")
+    assert command.cured(RUN, "--compare-ids number")["mrr"] == {"10": 0.5}
+    write("run.csv", "user,item / u,1.23457E+18 / u,1000")
+    assert command.cured(RUN, "--compare-ids text")["mrr"] == {"10": 0.5}
+
+
+def test_files_that_were_joined_repeat_their_header(command):
+    write("run.csv", "user,item / u,b / v,a")
+    write("test.csv", "user,item / u,b / \ufeffuser,item / v,b")
+    assert command.json(RUN)["per_user"]["mrr"]["10"] == [1, 0]
+
+
+def test_a_list_in_a_cell_of_text(command):
+    write("run.csv", 'user,items / u,"[a, b]"')
+    write("test.csv", "user,item / u,b")
+    assert "must hold one item" in command.error(RUN)
+    assert "threads must be at least 1" in command.error(f"{RUN} --threads -3")
+
+
+def test_colberts_runs_have_a_score_after_the_rank(command):
+    write("run.tsv", "1\t11\t2\t3.5 / 1\t10\t1\t9.5")
+    write("qrels.tsv", "1\t0\t11\t1")
+    assert command.json("recsys --run run.tsv --test qrels.tsv")["mrr"] == {"10": 0.5}
 
 
 def test_parquet_types_meet(command):
@@ -204,7 +233,7 @@ def test_mixed_line_ends_and_unseen_characters(command):
 def test_columns_can_be_named_for_each_file(command):
     write("run.csv", "who,what,item / u,b,x")
     write("test.csv", "b;u")
-    flags = "--run-columns user=who,item=what --test-format no-header --test-columns user=2,item=1"
+    flags = "--run-columns user=who --run-columns item=what --test-format no-header --test-columns user=2,item=1"
     assert command.json(f"{RUN} {flags}")["recall"] == {"10": 1}
     write("test.csv", "user,item / u,b")
     assert command.json(f"{RUN} --user-column who --item-column what")["recall"] == {"10": 1}

@@ -21,7 +21,17 @@ def test_a_predicted_label_is_no_class(command, name):
     assert command.json("roc t.csv")["auc"] == 8 / 9
 
 
-@pytest.mark.parametrize("header", ["label,y_pred,risk", "label,age,risk", "label,score,prob", "label,a_score,b_score"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "label,y_pred,risk",
+        "label,age,risk",
+        "label,score,prob",
+        "label,a_score,b_score",
+        "label,credit_score,y_pred",
+        "label,p_value,y_pred",
+    ],
+)
 def test_columns_that_are_left_over_are_no_scores(command, header):
     binary_table(header)
     assert command.cured("roc t.csv", f"--score-column {header.rpartition(',')[2]}")["auc"] == 8 / 9
@@ -52,6 +62,7 @@ def test_binary_labels(command, names, positive):
         "age,label,prob_cat,prob_dog,pred / 51,cat,2,1,0 / 62,dog,4,3,0",
         "label,cat,dog,eel / cat,.7,.2,.1 / dog,.1,.2,.7",
         "label,p1,p2,score / 1,2,1,2 / 2,4,3,4",
+        "label,p0,p1 / False,2,1 / True,4,3",
         "label,1,0,weight / 0,1,2,9 / 1,3,4,9",
     ],
 )
@@ -65,6 +76,7 @@ def test_only_the_classes_are_classes(command, table):
     [
         ("age,label,cat,dog / 51,cat,2,1 / 62,dog,4,3", "--score-column cat --score-column dog"),
         ("label,cat,dog,eel / cat,3,2,1 / dog,1,2,3", "--score-column cat --score-column dog --score-column eel"),
+        ("label,dog,cat / 0,.9,.1 / 1,.8,.2", "--score-column dog --score-column cat"),
         ("label,a,b,c,d,e / 0,2,1,0,0,0 / 1,4,3,0,0,0", "--score-column a..e"),
         ("label,p1,p2,p3 / 0,2,1,0 / 1,4,3,0", "--score-column p1 --score-column p2 --score-column p3"),
         ("label,p0,p1,logit0,logit1 / 0,2,1,0,1 / 1,4,3,0,1", "--score-column p0 --score-column p1"),
@@ -73,6 +85,16 @@ def test_only_the_classes_are_classes(command, table):
 def test_columns_that_may_be_classes(command, table, cure):
     write("t.csv", table)
     assert command.cured("topk t.csv -k 1", cure)["ranks"] == [1, 2]
+
+
+def test_a_score_of_the_negative_class(command):
+    write("t.csv", "label,prob_0 / 0,.9 / 1,.2")
+    assert "as --positive" in command.error("roc t.csv")
+    assert command.json("roc t.csv --positive 0")["auc"] == 1
+    write("t.csv", "label,p_benign / benign,.9 / malignant,.2")
+    assert command.cured("roc t.csv --positive malignant", "--score-column p_benign")["auc"] == 0
+    write("t.csv", "label,prob_benign,prob_malignant / benign,.9,.1 / malignant,.2,.8")
+    assert command.json("roc t.csv --positive malignant")["per_class_auc"] == [1]
 
 
 def test_a_total_is_no_sample(command):

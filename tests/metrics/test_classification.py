@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -213,3 +214,12 @@ def test_a_target_of_minus_one_is_a_miss_for_ufld():
     plain = MultiLabelAcc()
     plain.update(LANE_SCORES, LANE_TARGET)
     assert plain.get() == 1 / 5
+
+
+@pytest.mark.parametrize("family", [fm.roc, fm.topk, fm.confusion])
+def test_one_pandas_index_in_two_orders(family):
+    scores, target = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]]), pd.Series([1, 0], index=[1, 0])
+    with pytest.raises(ValueError, match=r"sort_index\(\).*to_numpy\(\)"):
+        family.from_scores(scores, target)
+    for labels, plain in ((target.sort_index(), [0, 1]), (target.to_numpy(), [1, 0])):
+        assert family.from_scores(scores, labels).to_dict() == family.from_scores(scores.to_numpy(), plain).to_dict()

@@ -103,6 +103,7 @@ def test_the_layouts_rule_for_ties_and_for_nothing_relevant():
         ({1: [10, 10]}, "repeats item 10 for user 1"),
         ({1: [99, 99]}, "repeats item 99 for user 1"),
         ({}, "empty"),
+        ({1: {10, 11}}, "no order"),
         (pd.DataFrame(RUN).to_dict(), "names of columns"),
         ([[10, 11]], "see from_lists"),
     ],
@@ -178,8 +179,23 @@ def test_padding():
     for holder in (list, np.array, torch.tensor):
         result = fm.recsys.from_scores(scores, holder([[2, -1], [2, 4]]), holder([[0, 1, -1], [-1, -1, 0]]))
         assert result.per_user["mrr"][10].tolist() == wanted
+    with pytest.raises(ValueError, match="dense"):
+        fm.recsys.from_scores(scores, [[0, -1, 0, 1, 0], [1, 0, 0, 0, -1]])
     with pytest.raises(ValueError, match="padded with 0"):
         fm.recsys.from_scores(scores, [[2], [2]], [[3, 0, 0], [1, 3, 4]])
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])
+def test_every_scipy_layout_and_an_empty_train(layout):
+    test = sparse.csr_array([[0, 1, 0]]).asformat(layout)
+    for train in ({}, pd.DataFrame({"user": [], "item": []})):
+        assert fm.recsys.from_scores([[3, 2, 1]], test, train).mrr == {10: 0.5}
+
+
+@pytest.mark.parametrize(("odd", "tested", "mrr"), [(2.5, 2, 0), ("x", "x", 1)])
+def test_one_odd_id_among_many_objects(odd, tested, mrr):
+    items = pd.Series([1] * 15_007 + [odd] + [1] * 14_993, dtype=object)
+    assert fm.recsys.from_run(pd.DataFrame({"user": items.index, "item": items}), {15_007: [tested]}).mrr == {10: mrr}
 
 
 def test_a_frame_with_one_row_a_user_is_read_by_name():
