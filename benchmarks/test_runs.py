@@ -1,5 +1,6 @@
 """Runs with ids, beside pytrec_eval. Reading, checking and, for files, starting Python are all in the time."""
 
+import compileall
 import json
 import statistics
 import subprocess
@@ -63,6 +64,7 @@ def write_trec(folder: Path, queries: int) -> list[str]:
 
 
 def test_trec_files(benchmark: Any, tmp_path: Path, scale: float) -> None:
+    compileall.compile_dir(fm.__path__[0], quiet=1)  # as pip does, and has done for the peer
     queries = harness.scaled(6980, scale, 50)
     whole, tenth = write_trec(tmp_path / "whole", queries), write_trec(tmp_path / "tenth", queries // 10)
 

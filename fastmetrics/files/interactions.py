@@ -15,6 +15,7 @@ from fastmetrics.files.layouts import Layout
 from fastmetrics.files.partners import Side
 from fastmetrics.files.tables import Kind, Table
 from fastmetrics.files.text import BLANKS, SEPARATORS, Head
+from fastmetrics.files.text_tables import open_text
 from fastmetrics.messages import counted, either
 from fastmetrics.roles import plain_name
 
@@ -144,7 +145,7 @@ class InteractionReader:
             widths = [len(row.cells) for row in head.rows(separator)]
             if min(widths, default=0) >= 2 and (separator != BLANKS or min(widths) == max(widths)):
                 names = [str(position + 1) for position in range(max(widths))]
-                table = table_files.open_text(self.engine, head.path, separator, names)
+                table = open_text(self.engine, head.path, separator, names)
                 return _Opened(table, "a table without a header", roles={"user": 0, "item": 1})
         raise ValueError(
             f"no separator splits the rows of {head.path} into columns; it starts with {head.first_line!r}"

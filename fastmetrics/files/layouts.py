@@ -7,9 +7,10 @@ import numpy as np
 
 from fastmetrics.files.description import Format
 from fastmetrics.files.engine import Engine, reading
-from fastmetrics.files.table_files import open_text, split_lines, typed_table
+from fastmetrics.files.table_files import typed_table
 from fastmetrics.files.tables import RowRule, Table
 from fastmetrics.files.text import BLANKS, QUOTED_SEPARATORS, Head
+from fastmetrics.files.text_tables import open_text, split_lines
 
 FIRST_UNIX_TIME = 10**8
 """In 1973. No grade is as large, and no interaction was logged earlier."""

@@ -114,7 +114,7 @@ class _Ranker:
         pairs, rounded = self._engine.arrays(f"SELECT {self._codes.pair}, {self._rounded} FROM {rows}")
         with ThreadPoolExecutor(min(2, self._engine.threads)) as pool:
             packing = pool.submit(sort_keys.by_score, pairs, self._codes.item_bits, rounded)
-            hit_rows, entries = pool.submit(sort_keys.find, pairs, judged).result()
+            hit_rows, entries = pool.submit(sort_keys.find, pairs, judged, self._codes.item_bits).result()
             hits, rounded = pairs[hit_rows], rounded[hit_rows]
             by_score = packing.result()
             repeats = pool.submit(sort_keys.repeated, pairs)

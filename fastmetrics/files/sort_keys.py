@@ -13,7 +13,6 @@ Rounded: TypeAlias = NDArray[np.float32]
 
 _ROWS_IN_CACHE = 2**15
 _SLOTS_A_KEY = 16
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def highest_of_each(keys: Keys, values: Floats) -> tuple[Keys, Floats]:
@@ -30,17 +29,21 @@ def repeated(keys: Keys) -> Keys:
     return keys[1:][keys[1:] == keys[:-1]]
 
 
-def find(keys: Keys, wanted: Keys) -> tuple[Ints, Ints]:
+def find(keys: Keys, wanted: Keys, item_bits: int) -> tuple[Ints, Ints]:
     """The rows whose key is among the rising `wanted`, and its position there.
 
-    A table of marks by hash lets only about one other row in `_SLOTS_A_KEY` through to the search.
+    A table of marks, by user and by the item's low bits, lets about one other row in `_SLOTS_A_KEY` through to the
+    search. A user's marks lie together, so rows that are grouped by user read them from cache.
     """
-    bits = (len(wanted) * _SLOTS_A_KEY).bit_length()
-    marks = np.zeros(2**bits, bool)
-    marks[_slots(wanted, bits)] = True
-    rows = np.flatnonzero(
-        np.concatenate([marks[_slots(keys[part], bits)] for part in spans(len(keys), _ROWS_IN_CACHE)])
-    )
+    users = int(max(keys.max(), wanted[-1]) >> item_bits) + 1
+    bits = (len(wanted) * _SLOTS_A_KEY // users).bit_length()
+
+    def slots(some: Keys) -> Ints:
+        return (some >> item_bits << bits | some & 2**bits - 1).view(np.int64)
+
+    marks = np.zeros(users << bits, bool)
+    marks[slots(wanted)] = True
+    rows = np.flatnonzero(np.concatenate([marks[slots(keys[part])] for part in spans(len(keys), _ROWS_IN_CACHE)]))
     sought = keys[rows]
     positions = np.searchsorted(wanted[:-1], sought)
     is_there = wanted[positions] == sought
@@ -69,7 +72,3 @@ def count_better(rising: Keys, sought: Keys) -> tuple[Ints, Ints]:
     shared = np.flatnonzero(rising.take(first + 1, mode="clip") == sought)
     equal[order[shared]] = np.searchsorted(rising, sought[shared], side="right") - first[shared]
     return before, equal
-
-
-def _slots(keys: Keys, bits: int) -> Ints:
-    return (keys * _MIXER >> 64 - bits).view(np.int64)

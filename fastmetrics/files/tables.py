@@ -132,9 +132,8 @@ class Table:
     def _stacked(self, columns: list[int]) -> tuple[str, str]:
         """An expression for the number in ``cell``, and a relation of these columns' ``cell`` and ``field``."""
         any_text = any(map(self._is_text, columns))
-        cells = [
-            f"c{each}::TEXT" if self._is_text(each) else f"{self.number(each)}{'::TEXT' * any_text}" for each in columns
-        ]
+        cells = [f"c{column}" if self._is_text(column) else self.number(column) for column in columns]
+        cells = [f"{cell}::TEXT" for cell in cells] if any_text else cells
         stacked = f"(SELECT unnest([{', '.join(cells)}]) AS cell, unnest({columns}) AS field FROM {self.cells})"
         return "number(cell)" if any_text else "cell", stacked
 
@@ -144,16 +143,13 @@ class Table:
         holder = "VIEW" if self._in_memory and not converts else "TABLE"
         values, checks = [], []
         for name, (column, kind) in columns.items():
-            is_raw = not cleaning and self.types[column] == "VARCHAR"
-            if kind == "number":
-                values.append(f"{f'try_cast(c{column} AS DOUBLE)' if is_raw else self.number(column)} AS {name}")
-                checks.append(f"NOT isnan(max({name}))")
-            elif is_raw or (not cleaning and self.types[column].startswith("ENUM")):
-                values.append(f"c{column}::TEXT AS {name}")
-                checks.append(f"bool_and(is_clean({name}))")
-            else:
-                values.append(f"{self._id(column) if kind == 'id' else self.id_text(column)} AS {name}")
+            is_raw = not cleaning and self._is_text(column)
+            values.append(f"{self._raw(column, kind) if is_raw else self._cleaned(column, kind)} AS {name}")
             checks.append(f"count({name}) = count(*)")
+            if kind == "number":
+                checks.append(f"NOT isnan(max({name}))")
+            elif is_raw:
+                checks.append(f"bool_and(is_clean({name}))")
         if self.rules:
             values.append(f"({' AND '.join(f'({rule.condition})' for rule in self.rules)}) IS TRUE AS is_sound")
             checks.append("bool_and(is_sound)")
@@ -166,6 +162,12 @@ class Table:
             return rows
         self.engine.run(f"DROP {holder} {rows}")
         return None
+
+    def _raw(self, column: int, kind: Kind) -> str:
+        return f"try_cast(c{column}::TEXT AS DOUBLE)" if kind == "number" else f"c{column}::TEXT"
+
+    def _cleaned(self, column: int, kind: Kind) -> str:
+        return {"id": self._id, "text": self.id_text, "number": self.number}[kind](column)
 
     def _id(self, column: int) -> str:
         """A float column, which a missing value or a join easily makes of integers, gives those integers back."""

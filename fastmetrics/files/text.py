@@ -55,8 +55,12 @@ class Head:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise ValueError(f"{path} is a pipe or a device, but a table is read more than once; save it to a file")
         self.path = path
+        self._lines: list[str] = []
         with opened(path) as stream:
-            self._lines = stream.read(LONGEST_LINE).split("\n", HEAD_LINES)[:HEAD_LINES]
+            room = LONGEST_LINE
+            while len(self._lines) < HEAD_LINES and (line := stream.readline(room)):
+                self._lines.append(line.removesuffix("\n"))
+                room -= len(line)
         if any("\0" in line for line in self._lines):
             raise ValueError(f"{path} is not UTF-8 text; save it with that encoding")
 

@@ -63,6 +63,7 @@ def test_binary_labels(command, names, positive):
         "label,cat,dog,eel / cat,.7,.2,.1 / dog,.1,.2,.7",
         "label,p1,p2,score / 1,2,1,2 / 2,4,3,4",
         "label,p0,p1 / False,2,1 / True,4,3",
+        "0,1,label / 1,0,0 / 0,1,0",
         "label,1,0,weight / 0,1,2,9 / 1,3,4,9",
     ],
 )
