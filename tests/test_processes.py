@@ -96,10 +96,10 @@ def test_tensors_as_they_come(dtype):
         torch.randn(5, 40, generator=torch.Generator().manual_seed(0)).to(dtype).requires_grad_().T,
         torch.arange(40) % 5,
     )
-    for family in (fm.topk, fm.roc, fm.confusion, fm.lanes):
+    for family, options in ((fm.topk, {}), (fm.roc, {"softmax": True}), (fm.confusion, {}), (fm.lanes, {})):
         assert (
-            family.from_scores(scores, target).to_dict()
-            == family.from_scores(scores.tolist(), target.tolist()).to_dict()
+            family.from_scores(scores, target, **options).to_dict()
+            == family.from_scores(scores.tolist(), target.tolist(), **options).to_dict()
         )
     assert fm.reid.leave_one_out(scores, target).map == fm.reid.leave_one_out(scores.tolist(), target.tolist()).map
     assert (
