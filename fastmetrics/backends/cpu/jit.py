@@ -1,22 +1,20 @@
-"""All JIT policy: how kernels are compiled and cached.
+"""All JIT policy: how kernels are compiled.
 
 Kernels are serial and release the GIL; `pool` spreads them over threads. Numba's own ``parallel=True`` aborts when
 two threads call it, and its OpenMP layer kills forked workers.
 """
 
 import contextlib
-import functools
-import hashlib
 import os
-import pickle
-import uuid
-from collections.abc import Callable
-from pathlib import Path
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
-from numba.core import caching, serialize
 from numba.core.compiler_lock import global_compiler_lock
+
+from fastmetrics.backends.cpu import cache
 
 Kernel = Callable[..., Any]
 
@@ -29,70 +27,43 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def kernel(function: Kernel | None = None, /, *, fastmath: frozenset[str] = frozenset()) -> Any:
+def kernel(function: Kernel) -> Any:
     """Compile a function that Python calls, and cache it on disk where a folder is writable.
 
-    Kernels cannot allocate: the caller owns all scratch, and array views cost no reference counting. `fastmath`
-    takes single LLVM flags; the full set would delete NaN tests.
+    Kernels cannot allocate: the caller owns all scratch, and array views cost no reference counting.
     """
-    if function is None:
-        return functools.partial(kernel, fastmath=fastmath)
-    compiled = numba.njit(function, fastmath=set(fastmath), **_OPTIONS)
+    compiled = numba.njit(function, **_OPTIONS)
+    compiled.compile = _interrupts_held()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # Numba found no writable folder
-        compiled._cache = _Cache(function)
+        compiled._cache = cache.KernelCache(function)
     return compiled
 
 
 def helper(function: Kernel) -> Any:
-    """Compile a function that only kernels call. It is inlined into them, and never inherits `fastmath`."""
-    return numba.njit(function, fastmath=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    """Compile a function that only kernels call. It is inlined into them."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def routine(function: Kernel) -> Any:
     """Compile a large function that several kernels call, once for all of them."""
-    return numba.njit(function, fastmath=False, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@functools.cache
-def _fingerprint() -> str:
-    """What Numba's own cache key leaves out: the other kernel files, and the compiler's settings."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {numba.config.OPT}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
-
-
-class _Store:
-    """One file per compilation, named by its key and moved into place whole.
-
-    Numba's own store numbers its files through an unlocked index, so processes that start together can load each
-    other's signatures.
-    """
-
-    def __init__(self, folder: str, name: str) -> None:
-        self._folder, self._name = Path(folder), name
-
-    def load(self, key: object) -> Any:
-        try:
-            return pickle.loads(self._path(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-
-    def save(self, key: object, compiled: Any) -> None:
-        partial = self._folder / f"{uuid.uuid4().hex}.partial"
-        with contextlib.suppress(OSError):  # a full disk only costs the next process a compilation
-            partial.write_bytes(serialize.dumps(compiled))
-            partial.replace(self._path(key))
-
-    def _path(self, key: object) -> Path:
-        digest = hashlib.sha256(f"{_fingerprint()} {key!r}".encode()).hexdigest()
-        return self._folder / f"{self._name}.{digest[:24]}.nbc"
-
-
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Kernel) -> None:
-        super().__init__(function)
-        self._cache_file = _Store(self._cache_path, self._impl.filename_base)
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """LLVM calls back into Python, where a KeyboardInterrupt is lost and leaves half a kernel. So Ctrl-C waits."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
