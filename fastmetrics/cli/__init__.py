@@ -5,9 +5,22 @@ import sys
 import typer
 
 from fastmetrics import messages
-from fastmetrics.cli import compare, confusion, demo, fid, info, launch, output, recsys, reid, roc, rprecision, topk
+from fastmetrics.cli import (
+    compare,
+    confusion,
+    demo,
+    exits,
+    fid,
+    info,
+    launch,
+    output,
+    recsys,
+    reid,
+    roc,
+    rprecision,
+    topk,
+)
 from fastmetrics.extras import NoGpuError
-from fastmetrics.text import printable
 
 BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError)
 
@@ -25,19 +38,16 @@ for _module in (demo, reid, recsys, rprecision, confusion, topk, roc, fid, compa
 
 def main(may_join_torchrun: bool = False) -> None:
     """Only ``python -m fastmetrics`` joins a ``torchrun``, so the script can be called from inside such a job."""
-    with launch.process_group(may_join_torchrun):
+    with exits.on_signals(), launch.process_group(may_join_torchrun):
         try:
             with launch.together(), messages.command_line(output.say):
                 status = _run()
         except BAD_INPUT as error:
+            if exits.status_for(error):
+                raise
             status = 2
-            if launch.is_main():
-                message = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else str(error)  # type: ignore[union-attr]
-                print(
-                    f"error: {printable(' '.join(message.splitlines())) or type(error).__name__}",
-                    file=sys.stderr,
-                    flush=True,
-                )
+            message = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else str(error)  # type: ignore[union-attr]
+            output.say(f"error: {' '.join(message.splitlines()) or type(error).__name__}")
     sys.exit(status)
 
 
@@ -45,5 +55,7 @@ def _run() -> int | str | None:
     try:
         app(prog_name="fastmetrics")
     except SystemExit as stop:
+        if exits.status_for(stop):
+            raise
         return stop.code
     return 0

@@ -4,7 +4,8 @@ import glob
 import itertools
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ class Engine:
         self.threads: int = config["threads"]
         self._resources = ExitStack()
         self._database = self._resources.enter_context(duckdb.connect(config=config))
+        self._worker = self._resources.enter_context(ThreadPoolExecutor(1))
         self._numbers = itertools.count()
         self.run("SET enable_progress_bar = false; SET python_enable_replacements = false")
         self.run(_MACROS)
@@ -67,30 +69,27 @@ class Engine:
     def __enter__(self) -> "Engine":
         return self
 
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+    def __exit__(self, *error: Any) -> None:
         self._resources.close()
-        if isinstance(error, duckdb.OutOfMemoryException):
-            raise MemoryError("the tables do not fit in memory") from error
 
-    def run(self, query: str, *parameters: Any) -> Any:
-        return self._database.execute(query, parameters)
-
-    def rows(self, query: str) -> list[Any]:
-        return self.run(query).fetchall()
+    def run(self, query: str, *parameters: Any) -> list[Any]:
+        """The rows of the answer."""
+        return self._wait_for(lambda: self._database.execute(query, parameters).fetchall())
 
     def row(self, query: str) -> Any:
         """The answer's one row, or None."""
-        return next(iter(self.rows(query)), None)
+        return next(iter(self.run(query)), None)
 
     def value(self, query: str) -> Any:
         """The first cell of that row, or None."""
         return next(iter(self.row(query) or ()), None)
 
     def arrays(self, query: str) -> list[NDArray[Any]]:
-        return [np.asarray(column) for column in self._database.sql(query).fetchnumpy().values()]
+        columns = self._wait_for(lambda: self._database.sql(query).fetchnumpy())
+        return [np.asarray(column) for column in columns.values()]
 
     def types(self, relation: str) -> dict[str, str]:
-        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {relation}")}
+        return {name: kind for name, kind, *_ in self.run(f"DESCRIBE {relation}")}
 
     def create(self, kind: str, query: str) -> str:
         """The name of a new TABLE or VIEW."""
@@ -118,6 +117,18 @@ class Engine:
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="fastmetrics-"))
         return Path(folder, "table.csv")
 
+    def _wait_for(self, query: Callable[[], Any]) -> Any:
+        """DuckDB may not notice Ctrl-C, so it works on another thread while this one listens."""
+        answer = self._worker.submit(query)
+        try:
+            return answer.result()
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError("the tables do not fit in memory") from error
+        finally:
+            while not answer.done():  # a query that has not begun would miss a single interrupt
+                self._database.interrupt()
+                wait([answer], timeout=0.05)
+
     def _new_name(self) -> str:
         return f"t{next(self._numbers)}"
 
@@ -127,8 +138,6 @@ def reading(source: str | os.PathLike[str]) -> Iterator[None]:
     """Turn the engine's complaint about an input into an error that names it."""
     try:
         yield
-    except (duckdb.InterruptException, duckdb.OutOfMemoryException):
-        raise
     except duckdb.Error as error:
         if "Invalid unicode" in str(error):
             raise ValueError(f"{source} is not UTF-8 text; save it with that encoding") from error

@@ -91,11 +91,11 @@ def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str
         outer = engine.create(
             "TABLE", f"SELECT unnest(json_keys(json)) AS key, unnest(json_extract(json, '$.*')) AS held FROM {whole}"
         )
-    if are_columns([key for (key,) in engine.rows(f"SELECT key FROM {outer} LIMIT 1000")]):
+    if are_columns([key for (key,) in engine.run(f"SELECT key FROM {outer} LIMIT 1000")]):
         if engine.value(f"SELECT bool_or(json_type(held) = 'OBJECT') OR count(DISTINCT key) = count(*) FROM {outer}"):
             raise ValueError(f"the keys of {path} are names of columns; save it as .jsonl, with one record a line")
         return None
-    kinds = {kind for (kind,) in engine.rows(f"SELECT DISTINCT held[1] FROM (SELECT held::TEXT AS held FROM {outer})")}
+    kinds = {kind for (kind,) in engine.run(f"SELECT DISTINCT held[1] FROM (SELECT held::TEXT AS held FROM {outer})")}
     if kinds == {"{"}:
         inner = "unnest(json_keys(held)), unnest(json_extract_string(held, '$.*'))"
     elif kinds == {"["}:

@@ -98,7 +98,7 @@ class Table:
         values = f"SELECT field, nullif({value}, 'nan') AS n FROM {cells} WHERE {is_filled}"
         with reading(self.source):
             spans = f"SELECT field, min(n), max(n) FROM ({values}) GROUP BY field HAVING 2 * count(n) > count(*)"
-            return {column: (low, high) for column, low, high in self.engine.rows(f"{spans} ORDER BY field")}
+            return {column: (low, high) for column, low, high in self.engine.run(f"{spans} ORDER BY field")}
 
     def is_numeric(self, field: int) -> bool:
         return field in self.ranges([field])
