@@ -3,7 +3,7 @@
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +72,35 @@ def run_in_batches(
 
 @contextmanager
 def exact_inference() -> Iterator[None]:
-    """No gradients, and neither a caller's autocast nor TF32 convolutions, which move FID."""
+    """No gradients, and neither a caller's autocast nor TF32 or bfloat16 products, which move FID."""
     with (
         torch.inference_mode(),
         torch.autocast("cpu", enabled=False),
         torch.autocast("cuda" if torch.cuda.is_available() else "cpu", enabled=False),
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+        _full_precision(),
     ):
+        yield
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Only settings that do not follow their parent are touched, so that afterwards the others still do."""
+    backends = torch.backends
+    with ExitStack() as restore:
+
+        def change(owner: Any, name: str, value: Any) -> None:
+            if (before := getattr(owner, name)) != value:
+                restore.callback(setattr, owner, name, before)
+                setattr(owner, name, value)
+
+        change(backends.cudnn, "benchmark", False)
+        if hasattr(backends, "fp32_precision"):
+            families = (backends.cudnn, backends.mkldnn)
+            operations = [getattr(family, name) for family in families for name in ("conv", "rnn")]
+            for owner in (backends, *families, *operations, backends.cuda.matmul, backends.mkldnn.matmul):
+                change(owner, "fp32_precision", "ieee")
+        else:  # before torch 2.9
+            change(backends.cudnn, "allow_tf32", False)
+            restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
         yield

@@ -246,3 +246,33 @@ def test_images_as_programs_hold_them(rng):
         assert fm.fid.from_images(images, same, extractor=mean_colours).value == pytest.approx(0, abs=1e-9)
     with pytest.raises(ValueError, match="several parts of a batch hold images"):
         fm.fid.stats_of_images([[planes, planes]], extractor=mean_colours)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "pass",
+        "backends.fp32_precision = 'tf32'",
+        "backends.fp32_precision = 'ieee'",
+        "backends.mkldnn.conv.fp32_precision = 'bf16'; backends.cudnn.fp32_precision = 'tf32'",
+        "torch.set_float32_matmul_precision('medium'); backends.cudnn.allow_tf32 = True",
+    ],
+)
+def test_networks_run_in_full_precision_and_leave_torch_as_it_was(setting):
+    code = f"""
+import torch
+from torch import backends
+from fastmetrics.encoders.runtime import run_in_batches
+{setting}
+owners = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv
+def precisions():
+    return [owner.fp32_precision for owner in owners]
+def under_another_default():
+    default, backends.fp32_precision = backends.fp32_precision, "ieee"
+    found, backends.fp32_precision = precisions(), default
+    return found
+before, inside = (precisions(), under_another_default()), []
+list(run_in_batches(lambda batch: inside.extend(precisions()) or batch, [torch.ones(1)], torch.device("cpu"), None))
+assert set(inside) == {{"ieee"}} and (precisions(), under_another_default()) == before
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
