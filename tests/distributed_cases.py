@@ -121,6 +121,15 @@ def traffic_does_not_grow_with_the_gallery():
     assert sent(50_000) < 1.01 * sent(2000)
 
 
+def merging_gathers_no_state():
+    own, sizes, exchange = fm.confusion.Accumulator(300), [], Ranks.exchange
+    own.update(target=[299], pred=[0])
+    Ranks.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
+    merged = fm.distributed.merge(own).compute()
+    Ranks.exchange = exchange
+    assert merged.matrix[299, 0] == dist.get_world_size() and max(sizes) < 1000
+
+
 def on_last_rank(odd, usual):
     return odd if dist.get_rank() == dist.get_world_size() - 1 else usual
 
@@ -141,7 +150,8 @@ CALLS = [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gal
 CALLS += [(recsys, kind, sharded) for kind in KINDS for sharded in ("users", "items")]
 CALLS += [(case, kind) for case in (reid_distances, rprecision) for kind in KINDS]
 CALLS += [(accumulators, kind) for kind in ("uneven", "empty", "shuffled")] + [
-    (traffic_does_not_grow_with_the_gallery,)
+    (traffic_does_not_grow_with_the_gallery,),
+    (merging_gathers_no_state,),
 ]
 CASES = {"-".join([case.__name__, *arguments]): functools.partial(case, *arguments) for case, *arguments in CALLS}
 FAILURES = {
@@ -151,6 +161,25 @@ FAILURES = {
     "other option": (reid_with(max_rank=5), "max_rank is 50 in one and 5 in the other"),
     "other width": (reid_with(gallery=GALLERY[:, :2]), "different widths"),
     "other queries": (reid_with(query=QUERY * 2), "different settings: queries"),
+    "other queries of equal norms": (reid_with(query=-QUERY), "different settings: queries"),
+    "another gallery of equal norms": (
+        lambda: fm.distributed.reid(
+            QUERY, on_last_rank(-GALLERY, GALLERY), QUERY_LABELS[0], GALLERY_LABELS[0], sharded="queries"
+        ),
+        "different settings: gallery",
+    ),
+    "another catalogue": (
+        lambda: fm.distributed.recsys(QUERY, on_last_rank(-GALLERY, GALLERY), TEST, sharded="users"),
+        "different settings: items",
+    ),
+    "other users": (
+        lambda: fm.distributed.recsys(on_last_rank(-QUERY, QUERY), GALLERY, np.arange(23), sharded="items"),
+        "different settings: users",
+    ),
+    "other texts": (
+        lambda: fm.distributed.rprecision(QUERY, on_last_rank(-GALLERY, GALLERY), true_text=np.arange(23)),
+        "different settings: texts",
+    ),
     "indices on one rank": (reid_with(gallery_indices=np.arange(101)), "some ranks give gallery_indices"),
     "a gap in the indices": (
         lambda: fm.distributed.rprecision(QUERY[:1], GALLERY, indices=[on_last_rank(7, dist.get_rank())], folds=1),

@@ -26,7 +26,7 @@ def merge(accumulator: AnyAccumulator, group: Any = None) -> AnyAccumulator:
         merged = accumulator.blank()
         ranks.agree(**accumulator.settings)
         for turn in range(ranks.size):  # one state at a time, since a state can be gigabytes
-            merged.merge(ranks.exchange(accumulator if turn == ranks.rank else None)[turn])
+            merged.merge(ranks.broadcast(accumulator, turn))
         return merged
 
 

@@ -1,4 +1,4 @@
-"""The one collective that everything here uses, and how a failure on one rank reaches the others."""
+"""The collectives that everything here uses, and how a failure on one rank reaches the others."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +16,15 @@ class _Failure(NamedTuple):
     message: str
 
 
+@contextmanager
+def _connected() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # the connection is lost, so nobody else can be told
+        error.__dict__["on_every_rank"] = True
+        raise
+
+
 class Ranks:
     """The processes of a group. Inside `together`, a rank that fails sends its error in place of its next message."""
 
@@ -28,17 +37,23 @@ class Ranks:
     def exchange(self, message: Any) -> list[Any]:
         """Every rank's message, in rank order. If any is a failure, every rank raises the first."""
         messages: list[Any] = [None] * self.size
-        try:
+        with _connected():
             self._torch.all_gather_object(messages, message, group=self._group)
-        except RuntimeError as error:  # the connection is lost, so nobody else can be told
-            error.__dict__["on_every_rank"] = True
-            raise
         for rank, each in enumerate(messages):
             if isinstance(each, _Failure):
                 shared = each.kind(f"on rank {rank}: {each.message}")
                 shared.__dict__["on_every_rank"] = True
                 raise shared
         return messages
+
+    def broadcast(self, message: Any, source: int) -> Any:
+        """The message of the rank `source`. Gathering would take a buffer of its size for every rank."""
+        self.exchange(None)  # a rank that has failed says so first
+        messages = [message if source == self.rank else None]
+        sender = source if self._group is None else self._torch.get_global_rank(self._group, source)
+        with _connected():
+            self._torch.broadcast_object_list(messages, sender, group=self._group)
+        return messages[0]
 
     @contextmanager
     def together(self) -> Iterator["Ranks"]:

@@ -58,7 +58,7 @@ def recsys(
             test, train = sources.read({"test": test, "train": train}, len(users), count, options)
             split, user_ids = Split.of(test, train, len(users), count, options), sources.user_ids
             if sharded == "users":
-                ranks.agree(items=fingerprint(scores.item_norms, scores.bias))
+                ranks.agree(items=fingerprint(scores.items, scores.bias))
                 kept = split.pick_rows(np.arange(len(users))[shard.rows])
                 own = score_split(backend, run, scores.take_rows(shard.rows), count, kept, options)
                 per_user = PerUser(*(shard.in_input_order(field, axis=-1) for field in cast(Any, own)))
@@ -66,7 +66,7 @@ def recsys(
             else:
                 ranks.agree(
                     users_and_interactions=fingerprint(
-                        scores.query_norms, *split.test.lists, split.test.grades, *split.train
+                        scores.queries, *split.test.lists, split.test.grades, *split.train
                     )
                 )
                 spread = cast(Backend, ShardedBackend(backend, shard))

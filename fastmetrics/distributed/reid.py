@@ -71,9 +71,9 @@ def reid(
             scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
             matches = _matches(query_labels, gallery_labels, options)
             if sharded == "queries":
-                ranks.agree(gallery=fingerprint(scores.item_norms, *gallery_labels))
+                ranks.agree(gallery=fingerprint(scores.items, *gallery_labels))
                 return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
-            ranks.agree(queries=fingerprint(scores.query_norms, *query_labels))
+            ranks.agree(queries=fingerprint(scores.queries, *query_labels))
             matches = _global_matches(items, matches, query_labels, gallery_labels, options)
             per_query = score_queries(cast(Backend, ShardedBackend(backend, items)), run, scores, matches, options)
             return summarise(per_query, options, matches)

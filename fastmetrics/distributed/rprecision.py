@@ -42,6 +42,6 @@ def rprecision(
         pool = Pool.of(len(shard.numbers), len(texts), true if true_text is None else true[shard.rows], groups)
         with start("Ranking", texts, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, images[shard.rows], texts, NAMES, "cosine")
-            ranks.agree(texts_and_groups=fingerprint(scores.item_norms, *pool.own))
+            ranks.agree(texts_and_groups=fingerprint(scores.items, *pool.own))
             hits, tied = score_images(backend, run, scores, replace(pool, indices=shard.numbers), options)
         return summarise(shard.in_input_order(hits), shard.in_input_order(tied), options)

@@ -12,7 +12,9 @@ from fastmetrics.accumulators import kept_samples
 from fastmetrics.arrays import Array, ArrayLike, Ints
 from fastmetrics.dispatch import Execution, needs_host
 from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.primitives.run import spans
 
+DIGEST_VALUES = 2**20
 PADDING_ROWS = 1024
 """Samplers pad at the end, so only this many last rows of each rank are looked for on the others."""
 
@@ -62,13 +64,18 @@ def embedding_rows(ranks: Ranks, value: ArrayLike, name: str, execution: Executi
     return rows if rows.size else np.zeros((0, max(widths, default=1)), np.float32)
 
 
-def fingerprint(*values: Any) -> str:
-    """Stands for arrays that must be the same on every rank."""
+def fingerprint(*values: Array | None) -> str:
+    """A digest of every value of arrays that must be the same on every rank. They are read a tile at a time."""
     digest = hashlib.sha256()
-    for value in values:
-        array = np.asarray(value)
-        digest.update(array.tobytes() if array.dtype.kind in "biuf" else repr(array.tolist()).encode())
-    return digest.hexdigest()[:12]
+    for array in (value for value in values if value is not None):
+        digest.update(repr(array.shape).encode())
+        for rows in spans(len(array), DIGEST_VALUES * len(array) // max(array.size, 1)):
+            tile = arrays.to_host(array[rows])
+            if tile.dtype.kind in "biuf":
+                digest.update(np.ascontiguousarray(tile, tile.dtype.newbyteorder("=")).data)
+            else:
+                digest.update(repr(tile.tolist()).encode())
+    return digest.hexdigest()[:16]
 
 
 def _without_padding(ranks: Ranks, indices: Ints, count: int, name: str) -> tuple[Ints, Ints]:
