@@ -12,6 +12,8 @@ from fastmetrics.files.images import IMAGE_SUFFIXES, list_files, opened
 from fastmetrics.files.palettes import Palette
 
 Mask = NDArray[Any]
+MAX_PIXELS = 2**29
+"""Of all pages together: 512 x 512 x 2,048."""
 
 
 class MaskPair(NamedTuple):
@@ -54,11 +56,21 @@ def read_mask(path: Path, *, lossy: bool = False, by_index: bool = False) -> tup
     with opened(path) as image:
         if image.format in {"JPEG", "MPO"} and not lossy:
             raise ValueError("JPEG changes pixel values, so it cannot hold labels; save masks as PNG")
+        _require_few_pixels(image)
         pages, palettes = zip(*(_page(page, path, by_index) for page in ImageSequence.Iterator(image)), strict=True)
         if len({palette and tuple(palette.colours) for palette in palettes}) > 1 and not by_index:
             raise ValueError("its pages have different palettes; pass --palettes index if the indices are the labels")
         used = sorted({index for palette in palettes if palette for index in palette.used})
         return pages[0] if len(pages) == 1 else np.stack(pages), palettes[0] and palettes[0]._replace(used=used)
+
+
+def _require_few_pixels(image: Any) -> None:
+    """Pillow's guard against decompression bombs looks at one page at a time."""
+    pixels = 0
+    for page in ImageSequence.Iterator(image):
+        pixels += page.width * page.height
+        if pixels > MAX_PIXELS:
+            raise ValueError(f"its pages have over {MAX_PIXELS:,} pixels in all; save a larger volume as .npy")
 
 
 def _page(image: Any, path: Path, by_index: bool) -> tuple[Mask, Palette | None]:

@@ -204,3 +204,12 @@ def test_the_class_axis_of_arrays(command, rng):
     save("pred/a.npy", scores[:3, :3], dtype=np.float32)
     assert "--class-axis 0 or -1" in command.error(f"{LINE} 3")
     assert command.json(f"{LINE} 3 --class-axis -1")["accuracy"] == 1
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_pixel_limit_counts_every_page(command):
+    page = Image.new("1", (9000, 9000))
+    for side in ("target", "pred"):
+        Path(side).mkdir()
+        page.save(f"{side}/a.tif", save_all=True, append_images=[page] * 7, compression="group4")
+    assert "pixels in all" in command.error(f"{LINE} 2")
