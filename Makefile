@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RESULTS := .benchmarks
 
-.PHONY: demo test lint test-bounds test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -20,6 +20,9 @@ lint: .venv/ready
 test-bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -q -n auto --maxprocesses 4 -m kernels
+
+test-lowest:
+	PYTHON=$(PYTHON) bash .ci/check-lowest
 
 test-package:
 	PYTHON=$(PYTHON) bash .ci/check-package
