@@ -77,9 +77,11 @@ def read_sparse(path: PathLike) -> Any:
         return sparse.load_npz(path)
 
 
-def archive_names(path: PathLike) -> list[str]:
+def archive_sizes(path: PathLike) -> dict[str, int]:
+    """The names of the arrays of an ``.npz`` file, and their bytes once unpacked."""
     with reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-        return archive.files
+        assert archive.zip is not None
+        return {entry.filename.removesuffix(".npy"): entry.file_size for entry in archive.zip.infolist()}
 
 
 def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:

@@ -92,7 +92,8 @@ class ImageReader:
         if "samples" not in reading.found or (has_stats and self._is_standard):
             return _reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
         array = bundle[reading.found["samples"]]
-        reading.report(described(array), "its statistics are of the standard network, so are not used" * has_stats)
+        remark = "its statistics are of the standard network, so are not used" if has_stats else ""
+        reading.report(described(array), remark)
         if array.ndim != 2:
             return array
         accumulator = Accumulator(**self.execution)

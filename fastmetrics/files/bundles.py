@@ -12,10 +12,11 @@ from fastmetrics import arrays, storage
 from fastmetrics.arrays import Array, BFloat16
 from fastmetrics.extras import require
 from fastmetrics.identifiers import unbatched
-from fastmetrics.roles import fitting_axes, report
+from fastmetrics.roles import Reading, fitting_axes, report
 
 Loaders: TypeAlias = dict[str, Callable[[], Array]]
 UNNAMED = "(unnamed)"
+_MOST_BYTES_A_LABEL = 1024
 
 _SAFETENSORS_TYPES = {
     "BOOL": "?",
@@ -30,7 +31,9 @@ class Bundle:
 
     noun = "array"
 
-    def __init__(self, source: str, loaders: Loaders) -> None:
+    def __init__(self, source: str, loaders: Loaders, sizes: Mapping[str, int]) -> None:
+        """`sizes` has the bytes of the arrays for which the file tells them."""
+        self._sizes = sizes
         self.source = source
         self.names = list(loaders)
         self._loaders = [functools.cache(load) for load in loaders.values()]
@@ -38,13 +41,17 @@ class Bundle:
     @classmethod
     def open(cls, path: Path) -> "Bundle":
         """An ``.npy`` file, and a torch file of one tensor, have one array without a name."""
-        return cls(str(path), _OPENERS.get(path.suffix.lower(), _open_npy)(path))
+        suffix = path.suffix.lower()
+        sizes = storage.archive_sizes(path) if suffix == ".npz" else {}
+        return cls(str(path), _OPENERS.get(suffix, _open_npy)(path), sizes)
 
     def __getitem__(self, field: int) -> Array:
         return self._loaders[field]()
 
-    def peek(self, field: int) -> Array | None:
-        """An array that may never be used, so that one which cannot be loaded is no error."""
+    def peek(self, field: int, labels: int | None = None) -> Array | None:
+        """An array that may never be used. None if it cannot be loaded, or is too large to be that many `labels`."""
+        if labels is not None and self._sizes.get(self.names[field], 0) > _MOST_BYTES_A_LABEL * (labels + 1):
+            return None
         try:
             return self[field]
         except (TypeError, ValueError):
@@ -60,6 +67,11 @@ class Bundle:
             return np.array_equal(one, other)
         pairs = set(zip(one.tolist(), other.tolist(), strict=True))
         return len(pairs) == len(set(one.tolist())) == len(set(other.tolist()))
+
+
+def bundle_of(reading: Reading) -> Bundle:
+    assert isinstance(reading.fields, Bundle)
+    return reading.fields
 
 
 def is_array_file(path: Path) -> bool:
@@ -97,7 +109,7 @@ def _open_npz(path: Path) -> Loaders:
     def load(name: str) -> Array:
         return storage.read_archive(path, [name])[name]
 
-    return {name: functools.partial(load, name) for name in storage.archive_names(path)}
+    return {name: functools.partial(load, name) for name in storage.archive_sizes(path)}
 
 
 def _open_safetensors(path: Path) -> Loaders:
@@ -152,11 +164,11 @@ def _joined(value: Any, name: str) -> Array:
                 raise ValueError(f"{name} is a list of tuples, whose parts have no names; save each batch as a dict")
             value = value if any(isinstance(each, float) for each in value[0]) else unbatched(value)
         return arrays.view(value, name, host=True)
-    if len({getattr(batch, "shape", (0, -1))[1:] for batch in value}) > 1:
+    shapes = {getattr(part, "shape", None) for part in value}
+    if None in shapes or len({shape[1:] for shape in shapes if shape is not None}) > 1:
         raise ValueError(f"{name} is a list of tensors that are no batches of one array; save them in a dict, by name")
-    if value[0].ndim == 0 or (
-        value[0].ndim == 1 and value[0].is_floating_point() and len({len(row) for row in value}) == 1
-    ):
+    are_rows = value[0].ndim == 1 and value[0].is_floating_point() and len(shapes) == 1
+    if value[0].ndim == 0 or are_rows:
         return arrays.view(value, name, host=True)
     return np.concatenate([arrays.to_host(arrays.view(batch, name, host=True)) for batch in value])
 

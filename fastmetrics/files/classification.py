@@ -202,9 +202,10 @@ def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary
     strays = [label for label in labels if plain_name(label) not in names]
     if 0 < len(strays) < len(labels):
         return ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
+    wanted = "the one, or one for each class" if binary else "one for each class"
     return ValueError(
         f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
-        f"{some([table.names[column] for column in numeric])}. Name {'the one, or ' * binary}one for each class in "
+        f"{some([table.names[column] for column in numeric])}. Name {wanted} in "
         f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, numeric)}"
     )
 

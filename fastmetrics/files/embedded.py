@@ -34,14 +34,14 @@ def read_embedded(path: Path, keys: Given) -> dict[str, Array]:
     images, texts = (found[role].shape[:1] for role in ("images", "texts"))
 
     def could_pair(field: int) -> bool:
-        rows = bundle.peek(field)
+        rows = bundle.peek(field, sum(images))
         if rows is None or rows.shape != images or rows.dtype.kind not in "iu" or not rows.size:
             return False
         is_one_each = len(np.unique(rows)) == len(rows) and rows.min() >= 0 and (rows.max(),) < texts
         return bool(is_one_each and (rows != np.arange(len(rows))).any())
 
     def could_group(field: int) -> bool:
-        labels = bundle.peek(field)
+        labels = bundle.peek(field, sum(texts))
         if labels is None or labels.shape != texts or labels.dtype.kind not in "iuUS":
             return False
         return 1 < len(np.unique(labels)) < len(labels)

@@ -66,7 +66,7 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str, ending: str =
         raise ValueError(f"the folder {folder} has no {kind} ({' '.join(sorted(suffixes))})")
     if not (found := [path for path in every if path.stem.endswith(ending)]):
         raise ValueError(f"none of the {kind} in {folder} has a name that ends in {ending!r}")
-    unused = f"unused: {len(every) - len(found):,} that do not end in {ending!r}" * (len(found) < len(every))
+    unused = f"unused: {len(every) - len(found):,} that do not end in {ending!r}" if len(found) < len(every) else ""
     report(folder, counted(len(found), kind.removesuffix("s")), _by_subfolder(folder, found), unused)
     return found
 

@@ -20,6 +20,8 @@ from fastmetrics.messages import counted, either
 from fastmetrics.roles import plain_name
 
 NoMatch = Literal["skip", "zero"]
+MOST_COLUMNS = 1000
+"""A dict with more keys is one of users."""
 BEIR_HEADER = ["queryid", "corpusid", "score"]
 
 
@@ -87,21 +89,26 @@ class InteractionReader:
         if arrays.is_frame(value):
             return _Opened(frames.open_frame(self.engine, part, value), "a frame")
         if arrays.is_pandas(value) and value.ndim == 1:
-            if value.index.nlevels > 1:
-                return _Opened(frames.open_frame(self.engine, part, value.to_frame(value.name or "value")), "a frame")
-            if not value.index.is_unique:
-                return _nested(frames.open_columns(self.engine, part, {"index": value.index, "values": value}), False)
-            return _nested(frames.open_nested(self.engine, part, value.to_dict()), False)
+            return self._open_series(value, part)
         if not isinstance(value, Mapping):
             raise TypeError(
                 f"{part} must be a frame with named columns, a {{query: {{doc: value}}}} dict or a path, "
                 f"not a {type(value).__name__}; for item indices, see from_lists"
             )
-        if self._is_header([name for name in value if isinstance(name, str)] if len(value) < 1000 else [], part):
+        if len(value) < MOST_COLUMNS and self._is_header([name for name in value if isinstance(name, str)], part):
             if any(isinstance(column, Mapping) for column in value.values()):
                 raise ValueError(f"the keys of {part} are names of columns; give each a list, or pass a frame")
             return _Opened(frames.open_columns(self.engine, part, value), "a dict of columns")
         return _nested(frames.open_nested(self.engine, part, value), True)
+
+    def _open_series(self, series: Any, part: str) -> _Opened:
+        """Items or lists of items by user, or values by user and item."""
+        if series.index.nlevels > 1:
+            return _Opened(frames.open_frame(self.engine, part, series.to_frame(series.name or "value")), "a frame")
+        if series.index.is_unique:
+            return _nested(frames.open_nested(self.engine, part, series.to_dict()), False)
+        items = series.explode()
+        return _nested(frames.open_columns(self.engine, part, {"index": items.index, "values": items}), False)
 
     def _open_file(self, path: Path, part: str) -> _Opened:
         suffix = text.suffix_of(path)

@@ -218,7 +218,8 @@ def _score_matrix(
     execution: Execution,
 ) -> PerUser:
     if arrays.is_pandas(scores):
-        sources.refuse_ignored_labels([test, train], *[None, *scores.axes][-2:])
+        user_labels = scores.index if scores.ndim == 2 else None
+        sources.refuse_ignored_labels([test, train], user_labels, scores.axes[-1])
     given = {"test": test, "train": train}
     with start("Ranking", scores, **execution) as (backend, run):
         if arrays.is_flat(scores):

@@ -53,10 +53,11 @@ def test_frames_with_ids_of_any_type(holder, spell):
         {np.int32(1): np.array([10]), 2: torch.tensor([12])},
         {1.0: 10, 2: 12.0},
         pd.Series([[12], [10]], [2, 1]),
+        pd.Series([[12], [10], [10]], [2, 1, 1]),
         pd.DataFrame(TEST).astype(np.float32),
         pd.DataFrame(TEST).groupby(["user", "item"]).size(),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_other_ways_to_hold_a_test(test):
     assert fm.recsys.from_run(pl.DataFrame(RUN), test).mrr == {10: 0.75}
