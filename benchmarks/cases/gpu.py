@@ -73,7 +73,7 @@ def confusion(scale: float) -> Job:
 
 def candidates(scale: float) -> Job:
     sides = rprecision.embeddings(scale)
-    listed = fm.rprecision.draw_candidates(*map(len, sides))
+    listed = fm.rprecision.draw_candidates(*map(len, sides), true_text=np.arange(len(sides[0])))
     images, texts, places = on_card(scale, *sides, listed)
 
     def with_torch() -> Any:

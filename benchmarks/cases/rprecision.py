@@ -21,7 +21,7 @@ def embeddings(scale: float) -> tuple[Any, Any]:
 
 def ranking(scale: float) -> Job:
     images, texts = embeddings(scale)
-    candidates = fm.rprecision.draw_candidates(len(images), len(texts))
+    candidates = fm.rprecision.draw_candidates(len(images), len(texts), true_text=np.arange(len(images)))
 
     def peers() -> list[Rival]:
         import torch
@@ -56,11 +56,15 @@ def ranking(scale: float) -> Job:
 
 def drawing(scale: float) -> Job:
     images, texts = embeddings(scale)
-    draw, some = functools.partial(fm.rprecision.draw_candidates, num_texts=len(texts)), min(len(images), 2000)
+    some = min(len(images), 2000)
+
+    def draw(count: int, **how: Any) -> Any:
+        return fm.rprecision.draw_candidates(count, len(texts), true_text=np.arange(count), **how)
+
     floor = Rival("ranking them", functools.partial(fm.rprecision.from_candidates, images, texts, draw(len(images))))
     return Job(
         lambda: draw(len(images)),
-        Rival("reference", lambda: draw(some, true_text=np.arange(some), backend="reference"), some / len(images)),
+        Rival("reference", lambda: draw(some, backend="reference"), some / len(images)),
         [floor],
     )
 
@@ -73,7 +77,10 @@ def expectation(scale: float) -> Job:
         lambda: fm.rprecision.expected(images[:some], texts, true_text=np.arange(some), backend="reference").hits,
         some / len(images),
     )
-    return Job(lambda: fm.rprecision.expected(images, texts).hits, reference, bare_product(images, texts, 0.25))
+    true = np.arange(len(images))
+    return Job(
+        lambda: fm.rprecision.expected(images, texts, true_text=true).hits, reference, bare_product(images, texts, 0.25)
+    )
 
 
 def pipeline(scale: float) -> Job:
