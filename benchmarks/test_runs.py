@@ -16,7 +16,7 @@ import pytest
 import fastmetrics as fm
 from benchmarks import harness
 
-TURNS = 3
+TURNS = 7
 PEER_ON_FILES = """
 import sys, pytrec_eval
 run, qrels = pytrec_eval.parse_run(open(sys.argv[1])), pytrec_eval.parse_qrel(open(sys.argv[2]))

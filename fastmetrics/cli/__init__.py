@@ -1,5 +1,7 @@
 """The ``fastmetrics`` command: one file for each subcommand."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -38,6 +40,7 @@ for _module in (demo, reid, recsys, rprecision, confusion, topk, roc, fid, compa
 
 def main(may_join_torchrun: bool = False) -> None:
     """Only ``python -m fastmetrics`` joins a ``torchrun``, so the script can be called from inside such a job."""
+    atexit.register(gc.freeze)  # or Python spends a tenth of a short command collecting what the system frees anyway
     with exits.on_signals(), launch.process_group(may_join_torchrun):
         try:
             with launch.together(), messages.command_line(output.say):

@@ -87,7 +87,7 @@ def _read_table(path: Path, required: list[Role], given: Given) -> dict[str, lis
         table = open_table(engine, path, required, given, f"Add one, or pass {_cure('caption', 'NAME')}")
         reading = Reading(table, [*required, GROUP] if IMAGE in required else required, given, _cure)
         reading.require(*(role.name for role in required))
-        rows = table.take({f"{role}_text": (column, "text") for role, column in reading.found.items()})
+        rows = table.take({f"{role}_text": (column, "text") for role, column in reading.found.items()}).rows
         texts = {role: engine.arrays(f"SELECT {role}_text FROM {rows}")[0].tolist() for role in reading.found}
         if IMAGE in required:
             image = reading.found["image"]

@@ -54,7 +54,7 @@ class RowFinder:
                 "VIEW", f"SELECT *, {self._counted(side, axis)} AS {axis.role}_row FROM {side.rows}"
             )
         name = either(f"{axis.role}_ids", f"--{axis.role}-ids")
-        ids = frames.open_columns(self.engine, name, {name: axis.ids}).take({side.column: (0, "id")})
+        ids = frames.open_columns(self.engine, name, {name: axis.ids}).take({side.column: (0, "id")}).rows
         numbered = self.engine.create("TABLE", f"SELECT *, row_number() OVER () - 1 AS {axis.role}_row FROM {ids}")
         side, known = partners.of_one_type(self.engine, side, Side(name, numbered, axis.role), self.compare)
         if self.compare == "auto":

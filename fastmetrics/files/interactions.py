@@ -29,6 +29,8 @@ class Interactions(NamedTuple):
     source: str
     rows: str
     """A relation of user_id, item_id and the `values`, in the order of the input."""
+    users: str
+    """A relation of the distinct user_id."""
     values: list[str]
     """Some of grade, rank, score and distance."""
     as_trec_eval: bool
@@ -76,11 +78,11 @@ class InteractionReader:
         values = [role for role in ("grade", *ORDERS) if role in reading.found]
         columns: dict[str, tuple[int, Kind]] = {f"{role}_id": (reading.found[role], "id") for role in ("user", "item")}
         columns |= {role: (reading.found[role], "number") for role in values}
-        found = Interactions(table.source, table.take(columns), values, opened.as_trec_eval)
+        taken = table.take(columns, grouped="user_id")
+        found = Interactions(table.source, taken.rows, taken.groups, values, opened.as_trec_eval)
         if layout := opened.signature:
             self._require_signature(layout, table, found.rows, part)
-        size = counted(self.engine.value(f"SELECT count(*) FROM {found.rows}"), "row")
-        reading.report(f"{opened.kind}, {size}", self._rule(found, part))
+        reading.report(f"{opened.kind}, {counted(taken.size, 'row')}", self._rule(found, part))
         return found
 
     def _open(self, value: Any, part: str) -> _Opened:

@@ -52,7 +52,7 @@ def judge(engine: Engine, run: Interactions, test: Interactions, compare: Compar
     for role in ("user", "item"):
         sides = partners.of_one_type(engine, run.side(role), test.side(role), compare)
         run, test = run._replace(rows=sides[0].rows), test._replace(rows=sides[1].rows)
-    codes = _Codes(engine, run, test)
+    codes = _Codes(engine, run, test, compare)
     if compare == "auto":
         partners.refuse_twins(engine, *codes.user_sides)
         partners.refuse_twins(engine, run.side("item"), Side(test.source, codes.items, "item"))
@@ -76,9 +76,11 @@ def judge(engine: Engine, run: Interactions, test: Interactions, compare: Compar
 class _Codes:
     """Numbers for all the users, and for the items of the test. Any other item's code is a hash, above all those."""
 
-    def __init__(self, engine: Engine, run: Interactions, test: Interactions) -> None:
-        served, tested = (engine.create("TABLE", f"SELECT DISTINCT user_id FROM {each.rows}") for each in (run, test))
-        self.user_sides = Side(run.source, served, "user"), Side(test.source, tested, "user")
+    def __init__(self, engine: Engine, run: Interactions, test: Interactions, compare: CompareIds) -> None:
+        self.user_sides = partners.of_one_type(
+            engine, Side(run.source, run.users, "user"), Side(test.source, test.users, "user"), compare
+        )
+        served, tested = (side.rows for side in self.user_sides)
         most_users = engine.value(f"SELECT (SELECT count(*) FROM {served}) + (SELECT count(*) FROM {tested})")
         self.item_bits = 63 - most_users.bit_length()
         both = f"SELECT user_id, true AS served FROM {served} UNION ALL SELECT user_id, false FROM {tested}"
@@ -112,16 +114,16 @@ class _Ranker:
         """`judged` has the pairs of the test, rising."""
         rows = self._codes.joined(self._run.rows if self._run.values else self._placed)
         pairs, rounded = self._engine.arrays(f"SELECT {self._codes.pair}, {self._rounded} FROM {rows}")
+        item_bits = self._codes.item_bits
         with ThreadPoolExecutor(min(2, self._engine.threads)) as pool:
-            packing = pool.submit(sort_keys.by_score, pairs, self._codes.item_bits, rounded)
-            hit_rows, entries = pool.submit(sort_keys.find, pairs, judged, self._codes.item_bits).result()
-            hits, rounded = pairs[hit_rows], rounded[hit_rows]
-            by_score = packing.result()
+            rising = pool.submit(sort_keys.sorted_by_score, pairs, item_bits, rounded)
+            found = pool.submit(sort_keys.find, pairs, judged, item_bits)
             repeats = pool.submit(sort_keys.repeated, pairs)
-            pool.submit(by_score.sort).result()
-            before, equal = sort_keys.count_better(by_score, sort_keys.by_score(hits, self._codes.item_bits, rounded))
+            hit_rows, entries = found.result()
+            hits, rounded = pairs[hit_rows], rounded[hit_rows]
+            before, equal = sort_keys.count_better(rising.result(), sort_keys.by_score(hits, item_bits, rounded))
         self._refuse_repeats(repeats.result())
-        del pairs, by_score, packing
+        del pairs, rising
 
         ranks = before + 1
         if len(shared := np.flatnonzero(equal > 1)):

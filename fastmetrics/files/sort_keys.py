@@ -24,9 +24,8 @@ def highest_of_each(keys: Keys, values: Floats) -> tuple[Keys, Floats]:
 
 
 def repeated(keys: Keys) -> Keys:
-    """Those that occur again. This sorts `keys` in place."""
-    keys.sort()
-    return keys[1:][keys[1:] == keys[:-1]]
+    rising = np.sort(keys)
+    return rising[1:][rising[1:] == rising[:-1]]
 
 
 def find(keys: Keys, wanted: Keys, item_bits: int) -> tuple[Ints, Ints]:
@@ -57,6 +56,14 @@ def by_score(pairs: Keys, item_bits: int, scores: Rounded) -> Keys:
         bits = (scores[part] + np.float32(0)).view(np.int32)  # the sum turns -0.0 into 0.0
         bits ^= bits >> 31 | np.int32(-(2**31))  # a negative float's bits run backwards
         keys[part] = pairs[part] >> item_bits << 32 | bits.view(np.uint32)
+    return keys
+
+
+def sorted_by_score(pairs: Keys, item_bits: int, scores: Rounded) -> Keys:
+    """A run is often written user by user and best first, and then needs no sort."""
+    keys = by_score(pairs, item_bits, scores)
+    if (keys[1:] < keys[:-1]).any():
+        keys.sort()
     return keys
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,14 @@ class RowRule:
     reason: str
 
 
+class Taken(NamedTuple):
+    rows: str
+    """A relation, in the order of the table."""
+    size: int
+    groups: str
+    """A relation of the distinct values of the grouped column."""
+
+
 class Table:
     """A view whose columns are c0, c1, ... Nothing is read until `take` asks for it."""
 
@@ -46,17 +54,17 @@ class Table:
             self.cells = engine.create("VIEW", cells)
             self.types = list(engine.types(self.cells).values())
 
-    def take(self, columns: Mapping[str, tuple[int, Kind]]) -> str:
-        """The name of a new relation of these columns, checked, in the order of the rows.
+    def take(self, columns: Mapping[str, tuple[int, Kind]], *, grouped: str | None = None) -> Taken:
+        """These columns, checked. `grouped` names one with few values, of which only the distinct ones need checking.
 
         Most tables are tidy as they stand. Only one that is not is read again, with each cell cleaned.
         """
-        if rows := self._take(columns, cleaning=False):
-            return rows
-        if not (rows := self._take(columns, cleaning=True)):
+        if taken := self._take(columns, grouped, cleaning=False):
+            return taken
+        if not (taken := self._take(columns, grouped, cleaning=True)):
             self._refuse_first_fault(columns)
         self._refuse_thousands([column for column, kind in columns.values() if kind == "number"])
-        return rows
+        return taken
 
     def unnested(self, columns: list[int]) -> "Table":
         """A row for each entry of those of `columns` that hold lists."""
@@ -71,7 +79,7 @@ class Table:
 
     def texts(self, column: int) -> NDArray[Any]:
         """A column as an array of int64, or of strings."""
-        return self.engine.arrays(f"SELECT id FROM {self.take({'id': (column, 'id')})}")[0]
+        return self.engine.arrays(f"SELECT id FROM {self.take({'id': (column, 'id')}).rows}")[0]
 
     def numbers(self, columns: list[int]) -> Floats:
         """rows x columns. The cells go through as one column, so that the query does not grow with their number."""
@@ -137,14 +145,15 @@ class Table:
         stacked = f"(SELECT unnest([{', '.join(cells)}]) AS cell, unnest({columns}) AS field FROM {self.cells})"
         return "number(cell)" if any_text else "cell", stacked
 
-    def _take(self, columns: Mapping[str, tuple[int, Kind]], *, cleaning: bool) -> str | None:
+    def _take(self, columns: Mapping[str, tuple[int, Kind]], grouped: str | None, *, cleaning: bool) -> Taken | None:
         """None if a row has a fault or, without `cleaning`, a cell that needs it."""
         converts = cleaning or any(self.types[column].startswith("ENUM") for column, _ in columns.values())
         holder = "VIEW" if self._in_memory and not converts else "TABLE"
-        values, checks = [], []
+        values, row_checks, group_checks = [], ["true"], ["true"]
         for name, (column, kind) in columns.items():
             is_raw = not cleaning and self._is_text(column)
             values.append(f"{self._raw(column, kind) if is_raw else self._cleaned(column, kind)} AS {name}")
+            checks = group_checks if name == grouped else row_checks
             checks.append(f"count({name}) = count(*)")
             if kind == "number":
                 checks.append(f"NOT isnan(max({name}))")
@@ -152,14 +161,15 @@ class Table:
                 checks.append(f"bool_and(is_clean({name}))")
         if self.rules:
             values.append(f"({' AND '.join(f'({rule.condition})' for rule in self.rules)}) IS TRUE AS is_sound")
-            checks.append("bool_and(is_sound)")
+            row_checks.append("bool_and(is_sound)")
         with reading(self.source):
             rows = self.engine.create(holder, f"SELECT {', '.join(values)} FROM {self.cells}")
-        count, *passed = self.ask(f"SELECT count(*), {', '.join(checks)} FROM {rows}")
+            groups = self.engine.create("TABLE", f"SELECT DISTINCT {grouped} FROM {rows}") if grouped else rows
+        count, *passed = self.ask(f"SELECT count(*), {', '.join(row_checks)} FROM {rows}")
         if not count:
             raise ValueError(f"{self.source} has a header but no rows")
-        if all(passed):
-            return rows
+        if all(passed) and all(self.ask(f"SELECT count(*), {', '.join(group_checks)} FROM {groups}")):
+            return Taken(rows, count, groups)
         self.engine.run(f"DROP {holder} {rows}")
         return None
 
