@@ -4,7 +4,7 @@ torch and CuPy are recognised through ``sys.modules``: whoever holds such an arr
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -112,6 +112,12 @@ def is_flat(value: ArrayLike) -> bool:
     return len(getattr(value, "shape", ())) == 1
 
 
+def as_entries(value: Any) -> Any:
+    """An array as a list, and a lone entry as a list of one. Any other collection stays as it is."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if isinstance(value, Sized) and not isinstance(value, str | bytes) else [value]
+
+
 def is_frame(value: object) -> bool:
     """Whether `value` is a table with named columns: of pandas, Polars or Arrow."""
     if is_pandas(value):
@@ -158,10 +164,10 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
     With `axes`, a list of arrays that each have that many is a list of batches, and is joined.
     """
     if axes is not None and _is_list_of_batches(value, len(axes.split(" x "))):
-        batches = [widened(numbers(batch, name, axes=axes, host=True)) for batch in value]
+        batches = [numbers(batch, name, axes=axes, host=True) for batch in value]
         if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
             raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
-        return np.concatenate(batches)
+        return joined(batches, host=True)
     array = view(value, name, host=host)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
@@ -192,7 +198,7 @@ def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
 
 def _view_tensor(tensor: Any, name: str, host: bool) -> Array:
     torch = sys.modules["torch"]
-    if tensor.layout != torch.strided:
+    if is_sparse_tensor(tensor):
         raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
     if tensor.requires_grad or tensor.is_neg():
         tensor = tensor.detach().resolve_neg()

@@ -1,7 +1,7 @@
-"""Checks of scalar arguments."""
+"""Checks of arguments that are not arrays."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, get_args
 
 MAX_K = 2**62
@@ -11,6 +11,14 @@ def choice(value: Any, name: str, options: Any) -> None:
     """Refuse a `value` that is not one of the strings in the ``Literal`` type `options`."""
     if not isinstance(value, str) or value not in get_args(options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, get_args(options)))}, not {value!r}")
+
+
+def keys(given: Any, name: str, allowed: Collection[str]) -> None:
+    """Refuse anything but a dict whose keys are all `allowed`."""
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{name} must be a dict, not {given!r}")
+    if unknown := [key for key in given if key not in allowed]:
+        raise ValueError(f"{name} has {unknown[0]!r}, but takes only {', '.join(allowed)}")
 
 
 def integer(value: Any, name: str, *, least: int | None = None, most: int | None = None) -> int:

@@ -75,16 +75,16 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
 def position_of(wanted: int | str, name: str, distinct: Identifiers, compare: CompareIds) -> int | None:
     """Where one id lies among the `distinct` ones. Ids from file names are strings, so -1 finds "-1" as well."""
     spelled = as_number(str(wanted)) if compare == "number" else str(wanted)
+    number = as_number(spelled)
     if distinct.dtype.kind != "U":
-        number = as_number(spelled)
         if not number.removeprefix("-").isdecimal():
             return None
         found = np.flatnonzero(distinct == int(number))
         return int(found[0]) if len(found) else None
     found = np.flatnonzero(distinct == spelled)
     if compare == "auto" and NUMBER.fullmatch(spelled):
-        for other in distinct[_may_be_respelled(distinct) | (distinct == as_number(spelled))].tolist():
-            is_twin = other != spelled and as_number(other) == as_number(spelled)
+        for other in distinct[_may_be_respelled(distinct) | (distinct == number)].tolist():
+            is_twin = other != spelled and as_number(other) == number
             if is_twin and (not len(found) or WHOLE_WITH_POINT.fullmatch(other)):
                 raise twins_error(name, spelled, "the ids", other)
     return int(found[0]) if len(found) else None

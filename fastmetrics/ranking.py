@@ -12,6 +12,7 @@ from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix,
 from fastmetrics.primitives.run import Run
 
 Ties = Literal["index", "pessimistic", "optimistic"]
+NoMatch = Literal["skip", "zero"]
 
 MAX_NORM = 1e100
 """Keeps squares and products of norms, and their reciprocals, inside float64. No float32 vector comes near it."""

@@ -1,8 +1,9 @@
-"""Reading NumPy files without running code from them, and writing any file whole or not at all."""
+"""Reading NumPy and torch files without running code from them, and writing any file whole or not at all."""
 
 import hashlib
 import lzma
 import os
+import pickle
 import tokenize
 import uuid
 import zipfile
@@ -14,6 +15,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fastmetrics.extras import require
 
 PathLike = str | os.PathLike[str]
 DAMAGE = (
@@ -104,3 +107,18 @@ def reading(path: PathLike, kind: str = "a NumPy file of numbers or strings", *m
     except damage as error:
         reason = "it is not one, or holds Python objects, which are never loaded" if "pickle" in str(error) else error
         raise ValueError(f"cannot read {path} as {kind}: {reason}") from error
+
+
+def read_torch(path: Path) -> Any:
+    """Tensors, lists and dicts. Nothing else is ever unpickled."""
+    torch = require("torch", "torch", f"Reading {path.suffix} files")
+    with path.open("rb") as stream:
+        try:
+            return torch.load(stream, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise ValueError(
+                f"cannot read {path}: it is damaged, or holds objects that are never loaded, such as NumPy arrays; "
+                "save tensors, lists and dicts alone"
+            ) from error
+        except Exception as error:  # torch.load raises whatever its unpickler trips over
+            raise ValueError(f"cannot read {path} as a torch file: {error}") from error

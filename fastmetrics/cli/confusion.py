@@ -1,7 +1,7 @@
 """``fastmetrics confusion``."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -10,6 +10,7 @@ from fastmetrics import confusion, distributed, plots
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.dispatch import default_threads
+from fastmetrics.files.palettes import PaletteRule
 from fastmetrics.progress import progress_bar
 from fastmetrics.roles import report
 
@@ -35,9 +36,7 @@ def command(
     threshold: Annotated[
         float | None, file_option("Predictions are scores; under 1, a share of white.", metavar="X")
     ] = None,
-    palettes: Annotated[
-        Literal["auto", "index", "colour"], typer.Option(help="auto reads indices, but refuses swapped colours.")
-    ] = "auto",
+    palettes: Annotated[PaletteRule, typer.Option(help="auto reads indices, but refuses swapped colours.")] = "auto",
     one_hot: Annotated[bool | None, typer.Option(help="Whether targets have an axis of classes.")] = None,
     class_axis: Annotated[int | None, file_option("That axis, and that of scores, in a file.", metavar="N")] = None,
     class_names: Annotated[str | None, file_option("a,b,c, or a file with one name a line.", metavar="NAMES")] = None,

@@ -12,10 +12,11 @@ from fastmetrics.cli.options import file_option
 from fastmetrics.files.description import Description, Format, UnknownIds
 from fastmetrics.messages import counted
 from fastmetrics.primitives.ranking import Metric
+from fastmetrics.ranking import NoMatch
 from fastmetrics.recsys import interactions
 from fastmetrics.recsys.formulas import MEANS
 from fastmetrics.recsys.interactions import Judgements
-from fastmetrics.recsys.options import Gain, MapDenominator, NoMatch, Options, Overlap
+from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.sources import Sources
 

@@ -11,8 +11,9 @@ from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.identifiers import identifiers
 from fastmetrics.primitives.ranking import Metric
+from fastmetrics.ranking import NoMatch
 from fastmetrics.regression import CMC_RANKS
-from fastmetrics.reid.options import AveragePrecision, NoMatch
+from fastmetrics.reid.options import AveragePrecision
 
 
 def command(

@@ -1,7 +1,6 @@
 """Checkpoints, devices and batches."""
 
 import itertools
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import torch
 
+from fastmetrics import storage
 from fastmetrics.extras import require
 
 CPU_BATCH = 8
@@ -20,17 +20,12 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     """A flat state dict, without the ``module.`` of data-parallel training. Only tensors are ever unpickled."""
     if not path.is_file():
         raise ValueError(f"there is no checkpoint at {path}")
-    safetensors = (
-        require("safetensors.torch", "images", "Reading safetensors") if path.suffix == ".safetensors" else None
-    )
-    try:
-        state = safetensors.load_file(path) if safetensors else torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise ValueError(
-            f"{path} is not a plain state dict: it is damaged, or holds objects that are never loaded"
-        ) from error
-    except Exception as error:  # torch.load raises whatever its unpickler trips over
-        raise ValueError(f"cannot read the checkpoint {path}: {error}") from error
+    if path.suffix == ".safetensors":
+        safetensors = require("safetensors.torch", "images", "Reading safetensors")
+        with storage.reading(path, "a checkpoint", Exception):
+            state = safetensors.load_file(path)
+    else:
+        state = storage.read_torch(path)
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
         raise ValueError(f"{path} is not a plain state dict of tensors")
     return {str(name).removeprefix("module."): tensor for name, tensor in state.items()}

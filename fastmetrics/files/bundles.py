@@ -1,7 +1,6 @@
 """Files of named arrays: ``.npz``, torch's, safetensors and MATLAB's. No code is ever run from one."""
 
 import functools
-import pickle
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -128,18 +127,7 @@ def _open_safetensors(path: Path) -> Loaders:
 
 
 def _open_torch(path: Path) -> Loaders:
-    torch = require("torch", "torch", f"Reading {path.suffix} files")
-    with path.open("rb") as stream:
-        try:
-            stored = torch.load(stream, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            raise ValueError(
-                f"cannot read {path}: it is damaged, or holds objects that are never loaded, such as NumPy arrays; "
-                "save tensors, lists and dicts alone"
-            ) from error
-        except Exception as error:  # torch.load raises whatever its unpickler trips over
-            raise ValueError(f"cannot read {path} as a torch file: {error}") from error
-    named = dict(_flattened(stored, path))
+    named = dict(_flattened(storage.read_torch(path), path))
     return {name: functools.partial(_joined, value, f"{name} in {path}") for name, value in named.items()}
 
 

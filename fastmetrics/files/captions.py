@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from fastmetrics import checks
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
 from fastmetrics.files.table_files import TABLE_SUFFIXES, open_table
@@ -55,8 +56,7 @@ def read_captioned(
     images: Path, captions: Path | None, extra: list[Path], candidates: int | None, columns: Given
 ) -> Captioned:
     """`captions` is a table or a folder, by default that of the images. `extra` ones only join the wrong captions."""
-    if unknown := [role for role in columns if role not in {IMAGE.name, CAPTION.name, GROUP.name}]:
-        raise ValueError(f"a table of captions has no role {unknown[0]!r}, but image, caption and group")
+    checks.keys(columns, either("columns", "--caption-columns"), (IMAGE.name, CAPTION.name, GROUP.name))
     found = Captioned(list_files(images, IMAGE_SUFFIXES, "images"))
     if (captions or images).is_dir():
         _from_text_files(found, images, captions or images, candidates)

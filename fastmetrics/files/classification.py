@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.files import bundles, class_columns, id_lists, table_files
 from fastmetrics.files.bundles import Bundle
-from fastmetrics.files.engine import Engine
+from fastmetrics.files.engine import FALSE_WORDS, TRUE_WORDS, Engine
 from fastmetrics.files.tables import Table
 from fastmetrics.identifiers import NUMBER, as_number
 from fastmetrics.messages import counted, some, typed
@@ -41,7 +41,7 @@ SCORE = Role(
 PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
 SOME_SCORE = Role("score", (), likely=r"(.*_)?score(_.*)?")
 NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
-TRUTH_VALUES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
 
 
 class Scored(NamedTuple):

@@ -36,9 +36,9 @@ class Description:
             ("columns", self.columns, (*ROLES, *ROLES_OF)),
             ("formats", self.formats, ROLES_OF),
         ):
-            _check_keys(name, given, allowed)
+            checks.keys(given, name, allowed)
         for part, roles in ROLES_OF.items():
-            _check_keys(f"the columns of {part}", self.columns.get(part, {}), roles)
+            checks.keys(self.columns.get(part, {}), f"the columns of {part}", roles)
             checks.choice(self.format_of(part), f"the format of {part}", Format)
 
     def format_of(self, part: str) -> Format:
@@ -78,10 +78,3 @@ def format_cure(part: str, name: Format, **positions: int) -> str:
 
 def _as_name(column: Any) -> str | None:
     return None if column is None else str(column)
-
-
-def _check_keys(name: str, given: Any, allowed: Any) -> None:
-    if not isinstance(given, Mapping):
-        raise TypeError(f"{name} must be a dict, not {given!r}")
-    if unknown := [key for key in given if key not in allowed]:
-        raise ValueError(f"{name} has {unknown[0]!r}, but takes only {', '.join(allowed)}")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fastmetrics import checks
 from fastmetrics.arrays import Array
 from fastmetrics.files.bundles import Bundle, described
 from fastmetrics.messages import either, typed
@@ -25,8 +26,7 @@ ROLES = {
 
 
 def read_embedded(path: Path, keys: Given) -> dict[str, Array]:
-    if unknown := [role for role in keys if role not in ROLES]:
-        raise ValueError(f"embeddings have no role {unknown[0]!r}, but {', '.join(ROLES)}")
+    checks.keys(keys, either("keys", "--keys"), ROLES)
     bundle = Bundle.open(path)
     reading = Reading(bundle, ROLES.values(), keys, _cure)
     reading.require("images", "texts")

@@ -19,6 +19,8 @@ from fastmetrics.identifiers import GROUPED, NUMBER
 
 ODD_SPACES = "\u00a0\u2007\u202f"
 UNSEEN = "\u200b\ufeff"
+TRUE_WORDS = ("true", "yes", "y")
+FALSE_WORDS = ("false", "no", "n")
 _MACROS = rf"""
 -- Accents are composed, since macOS splits them. Spreadsheets and web pages add the unseen characters.
 CREATE MACRO clean_slowly(cell) AS trim(
@@ -34,8 +36,8 @@ CREATE MACRO clean(cell) AS CASE WHEN is_clean(cell) THEN cell ELSE nullif(clean
 CREATE MACRO has_content(cell) AS regexp_matches(cell, '[^\s{ODD_SPACES}{UNSEEN}]');
 CREATE MACRO with_point(cell) AS replace(replace(cell, ',', '.'), chr(8722), '-');
 CREATE MACRO spelled_number(cell) AS CASE
-    WHEN lower(cell) IN ('true', 'yes', 'y') THEN 1
-    WHEN lower(cell) IN ('false', 'no', 'n') THEN 0
+    WHEN lower(cell) IN {TRUE_WORDS} THEN 1
+    WHEN lower(cell) IN {FALSE_WORDS} THEN 0
     WHEN suffix(cell, '%') THEN try_cast(trim(with_point(cell), '% ') || 'e-2' AS DOUBLE)
     ELSE try_cast(with_point(cell) AS DOUBLE)
 END;

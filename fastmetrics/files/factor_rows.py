@@ -84,7 +84,7 @@ class RowFinder:
         keyword = either(f"{axis.role}_ids=", f"--{axis.role}-ids")
         naming = f"for other ids, give each row's with {keyword}" if axis.takes_ids else "for other ids, see from_run"
         number = side.column
-        if self.engine.types(side.rows)[side.column] != "BIGINT":
+        if not partners.has_integers(self.engine, side):
             number = f"try_cast({side.column} AS BIGINT)"
             is_plain = f"({number}::TEXT = {side.column}) IS TRUE"
             is_whole = f"regexp_full_match(id_as_number({side.column}), '[0-9]{{1,18}}')"

@@ -5,7 +5,7 @@ import itertools
 import numbers
 import os
 import sys
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ def open_columns(engine: Engine, source: str, columns: Mapping[Any, Any]) -> Tab
 
 def open_nested(engine: Engine, source: str, nested: Mapping[Any, Any]) -> Table:
     """A row for each inner key of ``{query: {doc: value}}``, or for each entry of ``{query: [doc, ...]}``."""
-    lists = [inner if isinstance(inner, Mapping) else _as_list(inner) for inner in nested.values()]
+    lists = [inner if isinstance(inner, Mapping) else arrays.as_entries(inner) for inner in nested.values()]
     if source == "run" and any(isinstance(inner, set | frozenset) and len(inner) > 1 for inner in lists):
         raise TypeError("run has sets, which have no order; give lists, best first, or {id: score} dicts")
     kinds = {isinstance(inner, Mapping) for inner in lists if len(inner)}
@@ -141,8 +141,3 @@ def _as_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and not np.isnan(value):
         return str(int(value)) if value.is_integer() else str(value)
     return None if value is None or isinstance(value, float | np.floating) else str(value)
-
-
-def _as_list(inner: Any) -> Any:
-    inner = inner.tolist() if hasattr(inner, "tolist") else inner
-    return inner if isinstance(inner, Sized) and not isinstance(inner, str | bytes) else [inner]

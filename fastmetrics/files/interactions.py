@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from fastmetrics import arrays
 from fastmetrics.files import frames, interaction_roles, layouts, table_files, text
@@ -17,9 +17,9 @@ from fastmetrics.files.tables import Kind, Table
 from fastmetrics.files.text import BLANKS, SEPARATORS, Head
 from fastmetrics.files.text_tables import open_text
 from fastmetrics.messages import counted, either
+from fastmetrics.ranking import NoMatch
 from fastmetrics.roles import plain_name
 
-NoMatch = Literal["skip", "zero"]
 MOST_COLUMNS = 1000
 """A dict with more keys is one of users."""
 BEIR_HEADER = ["queryid", "corpusid", "score"]

@@ -31,7 +31,7 @@ class Side(NamedTuple):
 
 def of_one_type(engine: Engine, first: Side, second: Side, compare: CompareIds) -> tuple[Side, Side]:
     """Both sides with integer ids, or else with text."""
-    are_integers = [_has_integers(engine, side) for side in (first, second)]
+    are_integers = [has_integers(engine, side) for side in (first, second)]
 
     def as_text(side: Side, has_integers: bool) -> Side:
         if all(are_integers) or not (has_integers or compare == "number"):
@@ -61,7 +61,7 @@ def require_common_id(engine: Engine, first: Side, second: Side, *, by_chance: b
     )
 
 
-def _has_integers(engine: Engine, side: Side) -> bool:
+def has_integers(engine: Engine, side: Side) -> bool:
     return engine.types(side.rows)[side.column] == "BIGINT"
 
 
@@ -80,7 +80,7 @@ def refuse_twins(engine: Engine, first: Side, second: Side) -> None:
     A side may hold both 007 and 7: they stay apart if one has its partner. No one keeps 7 and 7.0 apart, though.
     `second` is the smaller side.
     """
-    if _has_integers(engine, first):
+    if has_integers(engine, first):
         return
     is_respelled = f"CASE WHEN id >= ':' THEN false WHEN {_MAY_BE_RESPELLED} THEN is_numeric_id(id) END"
     if not any(engine.value(f"SELECT 1 FROM {side.ids} WHERE {is_respelled} LIMIT 1") for side in (second, first)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fastmetrics import checks
 from fastmetrics.files import id_lists
 from fastmetrics.files.bundles import UNNAMED, Bundle, bundle_of, described, with_rows
 from fastmetrics.files.unused_cameras import SIDES, refuse_unused_cameras
@@ -42,8 +43,7 @@ class ReidReader:
     cams: bool
 
     def __post_init__(self) -> None:
-        if unknown := [role for role in self.keys if role not in KEYS]:
-            raise ValueError(f"--keys has the role {unknown[0]!r}, but takes only {', '.join(KEYS)}")
+        checks.keys(self.keys, "--keys", KEYS)
 
     def embeddings(self, paths: list[Path], sides: tuple[str, ...] = tuple(SIDES)) -> dict[str, Any]:
         """From a file for each of `sides`, or from one that holds them all."""

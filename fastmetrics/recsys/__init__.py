@@ -11,11 +11,11 @@ from fastmetrics.arrays import ArrayLike, Floats, Ints
 from fastmetrics.dispatch import Execution, check_execution, start
 from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Metric
-from fastmetrics.ranking import Ties
+from fastmetrics.ranking import NoMatch, Ties
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.formulas import PerUser, RecsysResult, score_users, summarise
 from fastmetrics.recsys.interactions import Split
-from fastmetrics.recsys.options import Gain, MapDenominator, NoMatch, Options, Overlap
+from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.scoring import hits_in_lists, score_split
 from fastmetrics.recsys.sources import Keywords, Sources, count_users

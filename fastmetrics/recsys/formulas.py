@@ -61,6 +61,11 @@ class PerUser(NamedTuple):
     auc: Floats
     tied: NDArray[np.bool_] | None = None
 
+    @property
+    def scored(self) -> NDArray[np.bool_]:
+        """The users who count in the means."""
+        return ~np.isnan(self.means[0, 0])
+
     @classmethod
     def joined(cls, parts: Iterable["PerUser"], options: Options) -> "PerUser":
         cutoffs = len(options.k)
@@ -109,7 +114,7 @@ def score_users(
 
 
 def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = None, **more: Any) -> RecsysResult:
-    scored = ~np.isnan(per_user.means[0, 0])
+    scored = per_user.scored
     if not scored.any():
         least = "" if options.min_grade is None else f" with a grade of {options.min_grade:g} or more"
         raise ValueError(f"no user has a test item{least}, so there is nothing to score")

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from fastmetrics import arrays
 from fastmetrics.arrays import ArrayLike, Floats, Ints
 from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.ranking import NoMatch
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.listed import pair_keys
-from fastmetrics.recsys.options import NoMatch, Options
+from fastmetrics.recsys.options import Options
 
 
 @dataclass(frozen=True)

@@ -128,8 +128,7 @@ def _dense_cure(name: str) -> str:
 def _python_list(row: Any, name: str) -> Any:
     if isinstance(row, Mapping):
         raise TypeError(f"{name} must list items, not dicts; grades go in a sparse array, or {{user: {{item: grade}}}}")
-    row = row.tolist() if hasattr(row, "tolist") else row
-    return row if isinstance(row, Sized) and not isinstance(row, str | bytes) else [row]
+    return arrays.as_entries(row)
 
 
 def _indices(value: ArrayLike, name: str) -> Ints:

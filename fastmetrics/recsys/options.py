@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from fastmetrics import checks
 from fastmetrics.arrays import Floats
-from fastmetrics.ranking import Ties
+from fastmetrics.ranking import NoMatch, Ties
 
 Gain = Literal["binary", "linear", "exponential"]
 MapDenominator = Literal["relevant", "min"]
-NoMatch = Literal["skip", "zero"]
 Overlap = Literal["error", "drop", "keep"]
 MAX_GRADE = {"linear": 1e100, "exponential": 900}
 

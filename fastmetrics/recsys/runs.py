@@ -35,6 +35,6 @@ def score_run(run: Any, test: Any, sources: Sources, options: Options) -> Recsys
     tied = ties.tied_users(len(judged), owners, before, equal, counted.grades[entries], options)
 
     per_user = score_users(hits, counted, options, tied)
-    unserved = ~np.isnan(per_user.means[0, 0]) & ~found.served
+    unserved = per_user.scored & ~found.served
     result = summarise(per_user, options, found.users)
     return dataclasses.replace(result, unjudged=int((~judged).sum()), unserved=int(unserved.sum()))

@@ -8,10 +8,10 @@ from fastmetrics.dispatch import Backend, Execution, start
 from fastmetrics.identifiers import CompareIds
 from fastmetrics.primitives.ranking import Metric, Scores
 from fastmetrics.primitives.run import Run
-from fastmetrics.ranking import Ties
+from fastmetrics.ranking import NoMatch, Ties
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches
-from fastmetrics.reid.options import AveragePrecision, NoMatch, Options
+from fastmetrics.reid.options import AveragePrecision, Options
 from fastmetrics.reid.single_shot import single_shot_cmc
 
 __all__ = ["ReidResult", "from_distances", "from_embeddings", "leave_one_out"]

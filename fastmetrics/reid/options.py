@@ -6,10 +6,9 @@ from typing import Any, Literal
 from fastmetrics import checks
 from fastmetrics.identifiers import CompareIds
 from fastmetrics.primitives.ranking import Metric
-from fastmetrics.ranking import Ties
+from fastmetrics.ranking import NoMatch, Ties
 
 AveragePrecision = Literal["step", "trapezoid"]
-NoMatch = Literal["skip", "zero"]
 MAX_RANK = 10**8
 
 
