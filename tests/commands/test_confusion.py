@@ -213,3 +213,20 @@ def test_the_pixel_limit_counts_every_page(command):
         Path(side).mkdir()
         page.save(f"{side}/a.tif", save_all=True, append_images=[page] * 7, compression="group4")
     assert "pixels in all" in command.error(f"{LINE} 2")
+
+
+def test_a_mask_that_only_looks_one_hot(command):
+    mask = np.eye(2)[np.array([[0, 1, 0], [1, 0, 1]])]
+    save("target/a.npy", mask)
+    save("pred/a.npy", np.ones_like(mask))
+    assert command.cured(f"{LINE} 2", "--no-one-hot")["matrix"] == [[0, 6], [0, 6]]
+
+
+def test_pages_with_different_palettes(command):
+    pages = [Image.fromarray(np.array([[0, 1]], np.uint8)) for _ in range(2)]
+    pages[0].putpalette([0, 0, 0, 200, 0, 0])
+    pages[1].putpalette([0, 0, 0, 0, 200, 0])
+    save("pred/a.npy", [[[0, 1]], [[1, 1]]])
+    Path("target").mkdir()
+    pages[0].save("target/a.tif", save_all=True, append_images=pages[1:])
+    assert command.cured(f"{LINE} 2", "--palettes index")["matrix"] == [[1, 1], [0, 2]]

@@ -355,3 +355,17 @@ def test_archives_that_python_cannot_unpack(command, factors, offset, value):
         Path(name).write_bytes(content)
     for line in (f"{FACTORS} --test test.npz", "reid side.npz side.npz", "roc side.npz --score-column features"):
         assert "cannot read" in command.error(line.replace("roc side.npz", "roc side.npz --target-column ids"))
+
+
+def test_a_train_file_of_lists_or_triples(command, factors):
+    write("test.csv", "user,item / 0,4 / 1,7")
+    write("train.txt", "0 7 5 / 1 3 4")
+    line = f"{FACTORS} --test test.csv --train train.txt -k 2"
+    assert command.cured(line, "--train-format lists")["recall"] == {"2": 1}
+    assert command.cured(line, "--train-format no-header --train-columns user=1,item=2")["recall"] == {"2": 0.5}
+
+
+def test_qrels_without_their_signature(command):
+    write("run.csv", "user,item,score / 1,10,2 / 1,11,1")
+    write("qrels", "1 4 10 0 / 1 5 11 1")
+    assert command.cured("recsys --run run.csv --test qrels", "--test-format trec")["mrr"] == {"10": 0.5}
