@@ -16,10 +16,10 @@ import pytest
 from benchmarks import harness
 from benchmarks.cases import CASES
 from benchmarks.harness import Job
-from fastmetrics import storage
-from fastmetrics.backends.cpu import features
+from fastmetrics.backends.cpu.runtime import instruction_sets
 from fastmetrics.cli.output import print_table
-from fastmetrics.dispatch import default_threads
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.files import storage
 
 BASELINE = Path(__file__).with_name("baseline.json")
 MOST_SLOWER, MOST_LARGER, SLACK_MEGABYTES = 1.25, 1.2, 4
@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--save", action="store_true", help="store this machine's baseline instead of checking")
     saving, stored = parser.parse_args().save, json.loads(BASELINE.read_text())
-    machine = f"{features.CPU_NAME}, {default_threads()} threads"
+    machine = f"{instruction_sets.CPU_NAME}, {default_threads()} threads"
     if not saving and machine not in stored:
         sys.exit(f"There is no baseline for {machine}. Run 'make bench-baseline' on unchanged code first.")
     baseline, rows = stored.setdefault(machine, {}), []

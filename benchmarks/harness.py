@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fastmetrics.dispatch import default_threads
+from fastmetrics.core.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
 TINY = 0.0

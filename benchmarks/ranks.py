@@ -8,7 +8,7 @@ import torch.distributed as dist
 import fastmetrics as fm
 from benchmarks import harness
 from benchmarks.cases import recsys, reid
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.processes import Ranks
 
 
 def main(family: str, scale: float) -> None:

@@ -13,9 +13,10 @@ import threadpoolctl
 
 from benchmarks.cases import CASES, gpu
 from benchmarks.harness import Case
-from fastmetrics import plots, storage
-from fastmetrics.backends.cpu import features
-from fastmetrics.dispatch import default_threads
+from fastmetrics import plots
+from fastmetrics.backends.cpu.runtime import instruction_sets
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.files import storage
 
 ROOT = Path(__file__).parents[1]
 HEADLINES = (
@@ -93,7 +94,7 @@ def target_table(targets: list[list[Any]]) -> str:
 
 def processor(results: dict[str, Any]) -> str:
     brand = results["machine_info"]["cpu"]["brand_raw"]
-    return f"{default_threads()} cores of {brand} ({features.CPU_NAME}; {features.describe()})"
+    return f"{default_threads()} cores of {brand} ({instruction_sets.CPU_NAME}; {instruction_sets.describe()})"
 
 
 def versions(packages: tuple[str, ...]) -> str:

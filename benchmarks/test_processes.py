@@ -7,13 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
-from scipy import linalg
 
-from benchmarks import harness
-from benchmarks.cases import fid
-from fastmetrics.backends.cpu import tridiagonal
 from tests.test_distributed import torchrun
 
 FIRST_CALL = """
@@ -54,21 +49,4 @@ def test_two_ranks(benchmark: Any, family: str, title: str, scale: float) -> Non
     measured = f"{gain:.2f}x; scratch {one['megabytes']:.0f} MB alone, {two['megabytes']:.0f} MB a rank"
     benchmark.extra_info["rows"] = [
         [f"Two single-threaded ranks, sharded {title}", "1.7x one rank", measured, gain >= 1.7]
-    ]
-
-
-def test_eigenvalues(benchmark: Any, scale: float) -> None:
-    width = harness.scaled(2048, scale, 100)
-    matrix = np.asfortranarray(fid.moments_of(fid.features(2 * width, width)[0])[1] / 3)
-
-    def with_lapack() -> Any:
-        return linalg.eigvalsh(matrix, driver="ev", check_finite=False)
-
-    def two_stage() -> Any:
-        return tridiagonal.eigenvalues(matrix.copy("F"))
-
-    np.testing.assert_allclose(benchmark.pedantic(two_stage), with_lapack(), atol=1e-14)
-    gain = harness.best_time(with_lapack, 4 * scale) / harness.best_time(two_stage, 4 * scale)
-    benchmark.extra_info["rows"] = [
-        ["Two-stage eigenvalues, 2,048 x 2,048", "faster than LAPACK's dsyev", f"{gain:.2f}x", gain > 1]
     ]

@@ -1,7 +1,7 @@
 """Fast, exact evaluation metrics: ``fm.<family>.from_<what you have>(...)`` returns a result."""
 
 from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk
-from fastmetrics.regression import assert_no_regression, compare
+from fastmetrics.comparison.baselines import assert_no_regression, compare
 
 __all__ = [
     "assert_no_regression",

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self, Unpack
 
-from fastmetrics import checks
-from fastmetrics.accumulators import BaseAccumulator
-from fastmetrics.arrays import ArrayLike
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.dispatch import Execution, start
-from fastmetrics.results import Result, ratio
+from fastmetrics.core import checks
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.results import Result, ratio
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
 

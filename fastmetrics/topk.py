@@ -6,13 +6,13 @@ from typing import Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks, one_hot, ranking
-from fastmetrics.accumulators import BaseAccumulator, masked
-from fastmetrics.arrays import ArrayLike, Floats
-from fastmetrics.dispatch import Execution, start
+from fastmetrics.core import arrays, checks, one_hot, ranking
+from fastmetrics.core.accumulators import BaseAccumulator, masked
+from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.ranking import Ties
+from fastmetrics.core.results import Result
 from fastmetrics.primitives.ranking import ItemLists, Matrix
-from fastmetrics.ranking import Ties
-from fastmetrics.results import Result
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]
 

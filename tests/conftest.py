@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastmetrics import arrays, dispatch
-from fastmetrics.extras import MissingExtraError, NoGpuError
+from fastmetrics.core import arrays, dispatch
+from fastmetrics.core.extras import MissingExtraError, NoGpuError
 from tests import emulator
 
 settings.register_profile(

@@ -14,7 +14,7 @@ from scipy import sparse
 from torch.utils.data import DistributedSampler
 
 import fastmetrics as fm
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.processes import Ranks
 
 rng = np.random.default_rng(0)
 QUERY, GALLERY = (np.rint(2 * rng.standard_normal((rows, 3))) + 0.5 for rows in (23, 101))  # many exact ties

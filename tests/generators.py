@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from fastmetrics.arrays import BFloat16
+from fastmetrics.core.arrays import BFloat16
 from fastmetrics.primitives.ranking import ItemLists
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)

@@ -17,8 +17,9 @@ import threadpoolctl
 import torch
 
 import fastmetrics as fm
-from fastmetrics import dispatch
-from fastmetrics.backends.cpu import features, fold
+from fastmetrics.backends.cpu.collectors import fold
+from fastmetrics.backends.cpu.runtime import instruction_sets
+from fastmetrics.core import dispatch
 from fastmetrics.primitives import run as run_module
 
 ROOT = Path(__file__).parents[1]
@@ -142,10 +143,12 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
 
 @pytest.mark.parametrize(("name", "flags"), [("haswell", HASWELL), ("x86-64", "+sse2")], ids=["AVX2", "baseline"])
 def test_the_kernels_for_older_processors(name, flags):
-    if not features.HAS_AVX2 or (name == "haswell" and not features.HAS_AVX512):
+    if not instruction_sets.HAS_AVX2 or (name == "haswell" and not instruction_sets.HAS_AVX512):
         pytest.skip("this is the processor's own path, or one that it cannot run")
     env = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": flags, "FASTMETRICS_TEST_EXAMPLES": "25"}
-    described = python("from fastmetrics.backends.cpu import features; print(features.describe())", env=env)
+    described = python(
+        "from fastmetrics.backends.cpu.runtime import instruction_sets; print(instruction_sets.describe())", env=env
+    )
     assert described == {"haswell": "AVX2", "x86-64": "baseline"}[name]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "-m", "kernels", "-p", "no:cacheprovider"],

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fastmetrics as fm
 from benchmarks.harness import Case, Job, Rival, bare_product, scaled
-from fastmetrics.dispatch import default_threads
+from fastmetrics.core.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
 K, WIDTH, TRAIN_ITEMS, TEST_ITEMS = 20, 64, 50, 10

@@ -12,7 +12,7 @@ import numpy as np
 
 import fastmetrics as fm
 from benchmarks.harness import Case, Job, Rival, bare_product, one_read, scaled
-from fastmetrics import synthetic
+from fastmetrics.cli import synthetic
 
 TRAINED, UNTRAINED = synthetic.TRAINED_NOISE, np.inf
 

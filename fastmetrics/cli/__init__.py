@@ -1,4 +1,7 @@
-"""The ``fastmetrics`` command: one file for each subcommand."""
+"""The ``fastmetrics`` command: one file for each subcommand, and the flags and output that they share.
+
+It may import anything, and nothing imports it.
+"""
 
 import atexit
 import gc
@@ -6,7 +9,6 @@ import sys
 
 import typer
 
-from fastmetrics import messages
 from fastmetrics.cli import (
     compare,
     confusion,
@@ -22,7 +24,8 @@ from fastmetrics.cli import (
     rprecision,
     topk,
 )
-from fastmetrics.extras import NoGpuError
+from fastmetrics.core import messages
+from fastmetrics.core.extras import NoGpuError
 
 BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError)
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from fastmetrics import regression
 from fastmetrics.cli import launch, options, output
+from fastmetrics.comparison import baselines
 
 
 def command(
     baseline: Annotated[Path, typer.Argument(help="A result saved with --json.")],
     new: Annotated[Path, typer.Argument(help="Another, made with the same settings.")],
-    tolerance: Annotated[float, typer.Option(help="How much worse a value may get.")] = regression.DEFAULT_TOLERANCE,
+    tolerance: Annotated[float, typer.Option(help="How much worse a value may get.")] = baselines.DEFAULT_TOLERANCE,
     as_json: options.Json = False,
 ) -> None:
     """The changes between two results. Exits with 1 if a metric got worse.
@@ -25,7 +25,7 @@ def command(
     """
     if not launch.is_main():
         return
-    changes = regression.compare(baseline, new, tolerance=tolerance)
+    changes = baselines.compare(baseline, new, tolerance=tolerance)
     if as_json:
         output.print_json(
             {

@@ -9,10 +9,10 @@ import typer
 from fastmetrics import confusion, distributed, plots
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.dispatch import default_threads
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.core.roles import report
 from fastmetrics.files.palettes import PaletteRule
-from fastmetrics.progress import progress_bar
-from fastmetrics.roles import report
 
 RATES = ("iou", "dice", "precision", "recall", "specificity")
 MAX_WORST = 50

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics import reid, synthetic
-from fastmetrics.cli import launch, options, output
+from fastmetrics import reid
+from fastmetrics.cli import launch, options, output, synthetic
 from fastmetrics.cli.reid import headlines
 
 

@@ -7,8 +7,8 @@ import threadpoolctl
 
 import fastmetrics
 from fastmetrics.cli import launch, options, output
-from fastmetrics.dispatch import default_threads
-from fastmetrics.extras import MissingExtraError, NoGpuError
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.core.extras import MissingExtraError, NoGpuError
 
 
 def command(as_json: options.Json = False) -> None:
@@ -19,7 +19,7 @@ def command(as_json: options.Json = False) -> None:
       fastmetrics info
     """
     from fastmetrics.backends import cuda
-    from fastmetrics.backends.cpu import features
+    from fastmetrics.backends.cpu.runtime import instruction_sets
 
     if not launch.is_main():
         return
@@ -38,7 +38,7 @@ def command(as_json: options.Json = False) -> None:
         "cpu backend": f"Numba {metadata.version('numba')}",
         "cuda backend": gpu,
         "threads": default_threads(),
-        "vector instructions": features.describe(),
+        "vector instructions": instruction_sets.describe(),
         "blas": next(blas, "unknown").strip(),
     }
     if as_json:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from fastmetrics.distributed.ranks import Ranks
-from fastmetrics.extras import require
+from fastmetrics.core.extras import require
+from fastmetrics.distributed.processes import Ranks
 
 
 @contextmanager

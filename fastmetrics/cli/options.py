@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from fastmetrics import plots, storage
+from fastmetrics import plots
 from fastmetrics.cli import launch
-from fastmetrics.dispatch import BackendName, Execution
-from fastmetrics.identifiers import CompareIds
-from fastmetrics.ranking import Ties
+from fastmetrics.core.dispatch import BackendName, Execution
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.ranking import Ties
+from fastmetrics.files import storage
 
 
 def file_option(text: str, *names: str, metavar: str = "FILE") -> Any:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics import storage
 from fastmetrics.cli import launch
-from fastmetrics.results import Result
-from fastmetrics.text import printable, spreadsheet_text
+from fastmetrics.core.results import Result
+from fastmetrics.files import storage
+from fastmetrics.files.escaping import printable, spreadsheet_text
 
 UNWRAPPED = 10_000
 """Wide enough that no number is ever cut to fit a terminal."""

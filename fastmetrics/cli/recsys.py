@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from fastmetrics import arrays, distributed, plots, recsys
+from fastmetrics import distributed, plots, recsys
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.core import arrays
+from fastmetrics.core.messages import counted
+from fastmetrics.core.ranking import NoMatch
 from fastmetrics.files.description import Description, Format, UnknownIds
-from fastmetrics.messages import counted
 from fastmetrics.primitives.ranking import Metric
-from fastmetrics.ranking import NoMatch
 from fastmetrics.recsys import interactions
 from fastmetrics.recsys.formulas import MEANS
 from fastmetrics.recsys.interactions import Judgements

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from fastmetrics import arrays, distributed, plots, reid
+from fastmetrics import distributed, plots, reid
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.identifiers import identifiers
+from fastmetrics.comparison.baselines import CMC_RANKS
+from fastmetrics.core import arrays
+from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric
-from fastmetrics.ranking import NoMatch
-from fastmetrics.regression import CMC_RANKS
 from fastmetrics.reid.options import AveragePrecision
 
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import typer
 
-from fastmetrics import storage
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.extras import require
-from fastmetrics.roles import Given
+from fastmetrics.core.extras import require
+from fastmetrics.core.roles import Given
+from fastmetrics.files import storage
 from fastmetrics.rprecision import Embedded, encoding
 from fastmetrics.rprecision.formulas import CaptionTies, Options
 

@@ -1,17 +1,20 @@
-"""Segmentation and classification metrics, all from one confusion matrix."""
+"""Segmentation and classification metrics, all from one confusion matrix.
+
+A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from collections.abc import Iterable
 from typing import Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks
-from fastmetrics.accumulators import BaseAccumulator
-from fastmetrics.arrays import ArrayLike, Ints
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import ConfusionResult, summarise
-from fastmetrics.dispatch import Execution, needs_host, start
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution, needs_host, start
 
 __all__ = ["Accumulator", "ConfusionResult", "from_labels", "from_scores"]
 

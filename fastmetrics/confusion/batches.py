@@ -6,9 +6,9 @@ from numbers import Real
 
 import numpy as np
 
-from fastmetrics import arrays, checks, one_hot
-from fastmetrics.accumulators import kept_samples
-from fastmetrics.arrays import Array, ArrayLike, BFloat16
+from fastmetrics.core import arrays, checks, one_hot
+from fastmetrics.core.accumulators import kept_samples
+from fastmetrics.core.arrays import Array, ArrayLike, BFloat16
 from fastmetrics.primitives.binning import Pairs
 
 MAX_CLASSES = 32_768

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Ints, to_host
-from fastmetrics.dispatch import Backend
+from fastmetrics.core.arrays import Array, Ints, to_host
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.binning import Pairs
 from fastmetrics.primitives.run import Run
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Floats, Ints
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.results import Result, ratio
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
-from fastmetrics.results import Result, ratio
 
 
 @dataclass(frozen=True, repr=False, eq=False)

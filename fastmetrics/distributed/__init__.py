@@ -2,6 +2,8 @@
 
 Every function but `padding_mask` is collective: all ranks of the group call it, and all get the single-process
 result. If one rank has bad input or other settings, all raise the same error.
+
+May import the metric families, and all below them.
 """
 
 from typing import Any, TypeVar
@@ -9,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.accumulators import BaseAccumulator
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.distributed.processes import Ranks
 from fastmetrics.distributed.recsys import recsys
 from fastmetrics.distributed.reid import reid, reid_distances
 from fastmetrics.distributed.rprecision import rprecision

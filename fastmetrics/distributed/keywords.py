@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics.dispatch import Execution
+from fastmetrics.core.dispatch import Execution
 
 
 def split_keywords(function: Callable[..., Any], given: dict[str, Any]) -> tuple[dict[str, Any], Execution]:

@@ -4,11 +4,11 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from fastmetrics import checks, ranking
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import Backend, start
+from fastmetrics.core import checks, ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Backend, start
 from fastmetrics.distributed.keywords import settings_of, split_keywords
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.processes import Ranks
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.recsys import from_embeddings

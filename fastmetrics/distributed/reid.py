@@ -5,14 +5,14 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from fastmetrics import arrays, checks, ranking
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import Backend, start
+from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Backend, start
+from fastmetrics.core.identifiers import identifiers
 from fastmetrics.distributed.keywords import settings_of, split_keywords
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.processes import Ranks
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
-from fastmetrics.identifiers import identifiers
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid import from_distances, from_embeddings, score_queries
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise

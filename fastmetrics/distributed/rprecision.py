@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from fastmetrics import arrays, ranking
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import start
+from fastmetrics.core import arrays, ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import start
 from fastmetrics.distributed.keywords import settings_of, split_keywords
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.distributed.processes import Ranks
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.rprecision import from_embeddings
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, summarise

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.dispatch import Backend
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.distributed.shards import Shard
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, TrueScores
 from fastmetrics.primitives.run import Run

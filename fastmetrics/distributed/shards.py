@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import arrays
-from fastmetrics.accumulators import kept_samples
-from fastmetrics.arrays import Array, ArrayLike, Ints
-from fastmetrics.dispatch import Execution, needs_host
-from fastmetrics.distributed.ranks import Ranks
+from fastmetrics.core import arrays
+from fastmetrics.core.accumulators import kept_samples
+from fastmetrics.core.arrays import Array, ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution, needs_host
+from fastmetrics.distributed.processes import Ranks
 from fastmetrics.primitives.run import spans
 
 DIGEST_VALUES = 2**20

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import ArrayLike
+from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.dropin.torchreid import evaluate
 
 

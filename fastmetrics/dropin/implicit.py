@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics import recsys
-from fastmetrics.arrays import ArrayLike
+from fastmetrics.core.arrays import ArrayLike
 
 
 def ranking_metrics_at_k(

@@ -1,7 +1,7 @@
 """``pytorch_fid.fid_score.calculate_frechet_distance``."""
 
 from fastmetrics import fid
-from fastmetrics.arrays import ArrayLike
+from fastmetrics.core.arrays import ArrayLike
 
 
 def calculate_frechet_distance(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics import reid
-from fastmetrics.arrays import ArrayLike
+from fastmetrics.core.arrays import ArrayLike
 
 
 def evaluate_rank(

@@ -1,7 +1,7 @@
 """The accuracy meters of Ultra-Fast-Lane-Detection v2. Both take logits, with the classes on axis 1."""
 
 from fastmetrics import lanes
-from fastmetrics.arrays import ArrayLike
+from fastmetrics.core.arrays import ArrayLike
 
 
 class AccTopk:

@@ -1,5 +1,8 @@
-"""Image and text networks. Everything here needs torch."""
+"""Image and text networks. Everything here needs torch.
 
-from fastmetrics.extras import require
+May import `files` and `core`.
+"""
+
+from fastmetrics.core.extras import require
 
 require("torch", "images", "Encoding images")

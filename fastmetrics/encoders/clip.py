@@ -6,10 +6,10 @@ from typing import Any
 
 from PIL import Image
 
+from fastmetrics.core.extras import require
 from fastmetrics.encoders import runtime
-from fastmetrics.extras import require
 from fastmetrics.files.images import Rgb
-from fastmetrics.storage import PathLike
+from fastmetrics.files.storage import PathLike
 
 TEXT_BATCH = 128
 SPECIAL_TOKENS = 3

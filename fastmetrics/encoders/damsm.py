@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from fastmetrics import checks
+from fastmetrics.core import checks
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import SIDE, Trunk
 from fastmetrics.files.images import Rgb
-from fastmetrics.storage import PathLike
+from fastmetrics.files.storage import PathLike
 
 TEXT_BATCH = 256
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from fastmetrics import storage
 from fastmetrics.encoders import runtime
 from fastmetrics.encoders.trunk import Trunk
-from fastmetrics.storage import sha256
+from fastmetrics.files import storage
+from fastmetrics.files.storage import sha256
 
 URL = "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/pt_inception-2015-12-05-6726825d.pth"
 TIMEOUT_SECONDS = 30

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from fastmetrics import storage
-from fastmetrics.extras import require
+from fastmetrics.core.extras import require
+from fastmetrics.files import storage
 
 CPU_BATCH = 8
 """Activations of this many images stay in cache. It is fixed, since another size can change a feature's last bits."""

@@ -11,8 +11,8 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from fastmetrics.core.extras import require
 from fastmetrics.encoders.runtime import load_weights
-from fastmetrics.extras import require
 
 LAST_LAYER = {64: "maxpool1", 192: "maxpool2", 768: "Mixed_6e", 2048: "Mixed_7c"}
 SIDE = 299

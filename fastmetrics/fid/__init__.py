@@ -1,16 +1,19 @@
-"""The Fréchet Inception Distance, from features, statistics or images. It is real, and never negative."""
+"""The Fréchet Inception Distance, from features, statistics or images. It is real, and never negative.
+
+A metric family: it may import `pipeline`, `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from typing import Unpack
 
-from fastmetrics import arrays
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.callables import Network
-from fastmetrics.dispatch import Execution, needs_host, start
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Execution, needs_host, start
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import FidResult, distance
 from fastmetrics.fid.images import ImageReader, Preset, Source
 from fastmetrics.fid.stats import Stats
-from fastmetrics.storage import PathLike
+from fastmetrics.files.storage import PathLike
+from fastmetrics.pipeline.networks import Network
 
 __all__ = ["Accumulator", "FidResult", "Stats", "from_features", "from_images", "from_stats", "stats_of_images"]
 

@@ -4,10 +4,10 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks, ranking
-from fastmetrics.accumulators import BaseAccumulator, masked
-from fastmetrics.arrays import Array, ArrayLike
-from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core.accumulators import BaseAccumulator, masked
+from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.fid import factors
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Sums

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmetrics.dispatch import Backend
+from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.results import Result
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import Origin, Stats
 from fastmetrics.primitives.run import Run
-from fastmetrics.results import Result
 
 STANDARD_WEIGHTS = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
 """The SHA-256 of the FID Inception weights."""

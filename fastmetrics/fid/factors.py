@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Floats
-from fastmetrics.dispatch import Backend
+from fastmetrics.core.arrays import Floats
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.run import Run, spans
 

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from fastmetrics import checks, image_sources, storage
-from fastmetrics.arrays import ArrayLike, Floats
-from fastmetrics.callables import Network, rows_from
-from fastmetrics.dispatch import Execution, check_execution, default_threads
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.dispatch import Execution, check_execution, default_threads
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.core.roles import Reading, Role, find_name, report
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
 from fastmetrics.fid.stats import Origin, Stats
-from fastmetrics.progress import progress_bar
-from fastmetrics.roles import Reading, Role, find_name, report
-from fastmetrics.storage import PathLike
+from fastmetrics.files import storage
+from fastmetrics.files.storage import PathLike
+from fastmetrics.pipeline import sources
+from fastmetrics.pipeline.networks import Network, rows_from
 
 Preset = Literal["pytorch-fid", "tensorflow", "clean"]
 DIMS = (64, 192, 768, 2048)
@@ -111,14 +113,14 @@ class ImageReader:
 
         images: Iterator[Any]
         if hasattr(source, "shape"):
-            source = image_sources.as_batch(source)
+            source = sources.as_batch(source)
         if hasattr(source, "shape") or (
             isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source)
         ):
             share = self.own_share(len(source))
             count, images = share.stop - share.start, (source[number] for number in range(share.start, share.stop))
         else:
-            count, images = 0, image_sources.each_image(source)
+            count, images = 0, sources.each_image(source)
         prepare: Callable[[Any], Any] = lambda pixels: pixels  # noqa: E731
         if self.extractor is None:
             from fastmetrics.encoders import resizing
@@ -126,7 +128,7 @@ class ImageReader:
             prepare = functools.partial(resizing.prepare, preset=self.preset)
 
         def load(image: Any) -> Any:
-            pixels = image_sources.as_rgb(image)
+            pixels = sources.as_rgb(image)
             self._image_shape = pixels.shape
             return prepare(pixels)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Floats
-from fastmetrics.callables import Network, rows_from
+from fastmetrics.core.arrays import Floats
+from fastmetrics.pipeline.networks import Network, rows_from
 
 SIDE = 224
 TOLERANCE = 1e-3

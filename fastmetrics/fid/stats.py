@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics import arrays, checks, storage
-from fastmetrics.arrays import ArrayLike, Floats
-from fastmetrics.dispatch import Backend
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.ranking import MAX_NORM
 from fastmetrics.fid import factors
+from fastmetrics.files import storage
+from fastmetrics.files.storage import PathLike
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.run import Run
-from fastmetrics.ranking import MAX_NORM
-from fastmetrics.storage import PathLike
 
 FORMAT_VERSION = 1
 MAX_FEATURES = 2**15

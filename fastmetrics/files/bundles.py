@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics import arrays, storage
-from fastmetrics.arrays import Array, BFloat16
-from fastmetrics.extras import require
-from fastmetrics.identifiers import unbatched
-from fastmetrics.roles import Reading, fitting_axes, report
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import Array, BFloat16
+from fastmetrics.core.extras import require
+from fastmetrics.core.identifiers import unbatched
+from fastmetrics.core.roles import Reading, fitting_axes, report
+from fastmetrics.files import storage
 
 Loaders: TypeAlias = dict[str, Callable[[], Array]]
 UNNAMED = "(unnamed)"

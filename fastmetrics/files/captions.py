@@ -5,14 +5,14 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from fastmetrics import checks
+from fastmetrics.core import checks
+from fastmetrics.core.messages import counted, either, typed
+from fastmetrics.core.roles import Given, Reading, Role, describes_the_row, report
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
 from fastmetrics.files.table_files import TABLE_SUFFIXES, open_table
 from fastmetrics.files.tables import Table
 from fastmetrics.files.text import read_lines, suffix_of
-from fastmetrics.messages import counted, either, typed
-from fastmetrics.roles import Given, Reading, Role, describes_the_row, report
 
 IMAGE = Role("image", ("image file filename path image_path image_name image_file img image_id",))
 CAPTION = Role("caption", ("caption", "text", "prompt"), likely="captions|sentence|description")

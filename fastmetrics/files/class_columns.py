@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from fastmetrics import one_hot
+from fastmetrics.core import one_hot
+from fastmetrics.core.identifiers import NUMBER, as_number
+from fastmetrics.core.messages import typed
+from fastmetrics.core.roles import describes_the_row, plain_name, snake_case
 from fastmetrics.files.tables import Table
-from fastmetrics.identifiers import NUMBER, as_number
-from fastmetrics.messages import typed
-from fastmetrics.roles import describes_the_row, plain_name, snake_case
 
 _WORDS = "scores?|probs?|probas?|probability|logits?|pred|output|class|c|p|s"
 _NUMBERED = re.compile(rf"((?:y_)?(?:(?:{_WORDS})_?){{0,2}})([0-9]+)")

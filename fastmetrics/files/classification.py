@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmetrics.core.identifiers import NUMBER, as_number
+from fastmetrics.core.messages import counted, some, typed
+from fastmetrics.core.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 from fastmetrics.files import bundles, class_columns, id_lists, table_files
 from fastmetrics.files.bundles import Bundle
 from fastmetrics.files.engine import FALSE_WORDS, TRUE_WORDS, Engine
 from fastmetrics.files.tables import Table
-from fastmetrics.identifiers import NUMBER, as_number
-from fastmetrics.messages import counted, some, typed
-from fastmetrics.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 
 TARGET = Role(
     "target",

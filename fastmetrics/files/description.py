@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from fastmetrics import checks
-from fastmetrics.messages import either, typed
-from fastmetrics.roles import Given, find_name
+from fastmetrics.core import checks
+from fastmetrics.core.messages import either, typed
+from fastmetrics.core.roles import Given, find_name
 
 Format = Literal["auto", "table", "no-header", "trec", "msmarco", "movielens", "lists"]
 UnknownIds = Literal["error", "drop"]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fastmetrics import checks
-from fastmetrics.arrays import Array
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import Array
+from fastmetrics.core.messages import either, typed
+from fastmetrics.core.roles import Given, Reading, Role
 from fastmetrics.files.bundles import Bundle, described
-from fastmetrics.messages import either, typed
-from fastmetrics.roles import Given, Reading, Role
 
 _EMBEDDINGS = "(_(embeddings?|embeds|embs?|features?|feats?))?"
 ROLES = {

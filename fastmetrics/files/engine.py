@@ -14,8 +14,8 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.dispatch import default_threads
-from fastmetrics.identifiers import GROUPED, NUMBER
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.core.identifiers import GROUPED, NUMBER
 
 ODD_SPACES = "\u00a0\u2007\u202f"
 UNSEEN = "\u200b\ufeff"

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats
+from fastmetrics.core.arrays import Floats
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.messages import either, option
+from fastmetrics.core.roles import report
 from fastmetrics.files import frames, partners
 from fastmetrics.files.description import UnknownIds
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.interactions import Interactions
 from fastmetrics.files.partners import Side
-from fastmetrics.identifiers import CompareIds
-from fastmetrics.messages import either, option
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.roles import report
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import arrays
+from fastmetrics.core import arrays
 from fastmetrics.files.engine import Engine, reading
 from fastmetrics.files.table_files import typed_table
 from fastmetrics.files.tables import Table

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import storage
-from fastmetrics.files import bundles, frames, table_files, text
+from fastmetrics.core.messages import counted
+from fastmetrics.core.roles import Reading, Role, report
+from fastmetrics.files import bundles, frames, storage, table_files, text
 from fastmetrics.files.engine import ODD_SPACES, UNSEEN, Engine
 from fastmetrics.files.interaction_roles import ROLES
 from fastmetrics.files.tables import Table
-from fastmetrics.messages import counted
-from fastmetrics.roles import Reading, Role, report
 
 ROW = Role("row", ("row row_number", "index idx", "remap_id"), likely=r"(user|item)_(idx|index|row)|code", numeric=True)
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fastmetrics.messages import counted, some
-from fastmetrics.roles import report
+from fastmetrics.core.messages import counted, some
+from fastmetrics.core.roles import report
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")

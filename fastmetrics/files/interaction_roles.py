@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from fastmetrics.core.roles import Given, Reading, Role, describes_the_row, plain_name
 from fastmetrics.files.description import ROLES_OF, column_cure
 from fastmetrics.files.layouts import FIRST_UNIX_TIME
 from fastmetrics.files.tables import Table
-from fastmetrics.roles import Given, Reading, Role, describes_the_row, plain_name
 
 USER = Role(
     "user",

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastmetrics import arrays
+from fastmetrics.core import arrays
+from fastmetrics.core.messages import counted, either
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.core.roles import plain_name
 from fastmetrics.files import frames, interaction_roles, layouts, table_files, text
 from fastmetrics.files.description import Description, format_cure
 from fastmetrics.files.engine import Engine
@@ -16,9 +19,6 @@ from fastmetrics.files.partners import Side
 from fastmetrics.files.tables import Kind, Table
 from fastmetrics.files.text import BLANKS, SEPARATORS, Head
 from fastmetrics.files.text_tables import open_text
-from fastmetrics.messages import counted, either
-from fastmetrics.ranking import NoMatch
-from fastmetrics.roles import plain_name
 
 MOST_COLUMNS = 1000
 """A dict with more keys is one of users."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics import one_hot
+from fastmetrics.core import one_hot
 from fastmetrics.files.masks import Mask, MaskPair, read_mask
 from fastmetrics.files.palettes import Palette, PaletteRule
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageSequence
 
-from fastmetrics import storage
+from fastmetrics.files import storage
 from fastmetrics.files.images import IMAGE_SUFFIXES, list_files, opened
 from fastmetrics.files.palettes import Palette
 

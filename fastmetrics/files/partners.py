@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from fastmetrics.core.identifiers import GROUPED, WHOLE_WITH_POINT, CompareIds, twins_error
+from fastmetrics.core.messages import option
 from fastmetrics.files.engine import Engine
-from fastmetrics.identifiers import GROUPED, WHOLE_WITH_POINT, CompareIds, twins_error
-from fastmetrics.messages import option
 
 MANY_IDS = 100
 MANY_ROWS = 1000

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fastmetrics import checks
+from fastmetrics.core import checks
+from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.messages import typed
+from fastmetrics.core.roles import Given, Reading, Role
 from fastmetrics.files import id_lists
 from fastmetrics.files.bundles import UNNAMED, Bundle, bundle_of, described, with_rows
 from fastmetrics.files.unused_cameras import SIDES, refuse_unused_cameras
-from fastmetrics.identifiers import identifiers
-from fastmetrics.messages import typed
-from fastmetrics.roles import Given, Reading, Role
 
 KINDS = {
     "features": Role(

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.files import partners, sort_keys
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.interactions import Interactions
 from fastmetrics.files.partners import Side
 from fastmetrics.files.sort_keys import Keys
-from fastmetrics.identifiers import CompareIds
 from fastmetrics.primitives.ranking import ItemLists
 
 _BEST_FIRST = {"rank": "rank", "score": "-score", "distance": "distance"}

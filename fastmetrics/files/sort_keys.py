@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.run import spans
 
 Keys: TypeAlias = NDArray[np.uint64]

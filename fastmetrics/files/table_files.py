@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from fastmetrics.core.identifiers import NUMBER
+from fastmetrics.core.roles import Given, Role, find_name
 from fastmetrics.files import text
 from fastmetrics.files.engine import Engine, reading
 from fastmetrics.files.tables import Table
 from fastmetrics.files.text import BLANKS, SEPARATORS, Head, Row
 from fastmetrics.files.text_tables import open_text
-from fastmetrics.identifiers import NUMBER
-from fastmetrics.roles import Given, Role, find_name
 
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 RECORD_SUFFIXES = {".json", ".jsonl", ".ndjson"}

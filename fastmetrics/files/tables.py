@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats
+from fastmetrics.core.arrays import Floats
 from fastmetrics.files.engine import Engine, reading
 
 Kind = Literal["id", "text", "number"]

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.files import text
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.tables import RowRule, Table
 from fastmetrics.files.text import BLANKS, LONGEST_LINE, QUOTED_SEPARATORS, Row
-from fastmetrics.identifiers import NUMBER
 
 _AS_TEXT = f"""auto_detect = false, header = false, hive_partitioning = false,
     max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}"""

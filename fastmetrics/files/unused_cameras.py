@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
+from fastmetrics.core.arrays import Ints
+from fastmetrics.core.identifiers import Identifiers, encode, identifiers
+from fastmetrics.core.messages import typed
+from fastmetrics.core.roles import Reading, plain_name
 from fastmetrics.files.bundles import bundle_of
-from fastmetrics.identifiers import Identifiers, encode, identifiers
-from fastmetrics.messages import typed
-from fastmetrics.roles import Reading, plain_name
 
 SIDES = {"query": ("query", "queries", "q", "probe"), "gallery": ("gallery", "g")}
 """The words by which a name says which side it is for."""

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array, Ints, to_host
+from fastmetrics.core.arrays import Array, Ints, to_host
 from fastmetrics.primitives.run import Run, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)

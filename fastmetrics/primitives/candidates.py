@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from fastmetrics.arrays import Ints
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Floats, Ints
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import Run
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from fastmetrics.arrays import Array
+from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.run import Run
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array, Floats, Ints
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import Run
 
 Metric = Literal["cosine", "euclidean", "dot"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fastmetrics.progress import Advance, ignore
+from fastmetrics.core.progress import Advance, ignore
 
 DEFAULT_HOST_MEMORY = 256 * 2**20
 

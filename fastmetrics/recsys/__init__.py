@@ -1,17 +1,20 @@
-"""Recommender metrics over the whole catalogue: precision, recall, NDCG, MAP, MRR, hit rate, hit ratio and AUC."""
+"""Recommender metrics over the whole catalogue: precision, recall, NDCG, MAP, MRR, hit rate, hit ratio and AUC.
+
+A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from collections.abc import Iterable
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks, ranking
-from fastmetrics.accumulators import BaseAccumulator, kept_samples
-from fastmetrics.arrays import ArrayLike, Floats, Ints
-from fastmetrics.dispatch import Execution, check_execution, start
+from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Execution, check_execution, start
+from fastmetrics.core.ranking import NoMatch, Ties
 from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Metric
-from fastmetrics.ranking import NoMatch, Ties
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.formulas import PerUser, RecsysResult, score_users, summarise
 from fastmetrics.recsys.interactions import Split

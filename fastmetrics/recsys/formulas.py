@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.results import Result
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
-from fastmetrics.results import Result
 
 MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import arrays
-from fastmetrics.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.ranking import NoMatch
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.listed import pair_keys
 from fastmetrics.recsys.options import Options

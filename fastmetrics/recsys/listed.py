@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import arrays
-from fastmetrics.arrays import ArrayLike, Ints
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.sparse_input import is_sparse
 

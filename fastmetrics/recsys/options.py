@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import checks
-from fastmetrics.arrays import Floats
-from fastmetrics.ranking import NoMatch, Ties
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import Floats
+from fastmetrics.core.ranking import NoMatch, Ties
 
 Gain = Literal["binary", "linear", "exponential"]
 MapDenominator = Literal["relevant", "min"]

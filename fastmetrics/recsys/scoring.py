@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import ranking
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.dispatch import Backend
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import ties

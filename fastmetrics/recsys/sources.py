@@ -9,16 +9,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import arrays, checks, storage
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import Execution, check_execution
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.messages import counted, either
+from fastmetrics.core.roles import report
+from fastmetrics.files import storage
 from fastmetrics.files.description import Columns, Description, Format, UnknownIds
-from fastmetrics.identifiers import CompareIds
-from fastmetrics.messages import counted, either
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
-from fastmetrics.roles import report
 
 
 class Keywords(Execution, total=False):

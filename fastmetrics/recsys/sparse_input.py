@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics import arrays
+from fastmetrics.core import arrays
 
 
 def is_sparse(value: object) -> bool:

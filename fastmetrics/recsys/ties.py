@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.dispatch import Backend
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.interactions import Split, find

@@ -1,14 +1,17 @@
-"""Re-identification and retrieval: CMC, mAP and mINP."""
+"""Re-identification and retrieval: CMC, mAP and mINP.
+
+A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from typing import Unpack
 
-from fastmetrics import ranking
-from fastmetrics.arrays import ArrayLike
-from fastmetrics.dispatch import Backend, Execution, start
-from fastmetrics.identifiers import CompareIds
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.ranking import NoMatch, Ties
 from fastmetrics.primitives.ranking import Metric, Scores
 from fastmetrics.primitives.run import Run
-from fastmetrics.ranking import NoMatch, Ties
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import AveragePrecision, Options

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.messages import option
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.messages import option
+from fastmetrics.core.ranking import cumulative_share
+from fastmetrics.core.results import Result
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.ranking import cumulative_share
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
-from fastmetrics.results import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)

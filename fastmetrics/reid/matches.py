@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.identifiers import Identifiers, encode, identifiers, position_of
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.options import Options
 

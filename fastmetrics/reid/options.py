@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from fastmetrics import checks
-from fastmetrics.identifiers import CompareIds
+from fastmetrics.core import checks
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.ranking import NoMatch, Ties
 from fastmetrics.primitives.ranking import Metric
-from fastmetrics.ranking import NoMatch, Ties
 
 AveragePrecision = Literal["step", "trapezoid"]
 MAX_RANK = 10**8

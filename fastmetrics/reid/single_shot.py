@@ -7,9 +7,9 @@ coin tosses, whose distribution is built up one identity at a time.
 
 import numpy as np
 
-from fastmetrics import ranking
-from fastmetrics.arrays import Floats
-from fastmetrics.dispatch import Backend
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import Floats
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists, Scores, row_blocks
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.matches import Matches

@@ -1,17 +1,20 @@
-"""Exact ROC curves, AUC and average precision."""
+"""Exact ROC curves, AUC and average precision.
+
+A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, checks
-from fastmetrics.accumulators import BaseAccumulator
-from fastmetrics.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.results import Result
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
-from fastmetrics.results import Result
 from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative
 
 __all__ = ["Accumulator", "RocResult", "from_scores"]

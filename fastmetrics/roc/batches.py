@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics import arrays, one_hot
-from fastmetrics.accumulators import masked
-from fastmetrics.arrays import Array, ArrayLike, Floats
-from fastmetrics.identifiers import identifiers
-from fastmetrics.messages import either, option, some
+from fastmetrics.core import arrays, one_hot
+from fastmetrics.core.accumulators import masked
+from fastmetrics.core.arrays import Array, ArrayLike, Floats
+from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.messages import either, option, some
 
 Label = str | int | float
 

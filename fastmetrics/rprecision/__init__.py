@@ -1,10 +1,13 @@
-"""R-precision for text-to-image models: how often an image is closer to its own caption than to wrong ones."""
+"""R-precision for text-to-image models: how often an image is closer to its own caption than to wrong ones.
+
+A metric family: it may import `pipeline`, `files`, `core` and `primitives`, and no other family or backend.
+"""
 
 from typing import Unpack
 
-from fastmetrics import checks
-from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.dispatch import Execution
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution
 from fastmetrics.rprecision.embedded import Embedded
 from fastmetrics.rprecision.encoding import Encoder, embed
 from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult

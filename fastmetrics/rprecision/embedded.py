@@ -8,13 +8,14 @@ from typing import Unpack
 
 import numpy as np
 
-from fastmetrics import arrays, storage
-from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.dispatch import Execution
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution
+from fastmetrics.files import storage
+from fastmetrics.files.storage import PathLike
 from fastmetrics.rprecision import scoring
 from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
 from fastmetrics.rprecision.pool import Pool
-from fastmetrics.storage import PathLike
 
 
 @dataclass(frozen=True, repr=False, eq=False)

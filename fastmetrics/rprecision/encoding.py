@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from fastmetrics import arrays, checks
-from fastmetrics.arrays import Array, ArrayLike
-from fastmetrics.callables import Network, rows_from
-from fastmetrics.dispatch import default_threads
-from fastmetrics.progress import progress_bar
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.dispatch import default_threads
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.files.storage import PathLike
+from fastmetrics.pipeline.networks import Network, rows_from
 from fastmetrics.rprecision.embedded import Embedded
-from fastmetrics.storage import PathLike
 
 if TYPE_CHECKING:
     from fastmetrics.files.captions import Captioned

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from fastmetrics import checks
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.results import Result
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.results import Result
 
 CaptionTies = Literal["share", "optimistic", "pessimistic"]
 MAX_CANDIDATES = 2**24

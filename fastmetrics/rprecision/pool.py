@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmetrics import arrays
-from fastmetrics.arrays import ArrayLike, Ints
-from fastmetrics.identifiers import encode, identifiers
-from fastmetrics.messages import either
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.identifiers import encode, identifiers
+from fastmetrics.core.messages import either
 from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.ranking import ItemLists
 

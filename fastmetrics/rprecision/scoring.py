@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics import ranking
-from fastmetrics.arrays import ArrayLike, Floats, Ints
-from fastmetrics.dispatch import Backend, Execution, start
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, credit, expected_credit, summarise

@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmetrics as fm
-from fastmetrics import ranking
 from fastmetrics.backends import cpu
-from fastmetrics.backends.cpu import int8_screen, ranks
-from fastmetrics.backends.cpu.centring import Centred
-from fastmetrics.backends.cpu.integer_products import HAS_INT8, HAS_INT16
-from fastmetrics.backends.cpu.screens import FloatScreen, Int16Screen
+from fastmetrics.backends.cpu import ranks
+from fastmetrics.backends.cpu.screens import int8
+from fastmetrics.backends.cpu.screens.centring import Centred
+from fastmetrics.backends.cpu.screens.floats import FloatScreen, Int16Screen
+from fastmetrics.backends.cpu.screens.integer_products import HAS_INT8, HAS_INT16
+from fastmetrics.core import ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_ranking import all_true_scores, draw_bias
@@ -80,12 +81,12 @@ def test_the_int16_bound_holds_and_products_fit_int32(problem):
 @given(problems())
 def test_the_int8_bound_and_the_stopping_rule_hold(problem):
     centred, block, truth = problem
-    codes = int8_screen.Int8Items(centred, Run())
+    codes = int8.Int8Items(centred, Run())
     queries, truth = codes.encode_queries(block), truth[:, codes.order]
     items = unpacked(codes.panels, np.uint8, truth.shape[1])
     products = queries.words.view(np.int8)[:, : items.shape[1]].astype(np.int64) @ items.T - queries.zero[:, None]
-    step, length, miss = (np.repeat(term, int8_screen.GROUP)[: len(items)] for term in codes.groups)
-    own = int8_screen.Codes(*(term[:, None] for term in queries.codes))
+    step, length, miss = (np.repeat(term, int8.GROUP)[: len(items)] for term in codes.groups)
+    own = int8.Codes(*(term[:, None] for term in queries.codes))
     slack = own.length * miss + own.miss * (length + miss) + queries.noise[:, None]
     assert (np.abs(products * own.step * step - truth) <= slack).all()
     assert (

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics import dispatch, ranking
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cuda import signatures
-from fastmetrics.extras import NoGpuError
+from fastmetrics.core import dispatch, ranking
+from fastmetrics.core.extras import NoGpuError
 from fastmetrics.primitives.run import Run
 from tests import emulator
 from tests import generators as gen

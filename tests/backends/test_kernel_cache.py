@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fastmetrics.backends.cpu import cache
+from fastmetrics.backends.cpu.runtime import cache
 
 IMPORTED_BY_THE_BACKEND = """
 import sys, types

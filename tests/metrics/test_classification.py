@@ -11,7 +11,6 @@ from scipy import special
 from sklearn import metrics
 
 import fastmetrics as fm
-from fastmetrics.backends.cpu import radix
 from fastmetrics.dropin.ufld import AccTopk, MultiLabelAcc
 from tests import generators as gen
 
@@ -118,9 +117,7 @@ def test_one_versus_rest_and_multi_label(place, rng):
 
 @pytest.mark.kernels
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
-@pytest.mark.parametrize("by_radix", [False, True])
-def test_roc_across_chunks_and_threads(monkeypatch, rng, share, by_radix):
-    monkeypatch.setattr(radix, "BEATS_NUMPY", by_radix)
+def test_roc_across_chunks_and_threads(rng, share):
     target = rng.random(1_300_000) < share
     scores = np.round(rng.standard_normal(len(target)) + target, 3).astype(np.float32)
     scores[:600] = rng.choice([-np.inf, -1e-44, -0.0, 0.0, 1e-44, np.inf], 600)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 import fastmetrics as fm
-from fastmetrics.backends.cpu import tridiagonal
 from fastmetrics.dropin.pytorch_fid import calculate_frechet_distance
 from fastmetrics.fid import Stats, factors
 from tests import generators as gen
@@ -129,16 +128,6 @@ def test_the_value_equals_the_sqrtm_formula(backend, rng):
         first + second - 2 * linalg.sqrtm(first @ second).real
     )
     assert fm.fid.from_features(a, b, backend=backend).value == pytest.approx(theirs, rel=1e-10)
-
-
-@pytest.mark.kernels
-@pytest.mark.parametrize("size", [1, 2, 3, 31, 32, 33, 34, 64, 65, 66, 200])
-@pytest.mark.parametrize("density", [1, 0.05, 0])
-def test_two_stage_eigenvalues_equal_lapacks(rng, size, density):
-    lower = np.tril(rng.standard_normal((size, size)) * (rng.random((size, size)) < density)) / size
-    np.testing.assert_allclose(
-        tridiagonal.eigenvalues(np.asfortranarray(lower).copy("F")), np.linalg.eigvalsh(lower), atol=1e-14
-    )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "uint8"])

@@ -1,4 +1,7 @@
-"""Numba kernels, run on all cores."""
+"""Numba kernels, run on all cores: one file or folder a primitive.
+
+Those may import `screens`, which may import `collectors`, and all may import `runtime`.
+"""
 
 from contextlib import nullcontext as session
 

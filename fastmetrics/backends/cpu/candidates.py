@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array, Floats, Ints
-from fastmetrics.backends.cpu import tiles
-from fastmetrics.backends.cpu.centring import Frame, move
-from fastmetrics.backends.cpu.features import LANES
-from fastmetrics.backends.cpu.integer_products import peaks, quantise
-from fastmetrics.backends.cpu.jit import helper, kernel
-from fastmetrics.backends.cpu.pool import run_tasks
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import choose, convert, load, multiply_add, prefetch, splat, total
 from fastmetrics.backends.cpu.scores import LOOK_AHEAD, PairScorer, prefetch_row
-from fastmetrics.backends.cpu.vectors import choose, convert, load, multiply_add, prefetch, splat, total
+from fastmetrics.backends.cpu.screens.centring import Frame, move
+from fastmetrics.backends.cpu.screens.integer_products import peaks, quantise
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans

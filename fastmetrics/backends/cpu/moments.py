@@ -5,10 +5,10 @@ All products go through SciPy's BLAS: NumPy brings another, and the idle threads
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Floats, to_host
-from fastmetrics.backends.cpu import tiles, tridiagonal
-from fastmetrics.backends.cpu.jit import kernel
-from fastmetrics.backends.cpu.pool import blas_threads
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.pool import blas_threads
+from fastmetrics.core.arrays import Array, Floats, to_host
 from fastmetrics.primitives.moments import Factor, Sums, root_of_eigenvalues
 from fastmetrics.primitives.run import Run, spans
 
@@ -73,7 +73,8 @@ def root_trace(a: Factor, b: Factor, tolerance: float, run: Run) -> float:
         product = _product(a, b)
         if min(product.shape) > LARGEST_SVD:
             gram = linalg.blas.dsyrk(1.0, product, trans=product.shape[0] > product.shape[1], lower=True)
-            root, error = root_of_eigenvalues(tridiagonal.eigenvalues(gram))
+            eigenvalues = linalg.eigvalsh(gram, lower=True, overwrite_a=True, check_finite=False, driver="ev")
+            root, error = root_of_eigenvalues(eigenvalues)
             if error <= tolerance:
                 return root
         return float(linalg.svdvals(product, overwrite_a=True, check_finite=False).sum())

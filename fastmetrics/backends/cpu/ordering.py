@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array
-from fastmetrics.backends.cpu import radix, tiles
-from fastmetrics.backends.cpu.features import LANES
-from fastmetrics.backends.cpu.jit import helper, kernel
-from fastmetrics.backends.cpu.pool import run_tasks
-from fastmetrics.backends.cpu.vectors import bits, choose, count_bits, load, splat
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import bits, choose, count_bits, load, splat
+from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run, spans
 
@@ -62,14 +62,9 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     run_tasks(mark, range(len(chunks)), run)
     np.cumsum(counts, out=counts)
     run_tasks(deal, range(len(chunks)), run)
-    sides = [slice(0, counts[-1]), slice(counts[-1], None)]
-    if radix.suits(split):
-        rising = np.empty_like(split)
-        run_tasks(lambda side: radix.sort_into(split[side], rising[side]), sides, run)
-    else:
-        rising, parts = split, [part for side in sides for part in _parts(split[side], len(split), run)]
-        run_tasks(lambda part: part.sort(), parts, run)
-    positives, negatives = rising[sides[0]], rising[sides[1]]
+    positives, negatives = np.split(split, [counts[-1]])
+    parts = _parts(positives, len(split), run) + _parts(negatives, len(split), run)
+    run_tasks(lambda part: part.sort(), parts, run)
     walks, sums = list(spans(len(positives), CHUNK)), {}
 
     def walk(span: slice) -> None:

@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array, Floats, Ints
-from fastmetrics.backends.cpu import fold, tiles
-from fastmetrics.backends.cpu.centring import Centred, CentredQueries
-from fastmetrics.backends.cpu.features import LANES
-from fastmetrics.backends.cpu.fold import Tally, Windows, fold_row
-from fastmetrics.backends.cpu.integer_products import HAS_INT16, PANEL, STRIP, Words, int16_strip
-from fastmetrics.backends.cpu.jit import kernel
-from fastmetrics.backends.cpu.pool import blas_threads, run_tasks
+from fastmetrics.backends.cpu.collectors import fold
+from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
+from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import store
 from fastmetrics.backends.cpu.scores import PairScorer, matrix_tile
-from fastmetrics.backends.cpu.screens import MAX_INT16_WIDTH, FloatScreen, Int16Screen
+from fastmetrics.backends.cpu.screens.centring import Centred, CentredQueries
+from fastmetrics.backends.cpu.screens.floats import MAX_INT16_WIDTH, FloatScreen, Int16Screen
+from fastmetrics.backends.cpu.screens.integer_products import HAS_INT16, PANEL, STRIP, Words, int16_strip
 from fastmetrics.backends.cpu.sorting import Sorted, sort_lists
-from fastmetrics.backends.cpu.vectors import store
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.arrays import Array, Floats, Ints
-from fastmetrics.backends.cpu import tiles
-from fastmetrics.backends.cpu.jit import helper, kernel
-from fastmetrics.backends.cpu.pool import run_tasks
-from fastmetrics.backends.cpu.vectors import convert, decode, load, load_up_to, prefetch, splat, total
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, total
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 

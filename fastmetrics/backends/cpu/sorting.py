@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
-from fastmetrics.backends.cpu.jit import helper, kernel
-from fastmetrics.backends.cpu.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import ItemLists, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run
 

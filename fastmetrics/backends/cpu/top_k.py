@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Floats, Ints
-from fastmetrics.backends.cpu import int8_screen, shortlists, tiles
-from fastmetrics.backends.cpu.centring import Centred, CentredQueries
-from fastmetrics.backends.cpu.integer_products import HAS_INT8, STRIP
-from fastmetrics.backends.cpu.pool import blas_threads, run_tasks
+from fastmetrics.backends.cpu.collectors import shortlists
+from fastmetrics.backends.cpu.collectors.shortlists import OFFERED, WAITING, Shortlists
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer
-from fastmetrics.backends.cpu.screens import FloatScreen
-from fastmetrics.backends.cpu.shortlists import OFFERED, WAITING, Shortlists
+from fastmetrics.backends.cpu.screens import int8
+from fastmetrics.backends.cpu.screens.centring import Centred, CentredQueries
+from fastmetrics.backends.cpu.screens.floats import FloatScreen
+from fastmetrics.backends.cpu.screens.integer_products import HAS_INT8, STRIP
 from fastmetrics.backends.cpu.sorting import Sorted
-from fastmetrics.backends.zero_rows import start_best
+from fastmetrics.backends.screening.zero_rows import start_best
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 
@@ -36,18 +38,18 @@ def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Int
     if not len(chosen):
         return best_items, best_scores
     centred = Centred(scores, run.part(0))
-    screens = [screen for screen in SCREENS if screen is not np.int8 or centred.width <= int8_screen.MAX_WIDTH]
-    codes = int8_screen.Int8Items(centred, run.part(0)) if np.int8 in screens else None
+    screens = [screen for screen in SCREENS if screen is not np.int8 or centred.width <= int8.MAX_WIDTH]
+    codes = int8.Int8Items(centred, run.part(0)) if np.int8 in screens else None
     tile_items = max(1, min(FLOAT_TILE_ITEMS, items, run.thread_memory // (32 * centred.padded_width)))
     # Even an exact screen offers about k (1 + ln(items / k)) items a row.
-    allowance = 4 * k * (1 + math.log(items / k)) + MOST_OFFERED * items + int8_screen.GROUP
+    allowance = 4 * k * (1 + math.log(items / k)) + MOST_OFFERED * items + int8.GROUP
 
     def work(span: slice) -> Iterator[float]:
         block = chosen[span]
         queries, own = centred.queries(block), skipped.pick_rows(block)
         reported = 0.0
         for screen in screens:
-            collector, covered = _Collector(queries.scores, k, own, max(tile_items, int8_screen.GROUP), run), 0.0
+            collector, covered = _Collector(queries.scores, k, own, max(tile_items, int8.GROUP), run), 0.0
             if codes is not None and screen is np.int8:
                 steps = codes.scan(queries, collector.lists)
             else:
@@ -65,7 +67,7 @@ def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Int
                 best_items[block], best_scores[block] = collector.finish()
                 return
 
-    row_bytes = 24 * centred.padded_width + 20 * k + 52 * Shortlists.room(k) + 48 * max(tile_items, int8_screen.GROUP)
+    row_bytes = 24 * centred.padded_width + 20 * k + 52 * Shortlists.room(k) + 48 * max(tile_items, int8.GROUP)
     most_rows = max(1, min(MAX_BLOCK_ROWS, run.thread_memory // row_bytes))
     blocks = tiles.round_up(-(-len(chosen) // most_rows), run.threads)
     with blas_threads(1):

@@ -1,4 +1,7 @@
-"""CuPy, with the kernels in ``kernels/``. Host input streams through the device a tile at a time."""
+"""CuPy, with the kernels in ``kernels/``. Host input streams through the device a tile at a time.
+
+May import `screening`, and the CPU backend for the little that is done on the host.
+"""
 
 from functools import partial
 from typing import Any

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Ints
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
+from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.binning import Pairs, pieces
 from fastmetrics.primitives.run import Run
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
 from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.backends.cuda.scores import item_terms, scaled
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans

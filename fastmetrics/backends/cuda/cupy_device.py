@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastmetrics import arrays
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.signatures import NVRTC_OPTIONS, Signature
-from fastmetrics.extras import NoGpuError, require
+from fastmetrics.core import arrays
+from fastmetrics.core.extras import NoGpuError, require
 
 
 def open_device(main_input: Any) -> Device:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.arrays import Array, BFloat16, Ints, to_host
 from fastmetrics.backends.cuda.signatures import Signature, signatures
+from fastmetrics.core.arrays import Array, BFloat16, Ints, to_host
 from fastmetrics.primitives.run import Run
 
 BLOCK, WARP = 128, 32

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Floats, to_host
 from fastmetrics.backends.cuda.device import Device
+from fastmetrics.core.arrays import Array, Floats, to_host
 from fastmetrics.primitives.moments import Factor, Sums, root_of_eigenvalues
 from fastmetrics.primitives.run import Run, spans
 

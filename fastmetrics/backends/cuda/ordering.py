@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Array
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.scores import order_keys
+from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
 from fastmetrics.backends.cuda import screens
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
 from fastmetrics.backends.cuda.scores import order_keys
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import Ahead, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 

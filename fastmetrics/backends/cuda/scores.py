@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.arrays import Array, Floats, Ints, to_host
 from fastmetrics.backends.cuda.device import Device, warp_blocks
+from fastmetrics.core.arrays import Array, Floats, Ints, to_host
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores
 from fastmetrics.primitives.run import Run, spans
 

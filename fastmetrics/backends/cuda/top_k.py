@@ -1,9 +1,9 @@
 """The best k items of each row, filtered on the running k-th score."""
 
-from fastmetrics.arrays import Floats, Ints
 from fastmetrics.backends.cuda import screens
 from fastmetrics.backends.cuda.device import Device, warp_blocks
-from fastmetrics.backends.zero_rows import start_best
+from fastmetrics.backends.screening.zero_rows import start_best
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 

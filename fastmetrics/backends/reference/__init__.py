@@ -1,4 +1,7 @@
-"""The oracle: plain NumPy, float64 and stable sorts. It shares no code with the backends that it checks."""
+"""The oracle: plain NumPy, float64 and stable sorts.
+
+It may import `primitives` and `core`, and shares no code with the backends that it checks.
+"""
 
 from contextlib import nullcontext as session
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Ints, to_host
+from fastmetrics.core.arrays import Array, Ints, to_host
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
 from fastmetrics.primitives.run import Run
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
 from fastmetrics.backends.reference.scores import score_items
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Floats, to_host
+from fastmetrics.core.arrays import Array, Floats, to_host
 from fastmetrics.primitives.moments import Factor, Sums
 from fastmetrics.primitives.run import Run
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Array
+from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Ints
 from fastmetrics.backends.reference.scores import score_rows
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import Ahead, ItemLists, Matrix, Scores, TrueScores
 from fastmetrics.primitives.run import Run
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics.arrays import Array, Floats
+from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores
 from fastmetrics.primitives.run import Run, spans
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.arrays import Floats, Ints
 from fastmetrics.backends.reference.scores import score_rows
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 

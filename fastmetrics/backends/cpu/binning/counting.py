@@ -1,0 +1,274 @@
+"""Pair counts. With few classes each task fills a histogram of its own; with many, one thread adds to the matrix."""
+
+import math
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cpu.binning.predictions import Predictor
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import (
+    bits,
+    choose,
+    convert,
+    count_bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    prefetch,
+    select,
+    splat,
+    store,
+)
+from fastmetrics.core.arrays import Array, Ints, to_host
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs, pieces
+from fastmetrics.primitives.run import Run, spans
+
+MAX_PRIVATE_CLASSES = 512
+MAX_COPIED_CLASSES = 32
+"""Up to here a histogram has four copies in L1, so that neighbouring pixels do not wait on one counter."""
+STEP, MOST_RUNS = 64, 20
+FEW_PIXELS = 2**12
+Piece = tuple[slice, tuple[Any, ...]]
+
+
+class Bins(NamedTuple):
+    """Pair (t, p) is counted in ``cells[t * classes + p]``, or in one of three copies `copy_stride` apart."""
+
+    cells: Ints
+    copy_stride: int
+    classes: int
+    ignores: bool
+    ignore_index: int
+    margins: Ints
+    """images x 3 x classes, or no images."""
+    step_cells: NDArray[np.uint32]
+
+
+def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+    classes, pixels = pairs.classes, pairs.target.size
+    matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
+    margins = np.zeros((pairs.target.shape[0] * per_image, 3, classes), np.int64)
+    if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
+        target, pred, image_size = (
+            _labels(pairs, pairs.target),
+            _labels(pairs, pairs.pred),
+            math.prod(pairs.target.shape[1:]),
+        )
+        _check(pairs, target, pred)
+        _count_images(target, pred, 0, image_size, _bins(pairs, matrix, 0, margins))
+    elif pixels:
+        counter, cells = _Counter(pairs, run), classes * classes
+        private = classes <= MAX_PRIVATE_CLASSES and (classes <= MAX_COPIED_CLASSES or 16 * cells <= run.thread_memory)
+        if private and cells <= max(pixels, FEW_PIXELS):
+            matrix += counter.count_privately(margins)
+        else:
+            counter.count_into(matrix, margins)
+    return matrix, margins if per_image else None
+
+
+class _Counter:
+    def __init__(self, pairs: Pairs, run: Run) -> None:
+        self._pairs, self._run, self._predictor = pairs, run, Predictor(pairs) if pairs.has_scores else None
+        self._image_size = pairs.target.size // pairs.target.shape[0]
+        width = pairs.scores_a_pixel
+        most = min(
+            tiles.MAX_STEP_ELEMENTS, max(pairs.target.size * width // (4 * run.threads), 2 * tiles.MIN_THREAD_ELEMENTS)
+        )
+        copy = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
+        self._task_pixels = piece = max(1, most // width)
+        if self._predictor:
+            piece = min(piece, copy // width if self._predictor.copies else copy)
+        elif not (_is_plain(pairs.target) and _is_plain(pairs.pred)):
+            piece = min(piece, copy)
+        self._pieces = list(pieces(pairs.target.shape, piece))
+
+    def count_privately(self, margins: Ints) -> Ints:
+        classes, lock = self._pairs.classes, threading.Lock()
+        copies, total = 4 if classes <= MAX_COPIED_CLASSES else 1, np.zeros((classes, classes), np.int64)
+
+        def work(task: slice) -> Iterator[float]:
+            own, cells = self._pieces[task], np.zeros((copies, classes, classes), np.int64)
+            first, last = own[0][0].start // self._image_size, (own[-1][0].stop - 1) // self._image_size
+            part = np.zeros_like(margins[first : last + 1])
+            bins = _bins(self._pairs, cells, classes * classes * (copies > 1), part)
+            for piece in own:
+                self._count(piece, self._predicted(piece), bins, first)
+                yield 1 / len(own)
+            with lock:
+                total[:] += cells.sum(axis=0)
+                margins[first : last + 1] += part
+
+        run_tasks(work, list(spans(len(self._pieces), self._task_pixels // self._pieces[0][0].stop)), self._run)
+        return total
+
+    def count_into(self, matrix: Ints, margins: Ints) -> None:
+        """A first pass on all threads finds any fault before the matrix is touched."""
+        predicted = {}
+
+        def check(piece: Piece) -> None:
+            labels = self._predicted(piece)
+            _check(self._pairs, _labels(self._pairs, self._pairs.target[piece[1]]), labels)
+            if self._predictor:
+                predicted[piece[0].start] = labels
+
+        run_tasks(check, self._pieces, self._run)
+        bins = _bins(self._pairs, matrix, 0, margins)
+        for piece in self._pieces:
+            self._count(piece, predicted[piece[0].start] if self._predictor else self._predicted(piece), bins, 0)
+
+    def _predicted(self, piece: Piece) -> NDArray[Any]:
+        if self._predictor:
+            return tiles.readable(self._predictor.predict(*piece), np.int32)
+        return _labels(self._pairs, self._pairs.pred[piece[1]])
+
+    def _count(self, piece: Piece, pred: NDArray[Any], bins: Bins, first_image: int) -> None:
+        first_pixel = piece[0].start - first_image * self._image_size
+        if not _count_images(
+            _labels(self._pairs, self._pairs.target[piece[1]]), pred, first_pixel, self._image_size, bins
+        ):
+            self._pairs.refuse()
+
+
+def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
+    classes, ignoring = pairs.classes, (pairs.ignores_a_label, pairs.ignore_index or 0)
+    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint32))
+
+
+def _check(pairs: Pairs, target: NDArray[Any], pred: NDArray[Any]) -> None:
+    if not _are_in_range(target, pred, pairs.classes, pairs.ignores_a_label, pairs.ignore_index or 0):
+        pairs.refuse()
+
+
+def _labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
+    if tile.dtype.kind != "f":
+        # Not a view for booleans, whose bytes may be anything but 0 when true, as Pillow's are.
+        return tiles.readable(tile, np.uint8 if tile.dtype == bool else tile.dtype.newbyteorder("=")).reshape(-1)
+    whole = np.empty(tile.size, np.int64)
+    if not _to_integers(tiles.readable(tile, tiles.float_type(tile)).reshape(-1), whole):
+        pairs.refuse()
+    return tiles.readable(whole, np.int64)
+
+
+def _is_plain(labels: Array) -> bool:
+    return labels.dtype.kind in "iu" and tiles.in_place(labels, labels.dtype.newbyteorder("="))
+
+
+@kernel
+def _are_in_range(target: Array, pred: Array, classes: int, ignores: bool, ignore_index: int) -> bool:
+    sound = True
+    for at in range(len(target)):
+        row, column = np.int64(target[at]), np.int64(pred[at])
+        sound &= (ignores & (row == ignore_index)) | (max(np.uint64(row), np.uint64(column)) < np.uint64(classes))
+    return sound
+
+
+@kernel
+def _to_integers(floats: Array, out: Ints) -> bool:
+    """Whether all are whole. Huge ones become a label that is never valid."""
+    whole = True
+    for at in range(len(floats)):
+        value = np.float64(floats[at])
+        whole &= value - np.floor(value) == 0
+        out[at] = np.int64(value) if abs(value) < 2.0**63 else -(2**63)
+    return whole
+
+
+@helper
+def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
+    """Count a pair without a branch on whether it is ignored; false if a label is out of range."""
+    ignored = bins.ignores & (np.int64(target) == bins.ignore_index)
+    row, column = np.uint64(choose(ignored, 0, np.int64(target))), np.uint64(choose(ignored, 0, np.int64(pred)))
+    if max(row, column) >= np.uint64(bins.classes):
+        return False
+    count = choose(ignored, 0, count)
+    bins.cells[row * np.uint64(bins.classes) + column] += count
+    if len(bins.margins):
+        bins.margins[image, HITS, row] += count * (row == column)
+        bins.margins[image, TARGETS, row] += count
+        bins.margins[image, PREDICTIONS, column] += count
+    return True
+
+
+@helper
+def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
+    """Count `STEP` pixels whose cells are worked out as vectors; false, and nothing counted, if any is out of range."""
+    wide_target, wide_pred = load(target, at, STEP), load(pred, at, STEP)
+    rows, columns, zeros = convert(wide_target, np.uint32), convert(wide_pred, np.uint32), splat(np.uint32(0), STEP)
+    limit, ignored = splat(np.uint32(bins.classes), STEP), splat(target.dtype.type(bins.ignore_index), STEP)
+    sound = (
+        (rows < limit)
+        & (columns < limit)
+        & (convert(rows, target) == wide_target)
+        & (convert(columns, pred) == wide_pred)
+    )
+    can_occur = bins.ignores and np.int64(target.dtype.type(bins.ignore_index)) == bins.ignore_index
+    counted = wide_target != ignored if can_occur else zeros == zeros
+    if bits(counted) & ~bits(sound):
+        return False
+    copies = convert(lane_numbers(STEP), np.uint32) & splat(np.uint32(3), STEP)
+    cells = rows * splat(np.uint32(bins.classes), STEP) + columns + copies * splat(np.uint32(bins.copy_stride), STEP)
+    store(bins.step_cells, 0, select(counted, cells, zeros))
+    for pixel in range(STEP):
+        bins.cells[bins.step_cells[pixel]] += 1
+    bins.cells[0] -= count_bits(~bits(counted))
+    return True
+
+
+@helper
+def _count_span(target: Array, pred: Array, at: int, stop: int, image: int, bins: Bins) -> bool:
+    begun = at  # where the run that is not counted yet began
+    while at < stop:
+        _prefetch_ahead(target, at)
+        _prefetch_ahead(pred, at)
+        ends = -1  # the pixels that differ from the next
+        if at + STEP < stop:
+            ends = bits(
+                (load(target, at, STEP) != load(target, at + 1, STEP))
+                | (load(pred, at, STEP) != load(pred, at + 1, STEP))
+            )
+        if count_bits(ends) > MOST_RUNS:
+            if not _add(bins, image, target[np.uint64(at)], pred[np.uint64(at)], at - begun):
+                return False
+            begun = min(at + STEP, stop)
+            if begun - at < STEP or len(bins.margins) or not _add_step(bins, target, pred, at):
+                for pixel in range(at, begun):
+                    if not _add(bins, image, target[np.uint64(pixel)], pred[np.uint64(pixel)], 1):
+                        return False
+        else:
+            while ends:
+                last = at + lowest_bit(ends)
+                ends &= ends - 1
+                if not _add(bins, image, target[np.uint64(last)], pred[np.uint64(last)], last + 1 - begun):
+                    return False
+                begun = last + 1
+        at += STEP
+    return True
+
+
+@helper
+def _prefetch_ahead(labels: Array, at: int) -> None:
+    for line in range(0, STEP, 64 // labels.itemsize):
+        prefetch(labels, at + line + 2048 // labels.itemsize)
+
+
+@kernel
+def _count_images(target: Array, pred: Array, first_pixel: int, image_size: int, bins: Bins) -> bool:
+    """Count flat labels, which start at `first_pixel` of consecutive images; false if a label is out of range.
+
+    Masks are mostly runs of one pair, and a run is counted once, at its last pixel. Where runs are short, and always
+    in the last step, each pixel is counted alone.
+    """
+    at = 0
+    while at < len(target):
+        image = (first_pixel + at) // image_size
+        stop = min((image + 1) * image_size - first_pixel, len(target)) if len(bins.margins) else len(target)
+        if not _count_span(target, pred, at, stop, image, bins):
+            return False
+        at = stop
+    return True

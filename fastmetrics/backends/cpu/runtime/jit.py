@@ -1,0 +1,69 @@
+"""All JIT policy: how kernels are compiled.
+
+Kernels are serial and release the GIL; `pool` spreads them over threads. Numba's own ``parallel=True`` aborts when
+two threads call it, and its OpenMP layer kills forked workers.
+"""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from fastmetrics.backends.cpu.runtime import cache
+
+Kernel = Callable[..., Any]
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def kernel(function: Kernel) -> Any:
+    """Compile a function that Python calls, and cache it on disk where a folder is writable.
+
+    Kernels cannot allocate: the caller owns all scratch, and array views cost no reference counting.
+    """
+    compiled = numba.njit(function, **_OPTIONS)
+    compiled.compile = _interrupts_held()(compiled.compile)
+    with contextlib.suppress(RuntimeError):  # Numba found no writable folder
+        compiled._cache = cache.KernelCache(function)
+    return compiled
+
+
+def helper(function: Kernel) -> Any:
+    """Compile a function that only kernels call. It is inlined into them."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def routine(function: Kernel) -> Any:
+    """Compile a large function that several kernels call, once for all of them."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """LLVM calls back into Python, where a KeyboardInterrupt is lost and leaves half a kernel. So Ctrl-C waits."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])

@@ -1,0 +1,19 @@
+"""Users without history often have zero factors. All their items tie, so no screen could drop one."""
+
+import numpy as np
+
+from fastmetrics.core.arrays import Floats, Ints, to_host
+from fastmetrics.primitives.ranking import Embeddings, ItemLists
+
+
+def start_best(scores: Embeddings, k: int, skipped: ItemLists) -> tuple[Ints, Floats, Ints]:
+    """The padded results of a top-k with such rows filled in, and the rows that are left to do."""
+    rows, count = scores.shape
+    items, values, left = np.full((rows, k), -1, np.int64), np.full((rows, k), -np.inf), np.ones(rows, bool)
+    if scores.metric == "dot" and scores.bias is None:
+        suspects = np.flatnonzero(scores.query_norms == 0)  # a tiny row has that norm too
+        for row in suspects[~to_host(scores.queries[suspects]).any(axis=1)]:
+            own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]
+            first = np.setdiff1d(np.arange(min(count, k + len(own))), own, assume_unique=True)[:k]
+            items[row, : len(first)], values[row, : len(first)], left[row] = first, 0.0, False
+    return items, values, np.flatnonzero(left)

@@ -1,0 +1,212 @@
+"""NumPy, torch, CuPy and list input, viewed as the arrays that backends take.
+
+torch and CuPy are recognised through ``sys.modules``: whoever holds such an array has imported them already.
+"""
+
+import sys
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastmetrics.core.extras import require
+
+ArrayLike: TypeAlias = Any
+"""What a caller may pass: a NumPy, torch or CuPy array, or nested lists."""
+
+Array: TypeAlias = Any
+"""Real numbers in any layout, never written to: a NumPy array, a CuPy array, or a `BFloat16` over either."""
+
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class BFloat16:
+    """A bfloat16 array, held as its uint16 bits since NumPy has no such type. It reads as float32, tile by tile."""
+
+    bits: Array
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.bits.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return int(self.bits.size)
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def __getitem__(self, key: Any) -> "BFloat16":
+        return BFloat16(self.bits[key])
+
+    def reshape(self, *shape: Any) -> "BFloat16":
+        return BFloat16(self.bits.reshape(*shape))
+
+    def transpose(self, *axes: Any) -> "BFloat16":
+        return BFloat16(self.bits.transpose(*axes))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(widened(BFloat16(to_host(self.bits))), dtype)
+
+
+def widened(array: Array) -> Array:
+    """A `BFloat16` as float32 on its own device; any other array as it is."""
+    return (array.bits.astype(np.uint32) << 16).view(np.float32) if isinstance(array, BFloat16) else array
+
+
+def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
+    """Arrays end to end along axis 0, in new memory: on their GPU if they share one, else on the host."""
+    if host or not all(map(on_gpu, parts)) or len({part.device.id for part in parts}) > 1:
+        return np.concatenate([to_host(part) for part in parts])
+    return sys.modules["cupy"].concatenate(parts)
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def is_sparse_tensor(value: Any) -> bool:
+    return is_tensor(value) and value.layout != sys.modules["torch"].strided
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def is_pandas_index(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Index)
+
+
+def require_aligned(first: ArrayLike, second: ArrayLike, names: str) -> None:
+    """Two pandas objects with the same labels in another order could be meant by label or by position."""
+    if not (is_pandas(first) and is_pandas(second)) or first.index.equals(second.index):
+        return
+    if len(first) == len(second) and first.index.isin(second.index).all():
+        raise ValueError(
+            f"{names} have the same pandas index in different orders; "
+            "pass both with .sort_index() to pair them by it, or with .to_numpy() to pair them by position"
+        )
+
+
+def is_flat(value: ArrayLike) -> bool:
+    """Whether `value` has one axis, without converting it."""
+    if isinstance(value, list | tuple):
+        return len(value) > 0 and not isinstance(value[0], Sequence) and getattr(value[0], "ndim", 0) == 0
+    return len(getattr(value, "shape", ())) == 1
+
+
+def as_entries(value: Any) -> Any:
+    """An array as a list, and a lone entry as a list of one. Any other collection stays as it is."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if isinstance(value, Sized) and not isinstance(value, str | bytes) else [value]
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a table with named columns: of pandas, Polars or Arrow."""
+    if is_pandas(value):
+        return any(isinstance(name, str) for name in getattr(value, "columns", ()))
+    return hasattr(type(value), "schema") and not isinstance(value, np.ndarray)
+
+
+def on_gpu(value: object) -> bool:
+    """Whether `value` is a CuPy array or a torch CUDA tensor."""
+    if isinstance(value, BFloat16):
+        return on_gpu(value.bits)
+    cupy = sys.modules.get("cupy")
+    return (cupy is not None and isinstance(value, cupy.ndarray)) or (is_tensor(value) and value.is_cuda)  # type: ignore[attr-defined]
+
+
+def to_host(array: Array) -> NDArray[Any]:
+    """An `Array` as NumPy. This copies GPU and bfloat16 data, so large inputs go through it a tile at a time."""
+    return np.asarray(array.get() if on_gpu(array) and not isinstance(array, BFloat16) else array)
+
+
+def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
+    """`value` as an array of any dtype, without a copy where it is one already. `host` brings GPU data over."""
+    if is_tensor(value):
+        return _view_tensor(value, name, host)
+    if isinstance(value, BFloat16):
+        return BFloat16(view(value.bits, name, host=host))
+    if on_gpu(value):
+        return to_host(value) if host else value
+    if is_sparse(value):
+        raise TypeError(f"{name} is a sparse matrix; pass a dense array, such as {name}.toarray()")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise TypeError(f"{name} has masked entries; fill or remove them first")
+    if isinstance(value, list | tuple) and value and (is_tensor(value[0]) or on_gpu(value[0])):
+        value = [to_host(view(row, name, host=True)) for row in value]
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+
+
+def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False) -> Array:
+    """`value` as an `Array`. `axes`, such as ``"queries x gallery"``, fixes the number of dimensions.
+
+    With `axes`, a list of arrays that each have that many is a list of batches, and is joined.
+    """
+    if axes is not None and _is_list_of_batches(value, len(axes.split(" x "))):
+        batches = [numbers(batch, name, axes=axes, host=True) for batch in value]
+        if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
+            raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
+        return joined(batches, host=True)
+    array = view(value, name, host=host)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
+    if axes is not None and array.ndim != len(axes.split(" x ")):
+        raise ValueError(f"{name} must have the shape ({axes}), but has {array.shape}")
+    return array
+
+
+def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
+    """Integers, booleans or whole floats as int64 on the host."""
+    array = to_host(numbers(value, name, axes=axes, host=True))
+    with np.errstate(invalid="ignore"):
+        whole = array.astype(np.int64, copy=False)
+    if not np.can_cast(array.dtype, np.int64) and (wrong := whole != array).any():
+        at = np.argwhere(wrong)[0].tolist()
+        raise ValueError(f"{name} must hold whole numbers that fit in int64, but has {array[tuple(at)]} at {at}")
+    return whole
+
+
+def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
+    if not isinstance(value, list | tuple):
+        return False
+    depth = 0
+    while isinstance(value, list | tuple) and value:
+        value, depth = value[0], depth + 1
+    return depth + getattr(value, "ndim", 0) == axes + 1
+
+
+def _view_tensor(tensor: Any, name: str, host: bool) -> Array:
+    torch = sys.modules["torch"]
+    if is_sparse_tensor(tensor):
+        raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
+    if tensor.requires_grad or tensor.is_neg():
+        tensor = tensor.detach().resolve_neg()
+    if tensor.dtype == torch.bfloat16:
+        return BFloat16(_view_tensor(tensor.view(torch.int16), name, host).view(np.uint16))
+    if tensor.is_cuda and not host:
+        cupy = require("cupy", "cuda12", "Evaluating CUDA tensors on the GPU")
+        # DLPack makes CuPy's stream wait for torch's, which cupy.asarray does not.
+        with cupy.cuda.Device(tensor.device.index), torch.cuda.device(tensor.device):
+            return cupy.from_dlpack(tensor)
+    return tensor.cpu().numpy()

@@ -1,0 +1,104 @@
+"""The `Backend` protocol, and the one place that picks a backend."""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Literal, Protocol, TypedDict, Unpack
+
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.primitives.binning import Binning
+from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.moments import Moments
+from fastmetrics.primitives.ordering import Ordering
+from fastmetrics.primitives.ranking import Ranking
+from fastmetrics.primitives.run import Run
+
+BackendName = Literal["auto", "reference", "cpu", "cuda"]
+MAX_THREADS = 4096
+
+
+class Backend(Ranking, Candidates, Binning, Ordering, Moments, Protocol):
+    """Primitives, not metrics: each formula exists once, above this layer."""
+
+    ON_HOST: bool
+    """Whether the primitives need their input in host memory."""
+
+    def session(self) -> AbstractContextManager[Any]:
+        """Surrounds the primitives of one call: a GPU backend selects its device, and frees its scratch after."""
+
+
+class Execution(TypedDict, total=False):
+    """The keywords that every metric takes. None of them changes a count or a rank."""
+
+    backend: BackendName | Backend
+    """``"auto"``, the default, follows the device of the main input."""
+    threads: int | None
+    """The default is ``OMP_NUM_THREADS``, else the cores that this process may use."""
+    memory_limit: int | None
+    """Bytes of scratch."""
+    progress: bool
+    """Show a bar on standard error."""
+
+
+def choose_backend(backend: BackendName | Backend, main_input: object) -> Backend:
+    """The backend asked for. A named one is never swapped for another."""
+    if hasattr(backend, "ON_HOST"):
+        return backend  # type: ignore[return-value]
+    if backend == "reference":
+        from fastmetrics.backends import reference
+
+        return reference
+    if backend == "cuda" or (backend == "auto" and arrays.on_gpu(main_input)):
+        from fastmetrics.backends import cuda
+
+        return cuda.open_backend(main_input)
+    return _cpu()
+
+
+@functools.cache  # keeps an import statement out of every small update
+def _cpu() -> Backend:
+    from fastmetrics.backends import cpu
+
+    return cpu
+
+
+def needs_host(main_input: object, execution: Execution) -> bool:
+    """Whether GPU input must come over to the host, for code that looks at it before `start`."""
+    check_execution(execution)
+    return choose_backend(execution.get("backend", "auto"), main_input).ON_HOST
+
+
+def default_threads() -> int:
+    """``OMP_NUM_THREADS``, else the cores that this process may use, shared with the other ranks of a ``torchrun``."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(_count_in("OMP_NUM_THREADS") or max(1, cores // (_count_in("LOCAL_WORLD_SIZE") or 1)), MAX_THREADS)
+
+
+def _count_in(variable: str) -> int:
+    outermost = os.environ.get(variable, "").split(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
+
+
+def check_execution(execution: Execution) -> None:
+    if not execution:
+        return
+    if unknown := execution.keys() - Execution.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if not hasattr(backend := execution.get("backend", "auto"), "ON_HOST"):
+        checks.choice(backend, "backend", BackendName)
+    if (threads := execution.get("threads")) is not None:
+        checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+    if (limit := execution.get("memory_limit")) is not None:
+        checks.integer(limit, "memory_limit (in bytes)", least=1)
+
+
+@contextmanager
+def start(label: str, main_input: object, **execution: Unpack[Execution]) -> Iterator[tuple[Backend, Run]]:
+    """Check the `Execution` keywords of one call, and give its backend and its `Run`."""
+    check_execution(execution)
+    backend = choose_backend(execution.get("backend", "auto"), main_input)
+    threads, limit = int(execution.get("threads") or default_threads()), execution.get("memory_limit")
+    with progress_bar(label, execution.get("progress", False)) as advance, backend.session():
+        yield backend, Run(threads, limit and int(limit), advance)

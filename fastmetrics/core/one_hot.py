@@ -1,0 +1,55 @@
+"""The signatures by which an axis is known to count classes. They work on NumPy and CuPy arrays alike."""
+
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import Array
+from fastmetrics.core.messages import option
+
+SUM_TOLERANCE = 0.05
+"""Probabilities that were rounded for a table, or to bfloat16, add up to 1 only so well."""
+LEAST_LINES = 6
+"""Binary masks with fewer lines can be one-hot by chance, so these count only if the prediction looks so too."""
+
+
+def class_numbers(labels: Array, axis: int, name: str) -> Array:
+    """One-hot `labels` as the numbers of their classes."""
+    if not -labels.ndim <= axis < labels.ndim or (labels.size and not is_one_hot(labels, axis % labels.ndim)):
+        raise ValueError(f"{name}, of shape {labels.shape}, does not have a single 1 among zeros along axis {axis}")
+    return arrays.widened(labels).argmax(axis=axis)
+
+
+def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: bool) -> None:
+    """Refuse a `target` that may be one-hot, where it would be read as a binary mask of `other`'s shape."""
+    if target.shape != other.shape or not target.size:
+        return
+    for axis, length in enumerate(target.shape):
+        if length < 2 or (length != classes and not is_scores) or not is_one_hot(target, axis):
+            continue
+        is_alike = are_probabilities(other, axis) and (length > 2 or target.size > 4)
+        if is_alike or target.size >= LEAST_LINES * length:
+            raise ValueError(
+                f"the target, of shape {target.shape}, is one-hot along axis {axis}, but would be read as a mask of 0 "
+                f"and 1; pass {option('one_hot', True)} and {option('class_axis', axis)} if that axis holds the "
+                f"classes, or {option('one_hot', False)} if it is a mask"
+            )
+
+
+def is_one_hot(labels: Array, axis: int) -> bool:
+    """Whether each line along `axis` has a single 1 among zeros."""
+    if float(_first_line(labels, axis).sum()) != 1:
+        return False
+    labels = arrays.widened(labels)
+    return not ((labels != 0) != (labels == 1)).any() and not (labels.sum(axis=axis) != 1).any()
+
+
+def are_probabilities(scores: Array, axis: int) -> bool:
+    """Whether each line along `axis` lies in 0..1 and adds up to 1."""
+    scores = arrays.widened(scores)
+    if not 0 <= float(scores.min()) <= float(scores.max()) <= 1:
+        return False
+    sums = scores.sum(axis=axis)
+    return float(sums.min()) >= 1 - SUM_TOLERANCE and float(sums.max()) <= 1 + SUM_TOLERANCE
+
+
+def _first_line(array: Array, axis: int) -> Array:
+    """Most arrays fail on this line alone, which spares a pass over them."""
+    return arrays.widened(array[tuple(slice(None) if each == axis else 0 for each in range(array.ndim))]) != 0

@@ -1,0 +1,112 @@
+"""What the ranking metrics share: checked scores going into the primitives, and ranks coming out."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Backend
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, row_blocks
+from fastmetrics.primitives.run import Run
+
+Ties = Literal["index", "pessimistic", "optimistic"]
+NoMatch = Literal["skip", "zero"]
+
+MAX_NORM = 1e100
+"""Keeps squares and products of norms, and their reciprocals, inside float64. No float32 vector comes near it."""
+MAX_WIDTH = 2**20
+BYTES_PER_TARGET = 192
+"""Scratch for one (row, target) pair, from its list to its formula: what sizes a block of rows."""
+
+
+def matrix(backend: Backend, values: ArrayLike, name: str, axes: str, *, lower_is_better: bool = False) -> Matrix:
+    return Matrix(arrays.numbers(values, name, axes=axes, host=backend.ON_HOST), name, lower_is_better)
+
+
+def embeddings(
+    backend: Backend,
+    run: Run,
+    queries: ArrayLike,
+    items: ArrayLike,
+    names: tuple[str, str],
+    metric: Metric,
+    item_bias: ArrayLike | None = None,
+) -> Embeddings:
+    """Check two sets of embeddings, called `names` in messages, and measure their norms."""
+    checks.choice(metric, "metric", Metric)
+    same = items is queries
+    queries = arrays.numbers(queries, names[0], axes="rows x width", host=backend.ON_HOST)
+    items = queries if same else arrays.numbers(items, names[1], axes="rows x width", host=backend.ON_HOST)
+    if queries.shape[1] != items.shape[1]:
+        raise ValueError(
+            f"{names[0]} has shape {queries.shape} and {names[1]} has {items.shape}; "
+            "they need one embedding a row, of the same width"
+        )
+    checks.integer(queries.shape[1], f"the width of {names[0]}", least=1, most=MAX_WIDTH)
+    query_norms = checked_norms(backend, run, queries, names[0], metric)
+    item_norms = query_norms if same else checked_norms(backend, run, items, names[1], metric)
+    bias = None if item_bias is None else _checked_bias(item_bias, len(items))
+    return Embeddings(queries, items, metric, query_norms, item_norms, bias)
+
+
+def blocks(scores: Scores, lengths: Ints, run: Run) -> Iterator[slice]:
+    """Blocks of rows whose targets, `lengths` of them a row, fit in memory."""
+    most = run.host_memory // BYTES_PER_TARGET
+    # Embeddings prepare their items once a block; a matrix loses nothing by blocks that stay in cache.
+    return row_blocks(lengths + 1, min(most, 2**18) if isinstance(scores, Matrix) else most)
+
+
+def count_ahead(
+    backend: Backend,
+    run: Run,
+    scores: Scores,
+    targets: ItemLists,
+    skipped: ItemLists,
+    removed: Ints | None = None,
+) -> Ahead:
+    """Score the `targets` and count what stands before them. List them in `skipped` too, to count wrong items only."""
+    target_scores = backend.score_items(scores, targets, run.part(0))
+    return backend.count_ahead(scores, targets, target_scores, skipped, removed, run)
+
+
+def competitors_before(ahead: Ahead, ties: Ties) -> Ints:
+    """How many competitors rank before each target under a tie rule."""
+    if ties == "optimistic":
+        return ahead.better
+    return ahead.better + (ahead.tied if ties == "pessimistic" else ahead.tied_before)
+
+
+def cumulative_share(ranks: Floats, length: int, total: int) -> Floats:
+    """The CMC: for k from 1 to `length`, the number of `ranks` that are at most k, over `total`."""
+    counts = np.bincount(ranks[ranks <= length].astype(np.int64), minlength=length + 1)
+    return np.cumsum(counts[1:]) / total
+
+
+def checked_norms(backend: Backend, run: Run, rows: Array, name: str, metric: Metric = "dot") -> Floats:
+    """The norms of rows that are fit to multiply."""
+    norms = backend.norms(rows, run.part(0))
+    usable = (norms <= MAX_NORM) & (norms >= (1 / MAX_NORM if metric == "cosine" else 0))
+    if usable.all():
+        return norms
+    row = int(usable.argmin())
+    values = arrays.to_host(rows[row])
+    if not np.isfinite(values).all():
+        culprit = "NaN" if np.isnan(values).any() else "infinity"
+        raise ValueError(f"{name} has {culprit} in row {row}; check the model's output for that row")
+    if not values.any():
+        raise ValueError(f"{name} has a zero vector in row {row}, which has no cosine; remove or re-encode that row")
+    raise ValueError(f"row {row} of {name} has a norm outside {1 / MAX_NORM:g}..{MAX_NORM:g}; rescale the embeddings")
+
+
+def _checked_bias(item_bias: ArrayLike, items: int) -> Floats:
+    bias = arrays.to_host(arrays.numbers(item_bias, "item_bias", host=True))
+    if bias.shape not in {(items,), (items, 1)}:
+        raise ValueError(f"item_bias must have one value for each of the {items:,} items, but has shape {bias.shape}")
+    bias = np.ascontiguousarray(bias.reshape(items), np.float64)
+    if not (usable := np.abs(bias) <= MAX_NORM).all():
+        item = int(usable.argmin())
+        culprit = "NaN" if np.isnan(bias[item]) else bias[item]
+        raise ValueError(f"item_bias is {culprit} for item {item}; it must be finite, and within {MAX_NORM:g} of 0")
+    return bias

@@ -1,0 +1,124 @@
+"""Reading NumPy and torch files without running code from them, and writing any file whole or not at all."""
+
+import hashlib
+import lzma
+import os
+import pickle
+import tokenize
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core.extras import require
+
+PathLike = str | os.PathLike[str]
+DAMAGE = (
+    ValueError,
+    EOFError,
+    OverflowError,
+    SyntaxError,
+    RuntimeError,  # an archive that is encrypted, or packed by a method that Python lacks
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
+"""What NumPy raises for a file that is cut short, or is not one of its own."""
+
+
+def writable_path(path: PathLike) -> Path:
+    target = Path(path).resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+    return target
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside `path`, and move the file into place only if the block ends well."""
+    target = writable_path(path)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as stream:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read_array(path: PathLike) -> NDArray[Any]:
+    """A ``.npy`` file, memory-mapped."""
+    with reading(path):
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+    if not isinstance(loaded, np.ndarray):
+        loaded.close()
+        raise ValueError(f"{path} is an .npz archive, but one .npy array is needed here")
+    return loaded
+
+
+def read_sparse(path: PathLike) -> Any:
+    """A file of SciPy's ``save_npz``. Its indices have not been checked."""
+    from scipy import sparse
+
+    with reading(path, "a SciPy sparse array", LookupError, AttributeError, TypeError, ZeroDivisionError):
+        return sparse.load_npz(path)
+
+
+def archive_sizes(path: PathLike) -> dict[str, int]:
+    """The names of the arrays of an ``.npz`` file, and their bytes once unpacked."""
+    with reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        assert archive.zip is not None
+        return {entry.filename.removesuffix(".npy"): entry.file_size for entry in archive.zip.infolist()}
+
+
+def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
+    """The named arrays of an ``.npz`` file, whose keys may be in any letter case. Others are not read."""
+    with reading(path), open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        keys = {key.lower(): key for key in archive.files} | {key: key for key in archive.files}
+        found = {name: np.asarray(archive[keys[name]]) for name in (*required, *optional) if name in keys}
+        present = ", ".join(archive.files)
+    if missing := [name for name in required if name not in found]:
+        raise ValueError(f"{path} has no array named {' or '.join(missing)}; it has: {present or 'none'}")
+    return found
+
+
+@contextmanager
+def reading(path: PathLike, kind: str = "a NumPy file of numbers or strings", *more: type[Exception]) -> Iterator[None]:
+    """Turn the errors of a damaged file, and `more` that its reader raises, into one that names it."""
+    damage: tuple[type[Exception], ...] = (*DAMAGE, *more)
+    try:
+        yield
+    except damage as error:
+        reason = "it is not one, or holds Python objects, which are never loaded" if "pickle" in str(error) else error
+        raise ValueError(f"cannot read {path} as {kind}: {reason}") from error
+
+
+def read_torch(path: Path) -> Any:
+    """Tensors, lists and dicts. Nothing else is ever unpickled."""
+    torch = require("torch", "torch", f"Reading {path.suffix} files")
+    with path.open("rb") as stream:
+        try:
+            return torch.load(stream, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise ValueError(
+                f"cannot read {path}: it is damaged, or holds objects that are never loaded, such as NumPy arrays; "
+                "save tensors, lists and dicts alone"
+            ) from error
+        except Exception as error:  # torch.load raises whatever its unpickler trips over
+            raise ValueError(f"cannot read {path} as a torch file: {error}") from error

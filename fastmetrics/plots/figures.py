@@ -1,0 +1,36 @@
+"""Making, labelling and saving a figure."""
+
+from pathlib import Path
+from typing import Any
+
+from fastmetrics.core.extras import require
+from fastmetrics.files import storage
+from fastmetrics.files.escaping import printable
+from fastmetrics.files.storage import PathLike
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+
+
+def check_can_save(path: PathLike) -> str:
+    """The format for `path`. Calling this first saves finding out after a long evaluation."""
+    require("matplotlib", "plot", "Plotting")
+    if (suffix := Path(path).suffix.lower().removeprefix(".")) not in FORMATS:
+        raise ValueError(f"cannot plot to {path}: its name must end in {', '.join(f'.{name}' for name in FORMATS)}")
+    return suffix
+
+
+def save(figure: Any, path: PathLike) -> None:
+    image_format = check_can_save(path)
+    with storage.whole_file(path) as stream:
+        figure.savefig(stream, format=image_format, dpi=150)
+
+
+def new_figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Any, list[Any]]:
+    figure = require("matplotlib.figure", "plot", "Plotting").Figure(figsize=(width, height), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def label_text(text: object, longest: int = 28) -> str:
+    """A user's text, kept out of matplotlib's formula parser."""
+    plain = printable(str(text))
+    return (plain if len(plain) <= longest else "…" + plain[1 - longest :]).replace("$", r"\$")
