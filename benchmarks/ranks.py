@@ -8,19 +8,19 @@ import torch.distributed as dist
 import fastmetrics as fm
 from benchmarks import harness
 from benchmarks.cases import recsys, reid
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 
 
 def main(family: str, scale: float) -> None:
     dist.init_process_group("gloo")
     if family == "reid":
         query, gallery, labels = reid.market(scale, reid.TRAINED, 500_000)
-        own = Ranks().share(len(gallery))
+        own = Processes().share(len(gallery))
         gallery = gallery[own].copy()
         labels |= {name: labels[name][own] for name in ("gallery_ids", "gallery_cams")}
     else:
         users, items, test, train = recsys.million(scale)
-        items = items[Ranks().share(len(items))].copy()
+        items = items[Processes().share(len(items))].copy()
 
     def job() -> float:
         if family == "reid":

@@ -1,26 +1,34 @@
 """Lane accuracy for row-anchor detectors: how often the best cell is near the right one."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.core import checks
-from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution, start
-from fastmetrics.core.results import Result, ratio
+from fastmetrics.core.results import Fields, Headline, Result, ratio
+from fastmetrics.core.states import State
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LanesResult(Result):
+class LanesResult(Result, family="lanes"):
     accuracy: dict[int, float]
     """Hits over the positions that have a lane; NaN if none has."""
     accuracy_all: dict[int, float]
     """Hits over all positions, as UFLDv2 reports."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for metric, where in (("accuracy", "on lanes"), ("accuracy_all", "over all")):
+            for k, value in fields[metric].items():
+                yield Headline(metric, f"top-{k} {where}", value, int(k))
 
 
 def from_scores(
@@ -44,7 +52,8 @@ class Accumulator(BaseAccumulator):
         self, k: int | Iterable[int] = (1, 2, 3), background: int | None = -1, **execution: Unpack[Execution]
     ) -> None:
         self._k, self._background = checks.cutoffs(k), batches.ignored_label(background, "background")
-        super().__init__({"family": "lanes", "k": self._k, "background": self._background}, execution)
+        arguments = {"k": self._k, "background": self._background}
+        super().__init__(arguments, {"family": "lanes", **arguments}, execution)
 
     def reset(self) -> None:
         self._counts, self._positions = Counts(), 0
@@ -56,9 +65,10 @@ class Accumulator(BaseAccumulator):
                 raise ValueError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
                 )
-            pairs = batches.masked(pairs, mask)
-            self._counts.add(backend, run, pairs)
-        self._positions += pairs.target.size
+            self._counts.add(backend, run, pairs, mask)
+        images, *positions = pairs.target.shape
+        kept = kept_samples(mask, images)
+        self._positions += (images if kept is None else len(kept)) * math.prod(positions)
 
     def compute(self) -> LanesResult:
         if not self._positions:
@@ -72,3 +82,15 @@ class Accumulator(BaseAccumulator):
     def _absorb(self, other: Self) -> None:
         self._counts.absorb(other._counts)
         self._positions += other._positions
+
+    def _state(self) -> State:
+        return self._counts.state() | {"positions": self._positions}
+
+    def _restore(self, state: State) -> None:
+        self._counts.restore(state, None)
+        self._positions = checks.integer(state["positions"], "the state's positions", least=0)
+
+    @staticmethod
+    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
+        arguments = {"k": old["_k"], "background": old["_background"]}
+        return arguments, old["_counts"].state() | {"positions": old["_positions"]}

@@ -1,30 +1,43 @@
 """Top-k accuracy and the classification CMC."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self, Unpack
+from functools import partial
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, masked
-from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
+from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.ranking import Ties
-from fastmetrics.core.results import Result
+from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.ranking import ItemLists, Matrix
+from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TopkResult(Result):
+class TopkResult(Result, family="topk"):
     accuracy: dict[int, float]
     cmc: Floats
     """The accuracy at every k, from 1 to the number of classes."""
     ranks: Floats
     """Of each sample's label, from 1; NaN where it is the ignored one."""
     skipped: int
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for k, value in fields["accuracy"].items():
+            yield Headline("accuracy", f"top-{k}", value, int(k), per_sample=partial(_ranked_within, fields, int(k)))
+
+
+def _ranked_within(fields: Fields, k: int) -> Floats:
+    ranks = np.asarray(fields["ranks"], np.float64)
+    return np.where(np.isnan(ranks), np.nan, ranks <= k)
 
 
 def from_scores(
@@ -56,7 +69,8 @@ class Accumulator(BaseAccumulator):
         checks.choice(ties, "ties", Ties)
         self._k, self._ties = checks.cutoffs(k), ties
         self._ignored = None if ignore_index is None else checks.integer(ignore_index, "ignore_index")
-        super().__init__({"family": "topk", "k": self._k, "ignore_index": self._ignored, "ties": ties}, execution)
+        arguments = {"k": self._k, "ignore_index": self._ignored, "ties": ties}
+        super().__init__(arguments, {"family": "topk", **arguments}, execution)
 
     def reset(self) -> None:
         self._ranks: list[Floats] = []
@@ -66,27 +80,14 @@ class Accumulator(BaseAccumulator):
         arrays.require_aligned(scores, target, "scores and target")
         with start("Ranking", scores, **self._execution) as (backend, run):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
-            labels, (samples, classes) = arrays.integers(target, "target"), matrix.shape
-            if classes > 1 and labels.shape == matrix.shape and samples and one_hot.is_one_hot(labels, 1):
-                labels = labels.argmax(axis=1)
-            if labels.shape not in {(samples,), (samples, 1)}:
-                raise ValueError(
-                    f"scores has shape {matrix.shape}, so target must have ({samples},), not {labels.shape}"
-                )
-            self._check_classes(classes)
-            values, labels = masked(mask, matrix.values, labels.reshape(samples))
-            matrix, ranks = Matrix(values, matrix.name), np.full(len(labels), np.nan)
-            counted = np.ones(len(labels), bool) if self._ignored is None else labels != self._ignored
-            if (outside := counted & ((labels < 0) | (labels >= classes))).any():
-                row = int(outside.argmax())
-                raise ValueError(f"target has the label {labels[row]} in row {row}, outside 0..{classes - 1}")
-            for rows in ranking.blocks(matrix, counted.astype(np.int64), run):
-                lists = ItemLists.of_lengths(counted[rows], labels[rows][counted[rows]])
-                part = run.part((rows.stop - rows.start) / len(labels))
-                ahead = ranking.count_ahead(backend, part, matrix.take_rows(rows), lists, lists)
-                ranks[rows][counted[rows]] = ranking.competitors_before(ahead, self._ties) + 1
-        self._ranks.append(ranks)
-        self._classes = classes
+            labels = _labels(target, matrix.shape)
+            self._check_classes(matrix.shape[1])
+            ranks = [
+                self._rank(backend, part, matrix.take_rows(rows), labels[rows])
+                for rows, part in kept_parts(mask, [matrix.values], run)
+            ]
+        self._ranks += ranks
+        self._classes = matrix.shape[1]
 
     def compute(self) -> TopkResult:
         ranks = np.concatenate([np.zeros(0), *self._ranks])
@@ -103,6 +104,45 @@ class Accumulator(BaseAccumulator):
             self._ranks.extend(other._ranks[:])
             self._classes = other._classes
 
+    def _state(self) -> State:
+        return {"ranks": np.concatenate([np.zeros(0), *self._ranks]), "classes": self._classes}
+
+    def _restore(self, state: State) -> None:
+        self._ranks = [saved_array(state, "ranks", np.float64, (None,))]
+        if state["classes"] is not None:
+            self._classes = checks.integer(state["classes"], "the state's classes", least=0)
+
+    @staticmethod
+    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
+        arguments = {"k": old["_k"], "ignore_index": old["_ignored"], "ties": old["_ties"]}
+        return arguments, {"ranks": np.concatenate([np.zeros(0), *old["_ranks"]]), "classes": old["_classes"]}
+
+    def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Ints) -> Floats:
+        classes = matrix.shape[1]
+        counted = np.ones(len(labels), bool) if self._ignored is None else labels != self._ignored
+        if (outside := counted & ((labels < 0) | (labels >= classes))).any():
+            row = int(outside.argmax())
+            raise ValueError(
+                f"target has the label {labels[row]} in row {matrix.row_numbers[row]}, outside 0..{classes - 1}"
+            )
+        ranks = np.full(len(labels), np.nan)
+        for rows, block, part in ranking.blocks(backend, run, matrix, ranking.BYTES_PER_TARGET * counted):
+            lists = ItemLists.of_lengths(counted[rows], labels[rows][counted[rows]])
+            ahead = ranking.count_ahead(backend, part, block, lists, lists)
+            ranks[rows][counted[rows]] = ranking.competitors_before(ahead, self._ties) + 1
+        return ranks
+
     def _check_classes(self, classes: int) -> None:
         if self._classes not in {None, classes}:
             raise ValueError(f"scores has {classes:,} classes, but earlier batches had {self._classes:,}")
+
+
+def _labels(target: ArrayLike, shape: tuple[int, int]) -> Ints:
+    """One class number a sample, from those or from one-hot rows."""
+    samples, classes = shape
+    given = arrays.numbers(target, "target", host=True)
+    if classes > 1 and given.shape == shape and samples and one_hot.is_one_hot(given, 1):
+        given = one_hot.class_numbers(given, 1, "target")
+    if given.shape not in {(samples,), (samples, 1)}:
+        raise ValueError(f"scores has shape {shape}, so target must have ({samples},), not {given.shape}")
+    return arrays.integers(given, "target").reshape(samples)

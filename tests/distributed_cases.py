@@ -14,7 +14,7 @@ from scipy import sparse
 from torch.utils.data import DistributedSampler
 
 import fastmetrics as fm
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 
 rng = np.random.default_rng(0)
 QUERY, GALLERY = (np.rint(2 * rng.standard_normal((rows, 3))) + 0.5 for rows in (23, 101))  # many exact ties
@@ -109,24 +109,24 @@ def accumulators(kind):
 
 def traffic_does_not_grow_with_the_gallery():
     def sent(distractors):
-        ids, sizes, exchange = np.append(np.arange(23), np.full(distractors, 99)), [], Ranks.exchange
+        ids, sizes, exchange = np.append(np.arange(23), np.full(distractors, 99)), [], Processes.exchange
         indices = np.arange(len(ids)) * dist.get_world_size() + dist.get_rank()
-        Ranks.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
+        Processes.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
         fm.distributed.reid(
             QUERY, np.resize(GALLERY, (len(ids), 3)), np.arange(23), ids, sharded="gallery", gallery_indices=indices
         )
-        Ranks.exchange = exchange
+        Processes.exchange = exchange
         return sum(sizes)
 
     assert sent(50_000) < 1.01 * sent(2000)
 
 
 def merging_gathers_no_state():
-    own, sizes, exchange = fm.confusion.Accumulator(300), [], Ranks.exchange
+    own, sizes, exchange = fm.confusion.Accumulator(300), [], Processes.exchange
     own.update(target=[299], pred=[0])
-    Ranks.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
+    Processes.exchange = lambda self, message: sizes.append(len(pickle.dumps(message))) or exchange(self, message)
     merged = fm.distributed.merge(own).compute()
-    Ranks.exchange = exchange
+    Processes.exchange = exchange
     assert merged.matrix[299, 0] == dist.get_world_size() and max(sizes) < 1000
 
 

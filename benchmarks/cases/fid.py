@@ -108,8 +108,11 @@ def images(scale: float) -> Job:
             for setting in ((50, 2), (8, 0), (4, 1))
         ]
 
-    network, ready = FidInception(folder / "weights.pth", 2048, "cpu"), [torch.zeros(3, 299, 299)] * count
-    floor = Rival("network alone", lambda: list(network.features(ready, None)))
+    network, ready = (
+        FidInception(folder / "weights.pth", 2048, "pytorch-fid", "cpu"),
+        [torch.zeros(3, 299, 299)] * count,
+    )
+    floor = Rival("network alone", lambda: list(network.encode_images(ready, None)))
     return Job(
         lambda: fm.fid.stats_of_images(folder / "images", weights=folder / "weights.pth", device="cpu").mean,
         None,

@@ -1,6 +1,5 @@
 import functools
 import os
-import sys
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -110,9 +109,9 @@ def portable(scale: float) -> Job:
     whole = job(*million(scale))
 
     def without_int8() -> Any:
-        import fastmetrics.backends.cpu  # noqa: F401
+        from fastmetrics.backends.cpu.screens import ladders
 
-        with mock.patch.object(sys.modules["fastmetrics.backends.cpu.top_k"], "SCREENS", (np.float32, np.float64)):
+        with mock.patch.dict(ladders.KINDS, top_k=ladders.KINDS["top_k"][1:]):
             return whole.ours()
 
     return Job(without_int8, whole.reference, whole.floors, whole.peers)

@@ -46,7 +46,7 @@ def main(may_join_torchrun: bool = False) -> None:
     atexit.register(gc.freeze)  # or Python spends a tenth of a short command collecting what the system frees anyway
     with exits.on_signals(), launch.process_group(may_join_torchrun):
         try:
-            with launch.together(), messages.command_line(output.say):
+            with launch.team().together(), messages.command_line(output.say):
                 status = _run()
         except BAD_INPUT as error:
             if exits.status_for(error):

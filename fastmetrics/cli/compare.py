@@ -23,8 +23,7 @@ def command(
       fastmetrics reid query.npz gallery.npz --json > new.json
       fastmetrics compare baseline.json new.json --tolerance 0.002
     """
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     changes = baselines.compare(baseline, new, tolerance=tolerance)
     if as_json:
         output.print_json(

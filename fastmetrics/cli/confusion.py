@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from fastmetrics import confusion, distributed, plots
+from fastmetrics import confusion, plots
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.core.dispatch import default_threads
@@ -73,23 +73,22 @@ def command(
         [Path(class_names or "."), *(path for pair in pairs for path in pair[1:])], [per_image], [plot, plot_worst]
     )
 
-    workers, ranks = threads or default_threads(), launch.ranks()
+    team = launch.team()
     reader = mask_pairs.MaskReader(
         pairs[0], num_classes, ignore_index, reduce_zero_label, threshold, palettes, one_hot, class_axis
     )
-    own = pairs[ranks.share(len(pairs))] if ranks else pairs
+    own = pairs[team.share(len(pairs))]
     with progress_bar("Counting", shown) as advance:
-        for pair, batch in zip(own, in_parallel(reader, own, workers), strict=True):
+        for pair, batch in zip(own, in_parallel(reader, own, threads or default_threads()), strict=True):
             try:
                 accumulator.update(**batch)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"in {pair.target} and {pair.pred}: {error}") from error
             advance(1 / len(own))
     if 1 not in (exclude_class or ()) or ignore_index != mask_pairs.WHITE:
-        reader.require_one_meaning_of_white(ranks.exchange(reader.spellings) if ranks else [reader.spellings])
-    result = (distributed.merge(accumulator) if ranks else accumulator).compute()
-    if not launch.is_main():
-        return
+        reader.require_one_meaning_of_white(team.exchange(reader.spellings))
+    result = team.merged(accumulator).compute()
+    launch.leave_to_main()
 
     if per_image and result.per_image:
         overall = {name: result.per_image[name] for name in ("accuracy", "mean_iou", "mean_dice")}
@@ -146,6 +145,5 @@ def _print_tables(result: confusion.ConfusionResult, names: list[str] | None, im
     means = ("mean", *(getattr(result, f"mean_{rate}") for rate in RATES), "")
     output.print_table(("class", "IoU", "Dice", "precision", "recall", "specificity", "pixels"), [*rows, means])
     print()
-    output.print_values(
-        {"accuracy": result.accuracy, "weighted IoU": result.weighted_iou, "pixels": pixels.sum(), "images": images}
-    )
+    others = output.titled(result, *(f"mean_{rate}" for rate in RATES))
+    output.print_values(others | {"pixels": pixels.sum(), "images": images})

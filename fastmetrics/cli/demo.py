@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics import reid
 from fastmetrics.cli import launch, options, output, synthetic
-from fastmetrics.cli.reid import headlines
+from fastmetrics.cli.reid import summary
 
 
 def command(
@@ -22,8 +22,7 @@ def command(
     Example:
       fastmetrics demo
     """
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     rng = np.random.default_rng(0)
     labels: dict[str, Any] = synthetic.market_labels(rng)
     query, gallery = synthetic.clustered_embeddings(rng, labels["query_ids"], labels["gallery_ids"])
@@ -39,7 +38,7 @@ def command(
         output.print_json(result)
         return
     seconds, (expected, reference_seconds) = timed(backend)[1], timed("reference")
-    columns = zip(headlines(result).items(), headlines(expected).values(), strict=True)
+    columns = zip(summary(result).items(), summary(expected).values(), strict=True)
     rows = [(name, ours, theirs) for (name, ours), theirs in columns]
     output.print_table(
         ("", "fastmetrics", "reference"), [*rows, ("seconds", f"{seconds:.3f}", f"{reference_seconds:.3f}")]

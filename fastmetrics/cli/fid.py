@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fastmetrics import distributed, fid
+from fastmetrics import fid
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.fid.images import ImageReader, Preset
@@ -38,16 +38,13 @@ def command(
     if threads is None and num_workers is not None:
         threads = max(num_workers, 1)
     execution = options.execution(backend, threads, memory_limit, progress)
-    reader = ImageReader(preset, dims, weights, None, batch_size, device, execution)
-    if ranks := launch.ranks():
-        reader.own_share, reader.merged = ranks.share, distributed.merge
+    reader = ImageReader(preset, dims, weights, None, batch_size, device, execution, launch.team())
     if save_stats:
-        if launch.is_main() and path2.exists():
+        if launch.team().is_main and path2.exists():
             raise ValueError(f"{path2} exists; --save-stats never replaces a file")
         options.check_outputs([], [path2], [])
     stats = reader.stats_of_each(path1, *([] if save_stats else [path2]))
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     if save_stats:
         stats[0].save(path2)
         output.note(f"saved the statistics of {len(stats[0].mean):,} features to {path2}")
@@ -58,5 +55,6 @@ def command(
     if as_json:
         output.print_json(result)
     else:
-        print(f"FID:  {result.value}")  # as pytorch-fid has it, for scripts that read that line
+        for title, value in output.titled(result).items():
+            print(f"{title}:  {value}")  # as pytorch-fid has it, for scripts that read that line
         output.print_values({"mean term": result.mean_term, "covariance term": result.covariance_term})

@@ -21,8 +21,7 @@ def command(as_json: options.Json = False) -> None:
     from fastmetrics.backends import cuda
     from fastmetrics.backends.cpu.runtime import instruction_sets
 
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     try:
         gpu = cuda.open_backend(None).device.name
     except (MissingExtraError, NoGpuError) as error:

@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
+
+import typer
 
 from fastmetrics.core.extras import require
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.core.team import ALONE, Team
+from fastmetrics.distributed.processes import Processes
 
 
 @contextmanager
@@ -26,14 +28,12 @@ def process_group(may_join: bool) -> Iterator[None]:
     torch.distributed.destroy_process_group()
 
 
-def ranks() -> Ranks | None:
+def team() -> Team:
     torch = sys.modules.get("torch.distributed")
-    return Ranks() if torch is not None and torch.is_available() and torch.is_initialized() else None
+    return Processes() if torch is not None and torch.is_available() and torch.is_initialized() else ALONE
 
 
-def together() -> AbstractContextManager[Any]:
-    return group.together() if (group := ranks()) else nullcontext()
-
-
-def is_main() -> bool:
-    return (group := ranks()) is None or group.rank == 0
+def leave_to_main() -> None:
+    """The rest of the command is for one process. Any other ends it here."""
+    if not team().is_main:
+        raise typer.Exit

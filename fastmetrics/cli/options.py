@@ -46,7 +46,12 @@ def execution(backend: BackendName, threads: int | None, memory_limit: str | Non
         if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", memory_limit.upper())):
             raise ValueError(f"--memory-limit must be a size such as 500M or 2G, not {memory_limit!r}")
         limit = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
-    return {"backend": backend, "threads": threads, "memory_limit": limit, "progress": progress and launch.is_main()}
+    return {
+        "backend": backend,
+        "threads": threads,
+        "memory_limit": limit,
+        "progress": progress and launch.team().is_main,
+    }
 
 
 def name_or_none(name: str) -> str | None:
@@ -63,7 +68,7 @@ def roles_and_names(texts: list[str] | None, flag: str) -> dict[str, str | None]
 
 def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures: list[Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
-    if not launch.is_main():
+    if not launch.team().is_main:
         return
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, [*files, *pictures]):

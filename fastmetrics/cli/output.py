@@ -42,12 +42,17 @@ def print_values(values: Mapping[str, Any]) -> None:
     print_table(("metric", "value"), values.items())
 
 
+def titled(result: Result, *left_out: str) -> dict[str, float]:
+    """A result's headline values by their titles."""
+    return {each.title: float(each.value) for each in result.headlines() if each.metric not in left_out}
+
+
 def note(message: str) -> None:
     say(f"note: {message}")
 
 
 def say(line: str) -> None:
-    if launch.is_main():
+    if launch.team().is_main:
         print(printable(line), file=sys.stderr)
 
 

@@ -1,6 +1,7 @@
 """``fastmetrics recsys``."""
 
 import dataclasses
+import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,8 +16,6 @@ from fastmetrics.core.ranking import NoMatch
 from fastmetrics.files.description import Description, Format, UnknownIds
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.recsys import interactions
-from fastmetrics.recsys.formulas import MEANS
-from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.sources import Sources
@@ -109,8 +108,7 @@ def command(
     chosen = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     execution = options.execution(backend, threads, memory_limit, progress)
     if run and not any((users, items, user_ids, item_ids, train, item_bias, auc, ties != "index")):
-        if not launch.is_main():
-            return
+        launch.leave_to_main()
         result = score_run(run, test, sources, chosen)
     elif users and items and not run:
         from fastmetrics.files.bundles import read_only_array
@@ -128,19 +126,20 @@ def command(
         raise ValueError(
             "give --users and --items, or else --run, which takes no --train, --item-bias, --auc, --ties or id files"
         )
-    if launch.is_main():
-        _note_special_users(result, run)
-        _report(result, per_user, plot, as_json)
+    launch.leave_to_main()
+    _note_special_users(result, run)
+    _report(result, per_user, plot, as_json)
 
 
 def _evaluate(factors: list[Any], split: list[Any], keywords: dict[str, Any]) -> recsys.RecsysResult:
-    if not (ranks := launch.ranks()):
+    team = launch.team()
+    if team.size == 1:
         return recsys.from_embeddings(*factors, *split, **keywords)
     (users, items), (test, train) = factors, split
-    own = ranks.share(len(users))
+    own = team.share(len(users))
     test = interactions.read_test(test, len(users), len(items)).take_rows(own)
     if train is not None:
-        train = Judgements.ungraded(interactions.read_seen(train, "train", len(users), len(items)).take_rows(own))
+        train = interactions.read_seen(train, "train", len(users), len(items)).of_users(own)
     return distributed.recsys(users[own], items, test, train, sharded="users", **keywords)
 
 
@@ -156,17 +155,14 @@ def _note_special_users(result: recsys.RecsysResult, run: Path | None) -> None:
 
 def _report(result: recsys.RecsysResult, per_user: Path | None, plot: Path | None, as_json: bool) -> None:
     if per_user:
-        by_k = {f"{name}@{k}": values for name in MEANS for k, values in result.per_user[name].items()}
-        output.write_csv(
-            per_user, {"user": result.users, **by_k} | ({} if result.auc is None else {"auc": result.per_user["auc"]})
-        )
+        output.write_csv(per_user, {"user": result.users, **result.per_sample()})
     if plot:
         plots.save(plots.metrics_against_k(result), plot)
     if as_json:
         output.print_json(result)
         return
-    rows = [(name, *getattr(result, name).values()) for name in (*MEANS, "hit_ratio")]
-    rows += [] if result.auc is None else [("auc (any k)", result.auc)]
+    by_title = itertools.groupby(result.headlines(), lambda headline: headline.title)
+    rows = [(title, *(each.value for each in headlines)) for title, headlines in by_title]
     rows += [("users", len(result.users)), ("skipped", result.skipped - result.unjudged)]
     rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(result, name))]
     output.print_table(("metric", *(f"@{k}" for k in result.ndcg)), rows)

@@ -9,7 +9,6 @@ import typer
 from fastmetrics import distributed, plots, reid
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.comparison.baselines import CMC_RANKS
 from fastmetrics.core import arrays
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.ranking import NoMatch
@@ -78,12 +77,12 @@ def command(
         **({} if distances else {"metric": metric}),
         **options.execution(backend, threads, memory_limit, progress),
     }
-    if not leave_one_out:
-        result = _evaluate(given, keywords)
-    if not launch.is_main():
-        return
     if leave_one_out:
+        launch.leave_to_main()
         result = reid.leave_one_out(**given, **keywords)
+    else:
+        result = _evaluate(given, keywords)
+        launch.leave_to_main()
 
     if result.tied:
         output.note(
@@ -98,12 +97,11 @@ def command(
     if as_json:
         output.print_json(result)
     else:
-        output.print_values(headlines(result))
+        output.print_values(summary(result))
 
 
-def headlines(result: reid.ReidResult) -> dict[str, Any]:
-    ranks = {f"rank-{k}": float(result.cmc[k - 1]) for k in CMC_RANKS if k <= len(result.cmc)}
-    return {"mAP": result.map, "mINP": result.minp, **ranks, "queries": len(result.ap), "skipped": result.skipped}
+def summary(result: reid.ReidResult) -> dict[str, Any]:
+    return output.titled(result) | {"queries": len(result.ap), "skipped": result.skipped}
 
 
 def _read(reader: Any, files: list[Path], distances: Path | None, leave_one_out: bool) -> dict[str, Any]:
@@ -120,17 +118,15 @@ def _read(reader: Any, files: list[Path], distances: Path | None, leave_one_out:
 
 def _evaluate(given: dict[str, Any], keywords: dict[str, Any]) -> reid.ReidResult:
     main = "distances" if "distances" in given else "query"
-    if not (ranks := launch.ranks()):
-        return (
-            reid.from_distances(**given, **keywords)
-            if main == "distances"
-            else reid.from_embeddings(**given, **keywords)
-        )
+    team = launch.team()
+    if team.size == 1:
+        alone: Any = reid.from_distances if main == "distances" else reid.from_embeddings
+        return alone(**given, **keywords)
     count = len(arrays.numbers(given[main], main, axes="queries x columns"))
     own = {
         name: identifiers(value, name, count, "queries") for name, value in given.items() if name.startswith("query_")
     }
-    own = {name: value[ranks.share(count)] for name, value in (own | {main: given[main]}).items()}
+    own = {name: value[team.share(count)] for name, value in (own | {main: given[main]}).items()}
     if main == "distances":
         return distributed.reid_distances(**(given | own), **keywords)
     return distributed.reid(**(given | own), sharded="queries", **keywords)

@@ -34,8 +34,7 @@ def command(
     """
     from fastmetrics.files.classification import read_scored
 
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     options.check_outputs([scores, target], [], [plot])
     given = read_scored(scores, target, target_column, score_column or [], binary=True, positive=positive)
     execution = options.execution(backend, threads, memory_limit, progress)
@@ -48,16 +47,9 @@ def command(
     if as_json:
         output.print_json(result)
     elif classes == 1:
-        output.print_values(
-            {"AUC": result.auc, "average precision": result.average_precision, "samples": given.target.size}
-        )
+        output.print_values(output.titled(result) | {"samples": given.target.size})
     else:
-        rows = zip(
-            given.names or map(str, range(classes)),
-            result.per_class_auc,
-            result.per_class_average_precision,
-            strict=True,
-        )
-        output.print_table(
-            ("class", "AUC", "average precision"), [*rows, ("mean", result.auc, result.average_precision)]
-        )
+        means = output.titled(result)
+        columns = [getattr(result, f"per_class_{name}") for name in result.flat()]
+        rows = zip(given.names or map(str, range(classes)), *columns, strict=True)
+        output.print_table(("class", *means), [*rows, ("mean", *means.values())])

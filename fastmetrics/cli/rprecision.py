@@ -12,6 +12,7 @@ from fastmetrics.cli.options import file_option
 from fastmetrics.core.extras import require
 from fastmetrics.core.roles import Given
 from fastmetrics.files import storage
+from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.rprecision import Embedded, encoding
 from fastmetrics.rprecision.formulas import CaptionTies, Options
 
@@ -66,8 +67,7 @@ def command(
           --image-checkpoint image_encoder200.pth --text-checkpoint text_encoder200.pth \\
           --vocabulary captions.pickle
     """
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     files, extra, checkpoints = files or [], extra_captions or [], [image_checkpoint, text_checkpoint, vocabulary]
     options.check_outputs(
         [*files, captions, *extra, *checkpoints, true_text, groups], [save_embeddings, save_candidates], []
@@ -81,7 +81,7 @@ def command(
             images, captions, extra, chosen, options.roles_and_names(caption_columns, "--caption-columns")
         )
         networks = _networks(encoder, model, checkpoints, device, max_words=max_words, align_corners=align_corners)
-        embedded = encoding.encode(captioned, networks, batch_size, threads, progress)
+        embedded = encoding.encode(captioned, networks, Pipeline(batch_size, threads, progress))
     elif len(files) in {1, 2} and not any((images, captions, extra, encoder)):
         label_files = {"true_text": true_text, "groups": groups}
         embedded = _stored(files, label_files, options.roles_and_names(keys, "--keys"))
@@ -96,12 +96,8 @@ def command(
     if as_json:
         output.print_json(result)
     else:
-        values = {
-            "R-precision": result.score,
-            f"std over {folds} folds": result.std,
-            "exact expectation": result.expected,
-        }
-        output.print_values(values | {"images": len(result.hits), "captions": len(embedded.texts), "tied": result.tied})
+        counts = {"images": len(result.hits), "captions": len(embedded.texts), "tied": result.tied}
+        output.print_values(output.titled(result) | {f"std over {folds} folds": result.std} | counts)
 
 
 def _stored(files: list[Path], label_files: dict[str, Path | None], keys: Given) -> Embedded:

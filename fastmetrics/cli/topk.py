@@ -32,8 +32,7 @@ def command(
     """
     from fastmetrics.files.classification import read_scored
 
-    if not launch.is_main():
-        return
+    launch.leave_to_main()
     options.check_outputs([scores, target], [], [plot])
     given = read_scored(scores, target, target_column, score_column or [], binary=False)
     execution = options.execution(backend, threads, memory_limit, progress)
@@ -44,4 +43,4 @@ def command(
         output.print_json(result)
     else:
         sizes = {"classes": len(result.cmc), "samples": len(result.ranks), "skipped": result.skipped}
-        output.print_values({f"top-{cutoff}": value for cutoff, value in result.accuracy.items()} | sizes)
+        output.print_values(output.titled(result) | sizes)

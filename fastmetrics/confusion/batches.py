@@ -1,13 +1,11 @@
 """Checking the shapes of a batch, and deciding what its scores mean."""
 
 import math
-from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot
-from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16
 from fastmetrics.primitives.binning import Pairs
 
@@ -81,14 +79,6 @@ def of_scores(
             return Pairs(target, scores, classes, ignore_index, class_axis=axis)
         scores = scores[only_class]
     return Pairs(target, scores, 2, ignore_index, _rounded(threshold, scores), probabilities=threshold is None)
-
-
-def masked(pairs: Pairs, mask: ArrayLike | None) -> Pairs:
-    if (kept := kept_samples(mask, pairs.target.shape[0])) is None:
-        return pairs
-    return replace(
-        pairs, target=pairs.target[kept], pred=pairs.pred[:, kept] if pairs.class_axis == 0 else pairs.pred[kept]
-    )
 
 
 def _with_an_axis(value: ArrayLike, name: str, on_host: bool) -> Array:

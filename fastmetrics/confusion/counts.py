@@ -1,11 +1,11 @@
 """A confusion matrix that batches add to."""
 
-from typing import Any
-
 import numpy as np
 
-from fastmetrics.core.arrays import Array, Ints, to_host
+from fastmetrics.core.accumulators import kept_parts
+from fastmetrics.core.arrays import Array, ArrayLike, Ints, to_host
 from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.binning import Pairs
 from fastmetrics.primitives.run import Run
 
@@ -17,21 +17,25 @@ class Counts:
         self._matrix: Array | None = None
         self._lent = False
 
-    def add(self, backend: Backend, run: Run, pairs: Pairs, per_image: bool = False) -> Ints | None:
-        """Count a batch, and return its per-image counts if they are wanted."""
+    def add(
+        self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, per_image: bool = False
+    ) -> list[Ints]:
+        """Count the images that `mask` keeps, and return their own counts, in parts, if they are wanted."""
         self._check_classes(pairs.classes)
         matrix = self._matrix.copy() if self._lent and self._matrix is not None else self._matrix
-        self._matrix, margins = backend.count_pairs(pairs, matrix, per_image, run)
+        if mask is None:
+            self._matrix, margins = backend.count_pairs(pairs, matrix, per_image, run)
+            parts = [margins]
+        else:
+            self._matrix, parts = _count_kept(backend, run, pairs, mask, matrix, per_image)
         self._lent = False
-        return margins
+        return [part for part in parts if part is not None]
 
     def absorb(self, other: "Counts") -> None:
         if other._matrix is not None:
             self._check_classes(len(other._matrix))
-            self._matrix, self._lent = (
-                to_host(other._matrix) + (0 if self._matrix is None else to_host(self._matrix)),
-                False,
-            )
+            self._matrix = to_host(other._matrix) + (0 if self._matrix is None else to_host(self._matrix))
+            self._lent = False
 
     def lend(self) -> Ints:
         """The matrix on the host, which later batches leave alone. It has no classes before the first batch."""
@@ -41,9 +45,31 @@ class Counts:
         matrix.flags.writeable, self._lent = False, isinstance(self._matrix, np.ndarray)
         return matrix
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_matrix": None if self._matrix is None else to_host(self._matrix), "_lent": True}
+    def state(self) -> State:
+        return {"matrix": None if self._matrix is None else self.lend()}
+
+    def restore(self, state: State, classes: int | None) -> None:
+        if state["matrix"] is not None:
+            side = classes or len(state["matrix"])
+            self._matrix = saved_array(state, "matrix", np.int64, (side, side))
 
     def _check_classes(self, classes: int) -> None:
         if self._matrix is not None and len(self._matrix) != classes:
             raise ValueError(f"scores has {classes:,} classes, but earlier batches had {len(self._matrix):,}")
+
+
+def _count_kept(
+    backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike, matrix: Array | None, per_image: bool
+) -> tuple[Array, list[Ints | None]]:
+    """A part at a time. If one is refused, the earlier ones are taken off again."""
+    counted, margins = [], []
+    try:
+        for images, part in kept_parts(mask, [pairs.target, pairs.pred], run):
+            matrix, own = backend.count_pairs(pairs.take_images(images), matrix, per_image, part)
+            counted.append(images)
+            margins.append(own)
+    except ValueError:
+        for images in counted:
+            matrix -= backend.count_pairs(pairs.take_images(images), None, False, run.part(0))[0]
+        raise
+    return matrix, margins

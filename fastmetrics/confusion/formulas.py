@@ -1,17 +1,27 @@
 """From counts to accuracy, precision, recall, specificity, Dice and IoU."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Result, ratio
+from fastmetrics.core.results import Fields, Headline, Result, field_at, ratio
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
+
+HEADLINES = {
+    "accuracy": "accuracy",
+    "mean_precision": "mean precision",
+    "mean_recall": "mean recall",
+    "mean_dice": "mean Dice",
+    "mean_iou": "mean IoU",
+    "weighted_iou": "weighted IoU",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ConfusionResult(Result):
+class ConfusionResult(Result, family="confusion"):
     """Arrays have one value a class. 0 / 0 is NaN, and is left out of means, as are ignored and excluded classes."""
 
     matrix: Ints
@@ -36,6 +46,12 @@ class ConfusionResult(Result):
     """Each class weighs as much as it has target pixels."""
     per_image: dict[str, Any] | None
     """If asked for: all of the above but the matrix, by name, with a first axis for the images."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for metric, title in HEADLINES.items():
+            per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
+            yield Headline(metric, title, fields[metric], per_sample=per_image)
 
 
 def summarise(matrix: Ints, margins: Ints | None, settings: dict[str, Any]) -> ConfusionResult:

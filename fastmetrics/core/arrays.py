@@ -4,7 +4,7 @@ torch and CuPy are recognised through ``sys.modules``: whoever holds such an arr
 """
 
 import sys
-from collections.abc import Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,6 +21,10 @@ Array: TypeAlias = Any
 
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
+
+TILE_ELEMENTS = 2**17
+GPU_TILE_ELEMENTS = 2**24
+"""Larger, since each check of a tile waits for the device."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,19 @@ def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
     if host or not all(map(on_gpu, parts)) or len({part.device.id for part in parts}) > 1:
         return np.concatenate([to_host(part) for part in parts])
     return sys.modules["cupy"].concatenate(parts)
+
+
+def tiles(array: Array, *, whole_axes: int = 0) -> Iterator[Array]:
+    """An array's elements in order, `widened` a few at a time, for checks whose temporaries must stay small."""
+    most = GPU_TILE_ELEMENTS if on_gpu(array) else TILE_ELEMENTS
+    if array.size <= most or array.ndim <= whole_axes:
+        yield widened(array)
+    elif (row_size := array.size // len(array)) > most:
+        for row in range(len(array)):
+            yield from tiles(array[row], whole_axes=whole_axes)
+    else:
+        for first in range(0, len(array), most // row_size):
+            yield widened(array[first : first + most // row_size])
 
 
 def is_tensor(value: object) -> bool:

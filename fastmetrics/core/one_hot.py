@@ -1,5 +1,9 @@
 """The signatures by which an axis is known to count classes. They work on NumPy and CuPy arrays alike."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array
 from fastmetrics.core.messages import option
@@ -14,7 +18,12 @@ def class_numbers(labels: Array, axis: int, name: str) -> Array:
     """One-hot `labels` as the numbers of their classes."""
     if not -labels.ndim <= axis < labels.ndim or (labels.size and not is_one_hot(labels, axis % labels.ndim)):
         raise ValueError(f"{name}, of shape {labels.shape}, does not have a single 1 among zeros along axis {axis}")
-    return arrays.widened(labels).argmax(axis=axis)
+    axis %= labels.ndim
+    if labels.ndim == 1 or not labels.size:
+        return arrays.widened(labels).argmax(axis=axis)
+    narrow = np.min_scalar_type(labels.shape[axis])
+    found = [tile.argmax(axis=-1).astype(narrow).ravel() for tile in _tiles_of_lines(labels, axis)]
+    return arrays.joined(found).reshape(labels.shape[:axis] + labels.shape[axis + 1 :])
 
 
 def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: bool) -> None:
@@ -37,17 +46,25 @@ def is_one_hot(labels: Array, axis: int) -> bool:
     """Whether each line along `axis` has a single 1 among zeros."""
     if float(_first_line(labels, axis).sum()) != 1:
         return False
-    labels = arrays.widened(labels)
-    return not ((labels != 0) != (labels == 1)).any() and not (labels.sum(axis=axis) != 1).any()
+    return not any(
+        ((tile != 0) != (tile == 1)).any() or (tile.sum(axis=-1) != 1).any() for tile in _tiles_of_lines(labels, axis)
+    )
 
 
 def are_probabilities(scores: Array, axis: int) -> bool:
     """Whether each line along `axis` lies in 0..1 and adds up to 1."""
-    scores = arrays.widened(scores)
-    if not 0 <= float(scores.min()) <= float(scores.max()) <= 1:
-        return False
-    sums = scores.sum(axis=axis)
-    return float(sums.min()) >= 1 - SUM_TOLERANCE and float(sums.max()) <= 1 + SUM_TOLERANCE
+    for tile in _tiles_of_lines(scores, axis):
+        if not 0 <= float(tile.min()) <= float(tile.max()) <= 1:
+            return False
+        sums = tile.sum(axis=-1)
+        if not 1 - SUM_TOLERANCE <= float(sums.min()) <= float(sums.max()) <= 1 + SUM_TOLERANCE:
+            return False
+    return True
+
+
+def _tiles_of_lines(array: Array, axis: int) -> Iterator[Array]:
+    """In order, with `axis` last and whole."""
+    return arrays.tiles(array.transpose(*(each for each in range(array.ndim) if each != axis), axis), whole_axes=1)
 
 
 def _first_line(array: Array, axis: int) -> Array:

@@ -1,7 +1,7 @@
 """What the ranking metrics share: checked scores going into the primitives, and ranks coming out."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, row_blocks
-from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.run import AS_GIVEN, Run
 
 Ties = Literal["index", "pessimistic", "optimistic"]
 NoMatch = Literal["skip", "zero"]
@@ -19,6 +19,10 @@ MAX_NORM = 1e100
 MAX_WIDTH = 2**20
 BYTES_PER_TARGET = 192
 """Scratch for one (row, target) pair, from its list to its formula: what sizes a block of rows."""
+BYTES_PER_SKIPPED = 32
+"""Likewise for an item that a row leaves out."""
+MATRIX_BLOCK_BYTES = 48 * 2**20
+"""A matrix has nothing to prepare, so it loses nothing by blocks that stay in cache."""
 
 
 def matrix(backend: Backend, values: ArrayLike, name: str, axes: str, *, lower_is_better: bool = False) -> Matrix:
@@ -51,11 +55,24 @@ def embeddings(
     return Embeddings(queries, items, metric, query_norms, item_norms, bias)
 
 
-def blocks(scores: Scores, lengths: Ints, run: Run) -> Iterator[slice]:
-    """Blocks of rows whose targets, `lengths` of them a row, fit in memory."""
-    most = run.host_memory // BYTES_PER_TARGET
-    # Embeddings prepare their items once a block; a matrix loses nothing by blocks that stay in cache.
-    return row_blocks(lengths + 1, min(most, 2**18) if isinstance(scores, Matrix) else most)
+class Block(NamedTuple):
+    rows: slice
+    scores: Any
+    run: Run
+    """With the block's share of the progress, and the memory that its lists leave."""
+
+
+def blocks(backend: Backend, run: Run, scores: Scores, row_bytes: Ints) -> Iterator[Block]:
+    """Blocks of rows whose lists, of `row_bytes` for each row, fit in a third of the memory."""
+    most = run.host_memory // 3
+    if isinstance(scores, Matrix):
+        most = min(most, MATRIX_BLOCK_BYTES)
+    costs = row_bytes + BYTES_PER_TARGET
+    run = run.reserving(min(int(costs.sum()), most))
+    if isinstance(scores, Embeddings):
+        scores = backend.prepare(scores, run.part(0))
+    for rows in row_blocks(costs, most):
+        yield Block(rows, scores.take_rows(rows), run.part((rows.stop - rows.start) / len(costs)))
 
 
 def count_ahead(
@@ -84,14 +101,17 @@ def cumulative_share(ranks: Floats, length: int, total: int) -> Floats:
     return np.cumsum(counts[1:]) / total
 
 
-def checked_norms(backend: Backend, run: Run, rows: Array, name: str, metric: Metric = "dot") -> Floats:
-    """The norms of rows that are fit to multiply."""
+def checked_norms(
+    backend: Backend, run: Run, rows: Array, name: str, metric: Metric = "dot", row_numbers: range | Ints = AS_GIVEN
+) -> Floats:
+    """The norms of rows that are fit to multiply. Messages call them by their `row_numbers`."""
     norms = backend.norms(rows, run.part(0))
     usable = (norms <= MAX_NORM) & (norms >= (1 / MAX_NORM if metric == "cosine" else 0))
     if usable.all():
         return norms
-    row = int(usable.argmin())
-    values = arrays.to_host(rows[row])
+    first = int(usable.argmin())
+    row = row_numbers[first]
+    values = arrays.to_host(rows[first])
     if not np.isfinite(values).all():
         culprit = "NaN" if np.isnan(values).any() else "infinity"
         raise ValueError(f"{name} has {culprit} in row {row}; check the model's output for that row")

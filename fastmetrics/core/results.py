@@ -2,22 +2,71 @@
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
+
+from fastmetrics.core.arrays import Floats
+
+Fields: TypeAlias = Mapping[str, Any]
+"""A result's fields by name: as it holds them, or as its JSON does."""
+
+
+class Headline(NamedTuple):
+    """One number that stands for a result in logs, tables and comparisons."""
+
+    metric: str
+    title: str
+    """In a printed table."""
+    value: Any
+    """None if it was not asked for; in JSON, also if it is not defined."""
+    k: int | None = None
+    higher_is_better: bool = True
+    per_sample: Callable[[], Any] | None = None
+    """Gives the same metric for each sample alone, if the result has that."""
+
+    @property
+    def name(self) -> str:
+        return self.metric if self.k is None else f"{self.metric}@{self.k}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """Base of all results. Fields whose names start with an underscore are neither shown nor exported."""
+    """Base of all results. Fields whose names start with an underscore are neither shown nor exported.
+
+    A family's result names the family, as in ``class ReidResult(Result, family="reid")``, and fills in `declare`.
+    """
+
+    BY_FAMILY: ClassVar[dict[str, type["Result"]]] = {}
 
     settings: dict[str, Any]
     """The metric's ``family`` and the options that affect its values; results are comparable when these are equal."""
 
+    def __init_subclass__(cls, family: str | None = None) -> None:
+        if family is not None:
+            cls.BY_FAMILY[family] = cls
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        """The headlines of a result of this family. Logging, comparing and printing all start from these."""
+        raise NotImplementedError
+
+    def headlines(self) -> list[Headline]:
+        return [headline for headline in self.declare(vars(self)) if headline.value is not None]
+
+    def flat(self) -> dict[str, float]:
+        """The headline values, for loggers: ``{"map": ..., "rank-1": ...}`` or ``{"ndcg@10": ...}``."""
+        return {headline.name: float(headline.value) for headline in self.headlines()}
+
+    def per_sample(self) -> dict[str, Floats]:
+        """Under the names of `flat`, each query's, user's or image's own value, with NaN where one was skipped."""
+        return {each.name: np.asarray(each.per_sample(), np.float64) for each in self.headlines() if each.per_sample}
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON values: arrays become lists, keys strings, and NaN or infinity None."""
-        return {name: _plain(value) for name, value in self._public().items()}
+        return {name: plain(value) for name, value in self._public().items()}
 
     def __repr__(self) -> str:
         shown = (f"{name}={_brief(value)}" for name, value in self._public().items() if name != "settings")
@@ -34,7 +83,26 @@ def ratio(numerator: Any, denominator: Any) -> Any:
         return np.divide(numerator, denominator)
 
 
-def _plain(value: Any) -> Any:
+def describe_differences(ours: Fields, theirs: Fields) -> str:
+    """The settings that differ, in words; empty if none does."""
+    names = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
+    return "; ".join(f"{name} is {ours.get(name)!r} in one and {theirs.get(name)!r} in the other" for name in names)
+
+
+def field_at(fields: Fields, *path: str | int) -> Callable[[], Any]:
+    """Looks up ``fields[path[0]][path[1]]...`` when it is called. JSON has a cutoff as a string."""
+
+    def look_up() -> Any:
+        found: Any = fields
+        for key in path:
+            found = found[key] if key in found else found[str(key)]
+        return found
+
+    return look_up
+
+
+def plain(value: Any) -> Any:
+    """As strict JSON values."""
     if isinstance(value, Result):
         return value.to_dict()
     if isinstance(value, np.ndarray | np.generic):
@@ -42,9 +110,9 @@ def _plain(value: Any) -> Any:
             value = np.where(np.isfinite(value), value, None)  # type: ignore[call-overload]
         return value.tolist()
     if isinstance(value, dict):
-        return {str(key): _plain(entry) for key, entry in value.items()}
+        return {str(key): plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
+        return [plain(entry) for entry in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

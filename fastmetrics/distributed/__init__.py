@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.accumulators import BaseAccumulator
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.recsys import recsys
 from fastmetrics.distributed.reid import reid, reid_distances
 from fastmetrics.distributed.rprecision import rprecision
@@ -24,12 +24,7 @@ AnyAccumulator = TypeVar("AnyAccumulator", bound=BaseAccumulator)
 
 def merge(accumulator: AnyAccumulator, group: Any = None) -> AnyAccumulator:
     """A new accumulator with the batches of every rank, in rank order. This rank's own is left as it is."""
-    with Ranks(group).together() as ranks:
-        merged = accumulator.blank()
-        ranks.agree(**accumulator.settings)
-        for turn in range(ranks.size):  # one state at a time, since a state can be gigabytes
-            merged.merge(ranks.broadcast(accumulator, turn))
-        return merged
+    return Processes(group).merged(accumulator)
 
 
 def padding_mask(sampler: Any) -> NDArray[np.bool_]:

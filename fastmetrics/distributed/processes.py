@@ -4,28 +4,63 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from fastmetrics.core.accumulators import describe_differences
 from fastmetrics.core.extras import require
+from fastmetrics.core.results import describe_differences
+from fastmetrics.core.team import Team
 
-_PASSED_ON = (ValueError, TypeError, OSError, ImportError, MemoryError)
-"""Errors that keep their kind on other ranks; the rest become RuntimeError."""
+
+class SharedError(Exception):
+    """An error that needs no passing on: every process raises it, or the others cannot be reached."""
+
+
+class SharedValueError(SharedError, ValueError): ...
+
+
+class SharedTypeError(SharedError, TypeError): ...
+
+
+class SharedOSError(SharedError, OSError): ...
+
+
+class SharedImportError(SharedError, ImportError): ...
+
+
+class SharedMemoryError(SharedError, MemoryError): ...
+
+
+class SharedRuntimeError(SharedError, RuntimeError): ...
+
+
+_SHARED_KINDS: dict[type[Exception], type[SharedError]] = {
+    ValueError: SharedValueError,
+    TypeError: SharedTypeError,
+    OSError: SharedOSError,
+    ImportError: SharedImportError,
+    MemoryError: SharedMemoryError,
+}
 
 
 class _Failure(NamedTuple):
-    kind: type[Exception]
+    kind: type[SharedError]
     message: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "_Failure":
+        for kind, shared in _SHARED_KINDS.items():
+            if isinstance(error, kind):
+                return cls(shared, str(error))
+        return cls(SharedRuntimeError, repr(error))
 
 
 @contextmanager
 def _connected() -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:  # the connection is lost, so nobody else can be told
-        error.__dict__["on_every_rank"] = True
-        raise
+    except RuntimeError as error:
+        raise SharedRuntimeError(str(error)) from error
 
 
-class Ranks:
+class Processes(Team):
     """The processes of a group. Inside `together`, a rank that fails sends its error in place of its next message."""
 
     def __init__(self, group: Any = None) -> None:
@@ -41,9 +76,7 @@ class Ranks:
             self._torch.all_gather_object(messages, message, group=self._group)
         for rank, each in enumerate(messages):
             if isinstance(each, _Failure):
-                shared = each.kind(f"on rank {rank}: {each.message}")
-                shared.__dict__["on_every_rank"] = True
-                raise shared
+                raise each.kind(f"on rank {rank}: {each.message}")
         return messages
 
     def broadcast(self, message: Any, source: int) -> Any:
@@ -56,14 +89,13 @@ class Ranks:
         return messages[0]
 
     @contextmanager
-    def together(self) -> Iterator["Ranks"]:
+    def together(self) -> Iterator["Processes"]:
         try:
             yield self
+        except SharedError:
+            raise
         except Exception as error:
-            if getattr(error, "on_every_rank", False):
-                raise
-            kind = next((kind for kind in _PASSED_ON if isinstance(error, kind)), RuntimeError)
-            self.exchange(_Failure(kind, str(error) if kind is not RuntimeError else repr(error)))
+            self.exchange(_Failure.of(error))
         self.exchange(None)
 
     def agree(self, **settings: Any) -> None:
@@ -72,6 +104,10 @@ class Ranks:
             if differences := describe_differences(everyone[0], theirs):
                 raise ValueError(f"ranks 0 and {rank} have different settings: {differences}")
 
-    def share(self, count: int) -> slice:
-        """This rank's part of `count` things, so that the parts follow each other in rank order."""
-        return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+    def merged(self, accumulator: Any) -> Any:
+        with self.together():
+            merged = accumulator.blank()
+            self.agree(**accumulator.settings)
+            for turn in range(self.size):  # one state at a time, since a state can be gigabytes
+                merged.merge(self.broadcast(accumulator, turn))
+            return merged

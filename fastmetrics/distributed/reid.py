@@ -10,7 +10,7 @@ from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Backend, start
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.distributed.keywords import settings_of, split_keywords
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.ranking import ItemLists
@@ -40,11 +40,11 @@ def reid(
 
     The indices of a sharded side are its rows' numbers in the data set, or a mask of the rows to keep.
     """
-    with Ranks(group).together() as ranks:
+    with Processes(group).together() as processes:
         checks.choice(sharded, "sharded", Sharded)
         chosen, execution = split_keywords(from_embeddings, keywords)
         options = Options(**chosen)
-        ranks.agree(sharded=sharded, cameras=query_cams is not None, **settings_of(options, execution))
+        processes.agree(sharded=sharded, cameras=query_cams is not None, **settings_of(options, execution))
         if (sharded == "gallery" and query_indices is not None) or (
             sharded == "queries" and gallery_indices is not None
         ):
@@ -52,28 +52,28 @@ def reid(
         if options.single_gallery_shot and sharded != "queries":
             raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
         query, gallery = (
-            embedding_rows(ranks, query, "query", execution),
-            embedding_rows(ranks, gallery, "gallery", execution),
+            embedding_rows(processes, query, "query", execution),
+            embedding_rows(processes, gallery, "gallery", execution),
         )
         query_labels = _labels(query_ids, query_cams, "query", len(query))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", len(gallery))
         if sharded != "gallery":
-            queries = Shard.of(ranks, len(query), query_indices, "query_indices")
+            queries = Shard.of(processes, len(query), query_indices, "query_indices")
             query, query_labels = query[queries.rows], [labels[queries.rows] for labels in query_labels]
         if sharded == "both":
             query = queries.in_input_order(arrays.to_host(query))
             query_labels = [queries.in_input_order(labels.astype(object)) for labels in query_labels]
         if sharded != "queries":
-            items = Shard.of(ranks, len(gallery), gallery_indices, "gallery_indices")
+            items = Shard.of(processes, len(gallery), gallery_indices, "gallery_indices")
             gallery, gallery_labels = gallery[items.rows], [labels[items.rows] for labels in gallery_labels]
 
         with start("Ranking", gallery, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
             matches = _matches(query_labels, gallery_labels, options)
             if sharded == "queries":
-                ranks.agree(gallery=fingerprint(scores.items, *gallery_labels))
+                processes.agree(gallery=fingerprint([scores.items, *gallery_labels]))
                 return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
-            ranks.agree(queries=fingerprint(scores.queries, *query_labels))
+            processes.agree(queries=fingerprint([scores.queries, *query_labels]))
             matches = _global_matches(items, matches, query_labels, gallery_labels, options)
             per_query = score_queries(cast(Backend, ShardedBackend(backend, items)), run, scores, matches, options)
             return summarise(per_query, options, matches)
@@ -91,13 +91,13 @@ def reid_distances(
     **keywords: Any,
 ) -> ReidResult:
     """`fm.reid.from_distances`, where each rank passes the rows and labels of its own queries."""
-    with Ranks(group).together() as ranks:
+    with Processes(group).together() as processes:
         chosen, execution = split_keywords(from_distances, keywords)
-        options, distances = Options(None, **chosen), embedding_rows(ranks, distances, "distances", execution)
+        options, distances = Options(None, **chosen), embedding_rows(processes, distances, "distances", execution)
         query_labels = _labels(query_ids, query_cams, "query", len(distances))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", distances.shape[1])
-        ranks.agree(gallery=fingerprint(*gallery_labels), **settings_of(options, execution))
-        queries = Shard.of(ranks, len(distances), query_indices, "query_indices")
+        processes.agree(gallery=fingerprint(gallery_labels), **settings_of(options, execution))
+        queries = Shard.of(processes, len(distances), query_indices, "query_indices")
         matches = _matches([labels[queries.rows] for labels in query_labels], gallery_labels, options)
         with start("Ranking", distances, **execution) as (backend, run):
             scores = ranking.matrix(
@@ -128,11 +128,11 @@ def _global_matches(
     matches, numbers = _matches(query_labels, labels, options), relevant.in_input_order(relevant.numbers)
     identities = ItemLists(matches.identities.starts, numbers[matches.identities.items])
     junk = None if local.junk is None else items.numbers[local.junk]
-    junk_count = sum(items.ranks.exchange(local.junk_count))
+    junk_count = sum(items.processes.exchange(local.junk_count))
     return replace(matches, identities=identities, junk=junk, items=items.total, junk_count=junk_count)
 
 
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
     ap, inp, first_rank, same_id_counts, tied = map(queries.in_input_order, own[:5])
-    shot_cmc = np.sum(queries.ranks.exchange(own.shot_cmc), axis=0)
+    shot_cmc = np.sum(queries.processes.exchange(own.shot_cmc), axis=0)
     return summarise(PerQuery(ap, inp, first_rank, same_id_counts, tied, shot_cmc), options, matches)

@@ -7,7 +7,7 @@ from fastmetrics.core import arrays, ranking
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import start
 from fastmetrics.distributed.keywords import settings_of, split_keywords
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.rprecision import from_embeddings
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, summarise
@@ -23,16 +23,16 @@ def rprecision(
     Each rank passes its own images and their ``true_text``, and all the texts and ``groups``. `indices` are the
     images' numbers in the data set, or a mask of those to keep.
     """
-    with Ranks(group).together() as ranks:
+    with Processes(group).together() as processes:
         chosen, execution = split_keywords(from_embeddings, keywords)
         true_text, groups = chosen.pop("true_text"), chosen.pop("groups")
         options = Options(**chosen)
-        ranks.agree(true_text=true_text is not None, **settings_of(options, execution))
+        processes.agree(true_text=true_text is not None, **settings_of(options, execution))
         images, texts = (
-            embedding_rows(ranks, images, "images", execution),
-            embedding_rows(ranks, texts, "texts", execution),
+            embedding_rows(processes, images, "images", execution),
+            embedding_rows(processes, texts, "texts", execution),
         )
-        shard = Shard.of(ranks, len(images), indices, "indices")
+        shard = Shard.of(processes, len(images), indices, "indices")
         options.require(shard.total)
         if true_text is None:
             require_pairs(shard.total, len(texts))
@@ -42,6 +42,6 @@ def rprecision(
         pool = Pool.of(len(shard.numbers), len(texts), true if true_text is None else true[shard.rows], groups)
         with start("Ranking", texts, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, images[shard.rows], texts, NAMES, "cosine")
-            ranks.agree(texts_and_groups=fingerprint(scores.items, *pool.own))
+            processes.agree(texts_and_groups=fingerprint([scores.items, *pool.own]))
             hits, tied = score_images(backend, run, scores, replace(pool, indices=shard.numbers), options)
         return summarise(shard.in_input_order(hits), shard.in_input_order(tied), options)

@@ -16,7 +16,10 @@ class ShardedBackend:
     """Every rank makes the same calls with the same rows. Scores hold its own items; lists use global numbers."""
 
     def __init__(self, local: Backend, shard: Shard) -> None:
-        self._local, self._numbers, self._exchange = local, shard.numbers, shard.ranks.exchange
+        self._local, self._numbers, self._exchange = local, shard.numbers, shard.processes.exchange
+
+    def prepare(self, scores: Embeddings, run: Run) -> Embeddings:
+        return self._local.prepare(scores, run)
 
     def score_items(self, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
         own, mine = self._own(lists)

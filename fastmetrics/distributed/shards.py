@@ -1,6 +1,7 @@
 """Where a rank's rows belong in the whole set."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from fastmetrics.core import arrays
 from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
 from fastmetrics.core.dispatch import Execution, needs_host
-from fastmetrics.distributed.processes import Ranks
+from fastmetrics.distributed.processes import Processes
 from fastmetrics.primitives.run import spans
 
 DIGEST_VALUES = 2**20
@@ -21,7 +22,7 @@ PADDING_ROWS = 1024
 
 @dataclass(frozen=True)
 class Shard:
-    ranks: Ranks
+    processes: Processes
     rows: slice | Ints
     """The local rows that count, in the order of their `numbers`."""
     numbers: Ints
@@ -29,42 +30,44 @@ class Shard:
     total: int
 
     @classmethod
-    def of(cls, ranks: Ranks, count: int, indices: ArrayLike | None, name: str) -> "Shard":
+    def of(cls, processes: Processes, count: int, indices: ArrayLike | None, name: str) -> "Shard":
         """`indices` has each row's place, or a mask of the rows to keep. Without places, shards go by rank."""
         given = None if indices is None else arrays.to_host(arrays.view(indices, name, host=True))
         placed = given is not None and given.dtype != bool
-        if len({each for each in ranks.exchange(placed if count else None) if each is not None}) > 1:
+        if len({each for each in processes.exchange(placed if count else None) if each is not None}) > 1:
             raise ValueError(f"some ranks give {name} as sample numbers and others do not")
-        if any(ranks.exchange(placed and count > 0)):
-            rows, numbers = _without_padding(ranks, arrays.integers([] if given is None else given, name), count, name)
+        if any(processes.exchange(placed and count > 0)):
+            rows, numbers = _without_padding(
+                processes, arrays.integers([] if given is None else given, name), count, name
+            )
         else:
             kept = kept_samples(given, count)
             rows = np.arange(count) if kept is None else kept
-            numbers = np.arange(len(rows)) + sum(ranks.exchange(len(rows))[: ranks.rank])
-        sizes, checksums = zip(*ranks.exchange((len(rows), _checksum(numbers))), strict=True)
+            numbers = np.arange(len(rows)) + sum(processes.exchange(len(rows))[: processes.rank])
+        sizes, checksums = zip(*processes.exchange((len(rows), _checksum(numbers))), strict=True)
         if sum(checksums) % 2**64 != _checksum_of_range(sum(sizes)):
             raise ValueError(f"{name} must have each number from 0 once over all ranks, but for a sampler's padding")
         is_prefix = np.array_equal(rows, np.arange(len(rows)))
-        return cls(ranks, slice(0, len(rows)) if is_prefix else rows, numbers, sum(sizes))
+        return cls(processes, slice(0, len(rows)) if is_prefix else rows, numbers, sum(sizes))
 
     def in_input_order(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
         """Every rank's values, one for each of its kept rows along `axis`, as those of the whole set."""
-        numbers, parts = zip(*self.ranks.exchange((self.numbers, values)), strict=True)
+        numbers, parts = zip(*self.processes.exchange((self.numbers, values)), strict=True)
         filled = [part for part in parts if part.size] or parts
         return np.concatenate(filled, axis=axis).take(np.argsort(np.concatenate(numbers)), axis=axis)
 
 
-def embedding_rows(ranks: Ranks, value: ArrayLike, name: str, execution: Execution) -> Array:
+def embedding_rows(processes: Processes, value: ArrayLike, name: str, execution: Execution) -> Array:
     """Rows x width. A rank without rows may pass any empty array, or an empty list."""
     rows = arrays.numbers(value, name, host=needs_host(value, execution))
     rows = rows if not rows.size else arrays.numbers(rows, name, axes="rows x width")
-    widths = {width for width in ranks.exchange(rows.shape[1] if rows.size else None) if width}
+    widths = {width for width in processes.exchange(rows.shape[1] if rows.size else None) if width}
     if len(widths) > 1:
         raise ValueError(f"{name} has different widths on different ranks: {sorted(widths)}")
     return rows if rows.size else np.zeros((0, max(widths, default=1)), np.float32)
 
 
-def fingerprint(*values: Array | None) -> str:
+def fingerprint(values: Iterable[Array | None]) -> str:
     """A digest of every value of arrays that must be the same on every rank. They are read a tile at a time."""
     digest = hashlib.sha256()
     for array in (value for value in values if value is not None):
@@ -78,20 +81,21 @@ def fingerprint(*values: Array | None) -> str:
     return digest.hexdigest()[:16]
 
 
-def _without_padding(ranks: Ranks, indices: Ints, count: int, name: str) -> tuple[Ints, Ints]:
+def _without_padding(processes: Processes, indices: Ints, count: int, name: str) -> tuple[Ints, Ints]:
     """Of the rows with one number, the one at the earliest position counts, and then the one on the lowest rank."""
     if indices.shape != (count,):
         raise ValueError(
             f"{name} must have one number for each of this rank's {count:,} rows, not shape {indices.shape}"
         )
     numbers, rows = np.unique(indices, return_index=True)
-    suspects = np.flatnonzero(np.isin(numbers, np.concatenate(ranks.exchange(indices[-PADDING_ROWS:]))))
+    suspects = np.flatnonzero(np.isin(numbers, np.concatenate(processes.exchange(indices[-PADDING_ROWS:]))))
     claimed, claims = map(
-        np.concatenate, zip(*ranks.exchange((numbers[suspects], rows[suspects] * ranks.size + ranks.rank)), strict=True)
+        np.concatenate,
+        zip(*processes.exchange((numbers[suspects], rows[suspects] * processes.size + processes.rank)), strict=True),
     )
     order = np.lexsort((claims, claimed))
     winners = claims[order][np.searchsorted(claimed[order], numbers[suspects])]
-    lost = suspects[winners % ranks.size != ranks.rank]
+    lost = suspects[winners % processes.size != processes.rank]
     return np.delete(rows, lost), np.delete(numbers, lost)
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
-from fastmetrics.encoders import runtime
+from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import Trunk
 from fastmetrics.files import storage
+from fastmetrics.files.images import Rgb
 from fastmetrics.files.storage import sha256
 
 URL = "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/pt_inception-2015-12-05-6726825d.pth"
@@ -19,13 +20,16 @@ TIMEOUT_SECONDS = 30
 
 
 class FidInception:
-    def __init__(self, weights: Path, dims: int, device: str | None) -> None:
+    def __init__(self, weights: Path, dims: int, preset: str, device: str | None) -> None:
+        self._preset = preset
         self._device = runtime.choose_device(device)
         self._trunk = Trunk(runtime.load_checkpoint(weights), weights, dims, fid_pools=True).to(self._device)
         self.weights_hash = sha256(weights)
 
-    def features(self, prepared: Iterable[Any], batch_size: int | None) -> Iterator[Any]:
-        """Batches of features, from images that `resizing.prepare` has made ready."""
+    def prepare_image(self, image: Rgb) -> Any:
+        return resizing.prepare(image, self._preset)
+
+    def encode_images(self, prepared: Iterable[Any], batch_size: int | None) -> Iterator[Any]:
         return runtime.run_in_batches(self._trunk, prepared, self._device, batch_size)
 
 

@@ -5,13 +5,14 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics.core import arrays, checks, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, masked
+from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike
 from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.states import State, saved_array
 from fastmetrics.fid import factors
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Sums
-from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.run import Run, picked
 
 LEAST_BLOCK = 1024
 
@@ -27,7 +28,7 @@ class Accumulator(BaseAccumulator):
         self, *, preset: str | None = None, weights: str | None = None, **execution: Unpack[Execution]
     ) -> None:
         self._origin = Origin(preset, weights)
-        super().__init__({"family": "fid", **self._origin._asdict()}, execution)
+        super().__init__(self._origin._asdict(), {"family": "fid", **self._origin._asdict()}, execution)
 
     def reset(self) -> None:
         self._sums: Sums | None = None
@@ -42,19 +43,14 @@ class Accumulator(BaseAccumulator):
     def add(self, features: ArrayLike, name: str, mask: ArrayLike | None = None) -> None:
         """`update`, for features that messages call `name`."""
         with start("Moments", features, **self._execution) as (backend, run):
-            (rows,) = masked(mask, arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST))
+            rows = arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST)
             self._check_width(checks.integer(rows.shape[1], f"the width of {name}", least=1, most=MAX_FEATURES))
-            ranking.checked_norms(backend, run, rows, name)
-            self._width, block, first = rows.shape[1], max(rows.shape[1], LEAST_BLOCK), 0
-            while self._waiting_rows + len(rows) - first >= block:
-                stop = first + max(block - self._waiting_rows, 0)
-                self._sums = self._with_waiting(
-                    backend, run.part((stop - first) / max(len(rows), 1)), self._sums, rows[first:stop]
-                )
-                self._waiting, self._waiting_rows, first = [], 0, stop
-            if first < len(rows):
-                self._waiting.append(arrays.widened(rows[first:]).copy())
-                self._waiting_rows += len(rows) - first
+            parts = list(kept_parts(mask, [rows], run))
+            for kept, part in parts:
+                ranking.checked_norms(backend, part, rows[kept], name, row_numbers=picked(range(len(rows)), kept))
+            self._width = rows.shape[1]
+            for kept, part in parts:
+                self._add_in_blocks(backend, part, rows[kept])
 
     def compute(self) -> Stats:
         count = self._waiting_rows + (self._sums.samples if self._sums else 0)
@@ -77,9 +73,37 @@ class Accumulator(BaseAccumulator):
         covariance /= count - 1
         return Stats.of_checked(sums.origin + sums.offset, covariance, None, count, self._origin)
 
-    def __getstate__(self) -> dict[str, Any]:
-        sums = self._sums and self._sums._replace(scatter=arrays.to_host(self._sums.scatter))
-        return {**self.__dict__, "_sums": sums, "_waiting": [arrays.to_host(rows) for rows in self._waiting]}
+    def _state(self) -> State:
+        return _state_of(self._width, self._sums, self._waiting)
+
+    def _restore(self, state: State) -> None:
+        if state["width"] is None:
+            return
+        self._width = width = checks.integer(state["width"], "the state's width", least=1, most=MAX_FEATURES)
+        if samples := checks.integer(state["samples"], "the state's samples", least=0):
+            origin, offset = (saved_array(state, name, np.float64, (width,)) for name in ("origin", "offset"))
+            self._sums = Sums(samples, origin, offset, saved_array(state, "scatter", np.float64, (width, width)))
+        if state["waiting"] is not None:
+            self._waiting = [saved_array(state, "waiting", None, (None, width))]
+            self._waiting_rows = len(self._waiting[0])
+
+    @staticmethod
+    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
+        return old["_origin"]._asdict(), _state_of(old["_width"], old["_sums"], old["_waiting"])
+
+    def _add_in_blocks(self, backend: Backend, run: Run, rows: Array) -> None:
+        block = max(rows.shape[1], LEAST_BLOCK)
+        first = 0
+        while self._waiting_rows + len(rows) - first >= block:
+            stop = first + max(block - self._waiting_rows, 0)
+            share = run.part((stop - first) / max(len(rows), 1))
+            self._sums = self._with_waiting(backend, share, self._sums, rows[first:stop])
+            self._waiting = []
+            self._waiting_rows = 0
+            first = stop
+        if first < len(rows):
+            self._waiting.append(arrays.widened(rows[first:]).copy())
+            self._waiting_rows += len(rows) - first
 
     def _with_waiting(self, backend: Backend, run: Run, sums: Sums | None, *more: Array) -> Sums:
         parts = [*self._waiting, *map(arrays.widened, more)]
@@ -99,6 +123,12 @@ class Accumulator(BaseAccumulator):
     def _check_width(self, width: int) -> None:
         if self._width not in {None, width}:
             raise ValueError(f"these features have width {width:,}, but earlier ones had {self._width:,}")
+
+
+def _state_of(width: int | None, sums: Sums | None, waiting: list[Array]) -> State:
+    """The samples that wait for a whole block are saved as they are, so that saving changes no bit of the result."""
+    summed = {"samples": 0} if sums is None else sums._replace(scatter=arrays.to_host(sums.scatter))._asdict()
+    return {"width": width, "waiting": arrays.joined(waiting, host=True) if waiting else None, **summed}
 
 
 def _pooled(ours: Sums | None, theirs: Sums) -> Sums:

@@ -1,12 +1,13 @@
 """The Fréchet distance between two Gaussians."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.results import Result
+from fastmetrics.core.results import Fields, Headline, Result
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import Origin, Stats
 from fastmetrics.primitives.run import Run
@@ -19,13 +20,17 @@ ACCURACY = 1e-9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FidResult(Result):
+class FidResult(Result, family="fid"):
     value: float
     """The squared distance: the sum of the two terms, neither of which is negative."""
     mean_term: float
     covariance_term: float
     standard: bool | None
     """Whether the features are the 2,048 of the FID Inception weights; None if that is not known of both sides."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        yield Headline("value", "FID", fields["value"], higher_is_better=False)
 
 
 def common_origin(a: Origin, b: Origin) -> Origin:

@@ -1,25 +1,25 @@
 """Statistics from whatever stands for a set of images. torch is imported only if images have to be encoded."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution, check_execution, default_threads
-from fastmetrics.core.progress import progress_bar
+from fastmetrics.core.dispatch import Execution, check_execution
 from fastmetrics.core.roles import Reading, Role, find_name, report
+from fastmetrics.core.team import ALONE, Team
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
 from fastmetrics.fid.stats import Origin, Stats
 from fastmetrics.files import storage
 from fastmetrics.files.storage import PathLike
-from fastmetrics.pipeline import sources
-from fastmetrics.pipeline.networks import Network, rows_from
+from fastmetrics.pipeline.features import Pipeline
+from fastmetrics.pipeline.networks import ImageFunction, Network
 
 Preset = Literal["pytorch-fid", "tensorflow", "clean"]
 DIMS = (64, 192, 768, 2048)
@@ -36,21 +36,17 @@ class ImageReader:
     batch_size: int | None
     device: str | None
     execution: Execution
-    own_share: Callable[[int], slice] = lambda count: slice(0, count)
-    """Which of a set's images this process encodes."""
-    merged: Callable[[Accumulator], Accumulator] = lambda accumulator: accumulator
-    """Brings in the other processes' shares."""
-    _image_shape: tuple[int, ...] = ()
+    team: Team = ALONE
 
     def __post_init__(self) -> None:
         checks.choice(self.preset, "preset", Preset)
         if self.dims not in DIMS:
             raise ValueError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
-        if self.batch_size is not None:
-            checks.integer(self.batch_size, "batch_size", least=1)
         if self.extractor is not None and self.weights is not None:
             raise ValueError("give weights for the Inception network or an extractor, not both")
         check_execution(self.execution)
+        threads = self.execution.get("threads")
+        self._pipeline = Pipeline(self.batch_size, threads, self.execution.get("progress", False), self.team)
 
     def stats_of_each(self, *sources: Source) -> list[Stats]:
         """Every source is opened and checked against the others before the first image is encoded."""
@@ -65,10 +61,12 @@ class ImageReader:
 
     @functools.cached_property
     def _network(self) -> Any:
+        if self.extractor is not None:
+            return ImageFunction(self.extractor, "the extractor")
         from fastmetrics.encoders import inception
 
         path = inception.standard_weights(STANDARD_WEIGHTS) if self.weights is None else Path(self.weights)
-        return inception.FidInception(path, self.dims, self.device)
+        return inception.FidInception(path, self.dims, self.preset, self.device)
 
     @property
     def _origin(self) -> Origin:
@@ -99,8 +97,8 @@ class ImageReader:
         if array.ndim != 2:
             return array
         accumulator = Accumulator(**self.execution)
-        accumulator.add(array[self.own_share(len(array))], str(path))
-        return self.merged(accumulator).compute()
+        accumulator.add(array[self.team.share(len(array))], str(path))
+        return self.team.merged(accumulator).compute()
 
     @property
     def _is_standard(self) -> bool:
@@ -109,47 +107,19 @@ class ImageReader:
         return self.weights is None or storage.sha256(Path(self.weights)) == STANDARD_WEIGHTS
 
     def _encode(self, source: Any) -> Stats:
-        from fastmetrics.files.images import in_parallel
-
-        images: Iterator[Any]
-        if hasattr(source, "shape"):
-            source = sources.as_batch(source)
-        if hasattr(source, "shape") or (
-            isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source)
-        ):
-            share = self.own_share(len(source))
-            count, images = share.stop - share.start, (source[number] for number in range(share.start, share.stop))
-        else:
-            count, images = 0, sources.each_image(source)
-        prepare: Callable[[Any], Any] = lambda pixels: pixels  # noqa: E731
-        if self.extractor is None:
-            from fastmetrics.encoders import resizing
-
-            prepare = functools.partial(resizing.prepare, preset=self.preset)
-
-        def load(image: Any) -> Any:
-            pixels = sources.as_rgb(image)
-            self._image_shape = pixels.shape
-            return prepare(pixels)
-
-        accumulator = Accumulator(**self._origin._asdict(), **{**self.execution, "progress": False})  # type: ignore[arg-type]
-        loaded = in_parallel(load, images, self.execution.get("threads") or default_threads(), self.batch_size or 0)
-        if self.extractor is None:
-            batches = self._network.features(loaded, self.batch_size)
-        else:
-            batches = rows_from(self.extractor, "the extractor", loaded, self.batch_size)
-        with progress_bar("Encoding images", self.execution.get("progress", False)) as advance:
+        quietly: Execution = {**self.execution, "progress": False}
+        accumulator = Accumulator(preset=self._origin.preset, weights=self._origin.weights, **quietly)
+        with contextlib.closing(self._pipeline.features(source, self._network)) as batches:
             for features in batches:
                 accumulator.update(features)
-                advance(len(features) / count if count else 0)
-        stats = self.merged(accumulator).compute()
+        stats = self.team.merged(accumulator).compute()
         stats.probe = self._probe
         return stats
 
     @functools.cached_property
     def _probe(self) -> Floats | None:
         """Taken after the images, so that a network with a state of its own sees those first."""
-        return None if self.extractor is None else probes.probe(self.extractor, self._image_shape)
+        return None if self.extractor is None else probes.probe(self.extractor, self._network.image_shape)
 
 
 def _reported(stats: Stats, path: Path) -> Stats:

@@ -11,9 +11,21 @@ import numpy as np
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.roles import Role, fitting_axes
+from fastmetrics.core.team import Team
 
 IMAGE = Role("image", ("image images", "img imgs", "pixel_values"))
 CHANNELS = (1, 3)
+
+
+def own_images(source: Any, team: Team) -> tuple[Iterator[Any], int | None]:
+    """This process's images, for `as_rgb`, and their number. Only an array or a list of paths can be shared out."""
+    if hasattr(source, "shape"):
+        source = as_batch(source)
+    elif not (isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source)):
+        assert team.size == 1
+        return each_image(source), None
+    share = team.share(len(source))
+    return (source[number] for number in range(share.start, share.stop)), share.stop - share.start
 
 
 def as_batch(value: ArrayLike) -> Any:

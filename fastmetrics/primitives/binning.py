@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.run import Run, spans
+from fastmetrics.primitives.run import AS_GIVEN, Run, picked, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)
 
@@ -30,6 +30,8 @@ class Pairs:
     probabilities: bool = False
     """Whether thresholded scores must lie in 0..1."""
     class_axis: int | None = None
+    image_numbers: range | Ints = AS_GIVEN
+    """The caller's number for each image, for messages."""
 
     @property
     def has_scores(self) -> bool:
@@ -57,6 +59,10 @@ class Pairs:
             *(axis for axis in range(self.pred.ndim) if axis != self.class_axis), self.class_axis
         )
 
+    def take_images(self, images: slice | Ints) -> "Pairs":
+        pred = self.pred[:, images] if self.class_axis == 0 else self.pred[images]
+        return replace(self, target=self.target[images], pred=pred, image_numbers=picked(self.image_numbers, images))
+
     def refuse(self) -> NoReturn:
         """Raise the error for a batch in which a backend has found a fault."""
         for pixels, index in pieces(self.target.shape, 2**22 // self.scores_a_pixel):
@@ -66,6 +72,7 @@ class Pairs:
                 if wrong.any():
                     first = int(wrong.argmax())
                     at = [int(place) for place in np.unravel_index(pixels.start + first, self.target.shape)]
+                    at[0] = int(self.image_numbers[at[0]])
                     raise ValueError(message.format(value=values[first], at=at))
         raise AssertionError("a backend refused a sound batch")
 

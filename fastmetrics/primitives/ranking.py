@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Array, Floats, Ints
-from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.run import AS_GIVEN, Run, picked
 
 Metric = Literal["cosine", "euclidean", "dot"]
 
@@ -106,8 +106,8 @@ class Matrix:
     values: Array
     name: str
     lower_is_better: bool = False
-    first_row: int = 0
-    """The caller's number for row 0, for messages."""
+    row_numbers: range | Ints = AS_GIVEN
+    """The caller's number for each row, for messages."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -117,8 +117,9 @@ class Matrix:
     def has_wide_integers(self) -> bool:
         return self.values.dtype.kind in "iu" and self.values.dtype.itemsize == 8
 
-    def take_rows(self, rows: slice) -> "Matrix":
-        return replace(self, values=self.values[rows], first_row=self.first_row + rows.start)
+    def take_rows(self, rows: slice | Ints) -> "Matrix":
+        numbers = picked(self.row_numbers, rows)
+        return Matrix(self.values[rows], self.name, self.lower_is_better, numbers)
 
     def take_items(self, items: slice | Ints) -> "Matrix":
         return replace(self, values=self.values[:, items])
@@ -130,7 +131,15 @@ class Matrix:
         return ~signed if self.lower_is_better else signed
 
     def nan_error(self, row: int) -> ValueError:
-        return ValueError(f"{self.name} has NaN in row {self.first_row + row}; check the model's output for that row")
+        return ValueError(f"{self.name} has NaN in row {self.row_numbers[row]}; check the model's output for that row")
+
+
+class Prepared(Protocol):
+    """What a backend has worked out about both sides of some `Embeddings`. It follows them as they are cut."""
+
+    def take_rows(self, rows: slice | Ints) -> "Prepared": ...
+
+    def take_items(self, items: slice | Ints) -> "Prepared": ...
 
 
 @dataclass(frozen=True)
@@ -147,17 +156,24 @@ class Embeddings:
     query_norms: Floats
     item_norms: Floats
     bias: Floats | None = None
+    prepared: Prepared | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.queries), len(self.items)
 
+    @property
+    def width(self) -> int:
+        return self.queries.shape[1]
+
     def take_rows(self, rows: slice | Ints) -> "Embeddings":
-        return replace(self, queries=self.queries[rows], query_norms=self.query_norms[rows])
+        prepared = self.prepared and self.prepared.take_rows(rows)
+        return replace(self, queries=self.queries[rows], query_norms=self.query_norms[rows], prepared=prepared)
 
     def take_items(self, items: slice | Ints) -> "Embeddings":
         bias = None if self.bias is None else self.bias[items]
-        return replace(self, items=self.items[items], item_norms=self.item_norms[items], bias=bias)
+        prepared = self.prepared and self.prepared.take_items(items)
+        return replace(self, items=self.items[items], item_norms=self.item_norms[items], bias=bias, prepared=prepared)
 
 
 Scores: TypeAlias = Matrix | Embeddings
@@ -185,6 +201,9 @@ class Ranking(Protocol):
 
     def norms(self, rows: Array, run: Run) -> Floats:
         """The square root of each row's true dot product with itself; NaN or infinity for a row that has either."""
+
+    def prepare(self, scores: Embeddings, run: Run) -> Embeddings:
+        """The same scores, so that all calls on parts of them share one preparation. No result depends on it."""
 
     def score_items(self, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
         """The true score of each listed (row, item) pair. Items are in range, in any order."""

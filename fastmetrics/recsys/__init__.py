@@ -4,24 +4,23 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 """
 
 from collections.abc import Iterable
-from typing import Any, Self, Unpack
+from typing import Any, Unpack
 
-import numpy as np
-
-from fastmetrics.core import arrays, checks, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics.core import checks, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Execution, check_execution, start
 from fastmetrics.core.ranking import NoMatch, Ties
 from fastmetrics.files.description import Columns
-from fastmetrics.primitives.ranking import ItemLists, Matrix, Metric
+from fastmetrics.primitives.ranking import Metric
 from fastmetrics.recsys import interactions, listed, sparse_input
-from fastmetrics.recsys.formulas import PerUser, RecsysResult, score_users, summarise
-from fastmetrics.recsys.interactions import Split
+from fastmetrics.recsys.accumulator import Accumulator
+from fastmetrics.recsys.formulas import RecsysResult, score_users, summarise
+from fastmetrics.recsys.interactions import Interactions
+from fastmetrics.recsys.matrices import score_matrix
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
-from fastmetrics.recsys.scoring import hits_in_lists, score_split
-from fastmetrics.recsys.sources import Keywords, Sources, count_users
+from fastmetrics.recsys.scoring import best_items, hits_in_lists, score_all
+from fastmetrics.recsys.sources import Keywords, Sources
 
 __all__ = ["Accumulator", "RecsysResult", "from_embeddings", "from_lists", "from_run", "from_scores", "top_k"]
 
@@ -62,8 +61,8 @@ def from_embeddings(
     with start("Ranking", users, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
         test, train = sources.read({"test": test, "train": train}, *scores.shape, options)
-        split = Split.of(test, train, *scores.shape, options)
-        per_user = score_split(backend, run, scores, scores.shape[1], split, options)
+        given = Interactions.of(test, train, scores.shape, options, run)
+        per_user = score_all(backend, run, scores, scores.shape[1], given, options)
     return summarise(per_user, options, sources.user_ids, metric=metric)
 
 
@@ -88,7 +87,7 @@ def from_scores(
     options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     sources, execution = Sources.of(keywords)
     sources.name_rows(user_ids, item_ids)
-    return summarise(_score_matrix(scores, test, train, None, sources, options, execution), options, sources.user_ids)
+    return summarise(score_matrix(scores, test, train, None, sources, options, execution), options, sources.user_ids)
 
 
 def from_run(
@@ -156,83 +155,9 @@ def top_k(
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
         rows, count = scores.shape
         k = checks.integer(k, "k", least=1, most=MAX_LIST_ENTRIES // max(rows, 1))
-        skipped = ItemLists.empty(rows)
         if exclude is not None:
             (exclude,) = Sources().read({"train": exclude}, rows, count, Options(k, "binary", "relevant"))
-            skipped = interactions.read_seen(exclude, "exclude", rows, count)
+        excluded = interactions.read_seen(exclude, "exclude", rows, count)
         if not count:
             raise ValueError("items is empty, so there is nothing to rank")
-        indices, values = backend.top_k(scores, min(k, count), skipped, run)
-    if k <= count:
-        return indices, values
-    padding = ((0, 0), (0, k - count))
-    return np.pad(indices, padding, constant_values=-1), np.pad(values, padding, constant_values=-np.inf)
-
-
-class Accumulator(BaseAccumulator):
-    """`from_scores` for batches of users. It keeps each user's values, never their scores."""
-
-    def __init__(
-        self,
-        *,
-        k: int | Iterable[int] = 10,
-        auc: bool = False,
-        gain: Gain = "binary",
-        min_grade: float | None = None,
-        no_match: NoMatch | None = None,
-        overlap: Overlap = "error",
-        ties: Ties = "index",
-        map_denominator: MapDenominator = "relevant",
-        **execution: Unpack[Execution],
-    ) -> None:
-        self._options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
-        super().__init__(self._options.settings(), execution)
-
-    def reset(self) -> None:
-        self._batches: list[PerUser] = []
-
-    def update(
-        self,
-        scores: ArrayLike,
-        test: ArrayLike,
-        train: ArrayLike | None = None,
-        *,
-        mask: ArrayLike | None = None,
-        columns: Columns | None = None,
-    ) -> None:
-        """Add a batch: its users x items `scores`, and the same users' rows of `test` and `train`."""
-        sources, _ = Sources.of({"columns": columns})
-        self._batches.append(_score_matrix(scores, test, train, mask, sources, self._options, self._execution))
-
-    def compute(self) -> RecsysResult:
-        return summarise(PerUser.joined(self._batches, self._options), self._options)
-
-    def _absorb(self, other: Self) -> None:
-        self._batches.extend(other._batches[:])
-
-
-def _score_matrix(
-    scores: ArrayLike,
-    test: ArrayLike,
-    train: ArrayLike | None,
-    mask: ArrayLike | None,
-    sources: Sources,
-    options: Options,
-    execution: Execution,
-) -> PerUser:
-    if arrays.is_pandas(scores):
-        user_labels = scores.index if scores.ndim == 2 else None
-        sources.refuse_ignored_labels([test, train], user_labels, scores.axes[-1])
-    given = {"test": test, "train": train}
-    with start("Ranking", scores, **execution) as (backend, run):
-        if arrays.is_flat(scores):
-            shared = arrays.to_host(arrays.numbers(scores, "scores", host=True))
-            test, train = sources.read(given, None, len(shared), options)
-            matrix = Matrix(np.broadcast_to(shared, (count_users(test), len(shared))), "scores")
-        else:
-            matrix = ranking.matrix(backend, scores, "scores", "users x items")
-            test, train = sources.read(given, *matrix.shape, options)
-        split = Split.of(test, train, *matrix.shape, options)
-        if (kept := kept_samples(mask, matrix.shape[0])) is not None:
-            matrix, split = Matrix(matrix.values[kept], matrix.name), split.pick_rows(kept)
-        return score_split(backend, run, matrix, matrix.shape[1], split, options)
+        return best_items(backend, run, scores, k, excluded)

@@ -1,6 +1,6 @@
 """From the ranks of each user's test items to the metrics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Result
+from fastmetrics.core.results import Fields, Headline, Result, field_at
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
-from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.options import Options  # the first release's pickles look for it here
 
 MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RecsysResult(Result):
+class RecsysResult(Result, family="recsys"):
     """Values by k. All but `hit_ratio` are means over the users that were not skipped."""
 
     precision: dict[int, float]
@@ -40,6 +40,14 @@ class RecsysResult(Result):
     """Of the skipped users, those of a run that the test does not have."""
     unserved: int = 0
     """Users of the test that a run does not have, and who therefore score 0."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for metric in (*MEANS, "hit_ratio"):
+            for k, value in fields[metric].items():
+                per_user = field_at(fields, "per_user", metric, k) if metric in MEANS else None
+                yield Headline(metric, metric, value, int(k), per_sample=per_user)
+        yield Headline("auc", "auc (any k)", fields["auc"], per_sample=field_at(fields, "per_user", "auc"))
 
 
 class Hits(NamedTuple):

@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, messages
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.listed import pair_keys
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.seen import Seen
+
+SEARCHED_AT_ONCE = 2**17
+"""Train items, when looking for an overlap. So few stay in cache."""
+BYTES_PER_SEARCHED = 128
 
 
 @dataclass(frozen=True)
@@ -52,37 +58,51 @@ class Judgements:
         return Judgements(self.lists.pick_rows(rows), grades, self.judged[rows], self.no_match)
 
 
-class Split(NamedTuple):
-    """No item is in both of a user's lists."""
+class Interactions(NamedTuple):
+    """The test and train sets of all the users."""
 
     test: Judgements
-    train: ItemLists
+    train: Seen
+    overlaps: bool = False
+    """Whether some train items are in the test too, and are to be ranked."""
 
     @classmethod
-    def of(cls, test: ArrayLike, train: ArrayLike | None, users: int, items: int, options: Options) -> "Split":
-        counted = read_test(test, users, items).counting(options)
-        if train is None:
-            return cls(counted, ItemLists.empty(users))
-        seen = read_seen(train, "train", users, items)
-        in_train = find(seen, counted.lists)
-        shared = in_train >= 0
+    def of(
+        cls, test: ArrayLike, train: ArrayLike | None, shape: tuple[int, int], options: Options, run: Run
+    ) -> "Interactions":
+        counted = read_test(test, *shape).counting(options)
+        seen = read_seen(train, "train", *shape)
+        shared = np.zeros(len(counted.grades), bool)
+        for users, lists in seen.blocks(min(SEARCHED_AT_ONCE, run.host_memory // BYTES_PER_SEARCHED)):
+            shared[counted.lists.entries(users)] = find(lists, counted.lists.take_rows(users)) >= 0
         if not shared.any():
             return cls(counted, seen)
         if options.overlap == "error":
             first = int(shared.argmax())
             raise ValueError(
-                f"train and test overlap in {shared.sum():,} (user, item) pair{'s' * int(shared.sum() > 1)}, such as "
+                f"train and test overlap in {messages.counted(int(shared.sum()), '(user, item) pair')}, such as "
                 f"user {counted.lists.owners()[first]} with item {counted.lists.items[first]}, counting rows from 0; "
                 "set overlap to 'drop' to take them out of test, or to 'keep' to rank them"
             )
         if options.overlap == "drop":
             return cls(counted.where(~shared), seen)
-        unseen = np.ones(len(seen.items), bool)
-        unseen[in_train[shared]] = False
-        return cls(counted, seen.where(unseen))
+        return cls(counted, seen, overlaps=True)
 
-    def take_rows(self, rows: slice) -> "Split":
-        return Split(self.test.take_rows(rows), self.train.take_rows(rows))
+    def of_users(self, users: slice | Ints) -> "Interactions":
+        test = self.test.take_rows(users) if isinstance(users, slice) else self.test.pick_rows(users)
+        return Interactions(test, self.train.of_users(users), self.overlaps)
+
+    def split(self, users: slice) -> "Split":
+        test = self.test.take_rows(users)
+        train = self.train.lists(users)
+        return Split(test, train.where(find(test.lists, train) < 0) if self.overlaps else train)
+
+
+class Split(NamedTuple):
+    """A block of users. No item is in both of a user's lists."""
+
+    test: Judgements
+    train: ItemLists
 
     def pick_rows(self, rows: Ints) -> "Split":
         return Split(self.test.pick_rows(rows), self.train.pick_rows(rows))
@@ -101,18 +121,22 @@ def read_test(value: ArrayLike, users: int, items: int | None, least_items: int 
         return value
     if sparse_input.is_sparse(value):
         lists, values = _stored(value, "test", users, items)
+        lists = ItemLists(lists.starts, lists.items.astype(np.int64))
         return Judgements(lists, values.astype(np.float64), np.ones(users, bool))
     return Judgements.ungraded(listed.read_sets(value, "test", users, items, least_items))
 
 
-def read_seen(value: ArrayLike, name: str, users: int, items: int) -> ItemLists:
+def read_seen(value: ArrayLike | None, name: str, users: int, items: int) -> Seen:
     """Items to leave out of the ranking. In a sparse array, any value but 0 counts."""
+    if value is None:
+        return Seen.of(ItemLists.empty(users))
+    if isinstance(value, Seen):
+        return value
     if isinstance(value, Judgements):
-        return value.lists
-    if not sparse_input.is_sparse(value):
-        return listed.read_sets(value, name, users, items)
-    lists, values = _stored(value, name, users, items)
-    return lists if values.all() else lists.where(values != 0)
+        return Seen.of(value.lists)
+    if sparse_input.is_sparse(value):
+        return Seen.of(*_stored(value, name, users, items))
+    return Seen.of(listed.read_sets(value, name, users, items))
 
 
 def find(lists: ItemLists, wanted: ItemLists) -> Ints:
@@ -127,8 +151,8 @@ def find(lists: ItemLists, wanted: ItemLists) -> Ints:
 
 def _stored(value: ArrayLike, name: str, users: int, items: int | None) -> tuple[ItemLists, NDArray[np.number]]:
     matrix = sparse_input.checked_csr(value, name, users, items)
-    lists = ItemLists(matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz].astype(np.int64))
+    lists = ItemLists(matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz])
     values = arrays.numbers(matrix.data[: matrix.nnz], name)
-    if np.isnan(values).any():
+    if np.isnan(values.max(initial=0)):
         raise ValueError(f"{name} has NaN for user {lists.owners()[np.isnan(values).argmax()]}")
     return lists, values

@@ -12,8 +12,9 @@ from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import ties
 from fastmetrics.recsys.formulas import Hits, PerUser, score_users
-from fastmetrics.recsys.interactions import Split, find
+from fastmetrics.recsys.interactions import Interactions, Split, find
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.seen import Seen
 from fastmetrics.recsys.ties import Groups
 
 LONGEST_LIST = 1024
@@ -26,19 +27,22 @@ class _Ranked(NamedTuple):
     auc: Floats | float = np.nan
 
 
-def score_split(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> PerUser:
+def score_all(backend: Backend, run: Run, scores: Scores, items: int, given: Interactions, options: Options) -> PerUser:
     """Each user's values among `items` items, of which `scores` may hold one shard."""
-    k, users = min(options.k[-1], items), scores.shape[0]
+    k = min(options.k[-1], items)
     by_lists = isinstance(scores, Embeddings) and options.ties == "index" and not options.auc and 0 < k <= LONGEST_LIST
+    targets = given.test.lists.lengths + (k if by_lists else 0)
+    skipped = given.train.most_lengths * (1 if by_lists else 2)  # counting merges them with the test items
+    row_bytes = ranking.BYTES_PER_TARGET * targets + ranking.BYTES_PER_SKIPPED * skipped
     parts = []
-    for rows in ranking.blocks(scores, split.test.lists.lengths + (k if by_lists else split.train.lengths), run):
-        block, part, share = scores.take_rows(rows), split.take_rows(rows), run.part((rows.stop - rows.start) / users)
+    for rows, block, share in ranking.blocks(backend, run, scores, row_bytes):
+        part = given.split(rows)
         tested = part.test.lists.lengths > 0
         if isinstance(block, Embeddings) and not tested.all():
             block, wanted = block.take_rows(np.flatnonzero(tested)), part.pick_rows(np.flatnonzero(tested))
         else:  # every row of a matrix is checked for NaN
             wanted, tested = part, np.ones(len(tested), bool)
-        if by_lists and isinstance(block, Embeddings):
+        if by_lists:
             ranked = _by_top_k(backend, share, block, items, wanted, options)
         else:
             ranked = _by_counting(backend, share, block, items, wanted, options)
@@ -49,6 +53,18 @@ def score_split(backend: Backend, run: Run, scores: Scores, items: int, split: S
         hits = Hits(ItemLists.of_lengths(lengths, ranked.hits.entries.items), ranked.hits.ranks)
         parts.append(score_users(hits, part.test, options, tied, auc))
     return PerUser.joined(parts, options)
+
+
+def best_items(backend: Backend, run: Run, scores: Embeddings, k: int, excluded: Seen) -> tuple[Ints, Floats]:
+    """users x k items and their scores, padded with -1 and -inf."""
+    users, items = scores.shape
+    found = min(k, items)
+    best = np.full((users, k), -1, np.int64)
+    values = np.full((users, k), -np.inf)
+    row_bytes = (best.itemsize + values.itemsize) * found + ranking.BYTES_PER_SKIPPED * excluded.most_lengths
+    for rows, block, share in ranking.blocks(backend, run, scores, row_bytes):
+        best[rows, :found], values[rows, :found] = backend.top_k(block, found, excluded.lists(rows), share)
+    return best, values
 
 
 def hits_in_lists(ranked: ItemLists, ranks: Ints, test: ItemLists) -> Hits:

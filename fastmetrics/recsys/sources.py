@@ -20,6 +20,7 @@ from fastmetrics.files.description import Columns, Description, Format, UnknownI
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.seen import Seen
 
 
 class Keywords(Execution, total=False):
@@ -91,7 +92,7 @@ class Sources:
 
     def _by_id_if_it_is(self, value: Any, part: str) -> Any:
         """Rows by position stay so, unless they list the ids of items."""
-        if value is None or isinstance(value, Judgements) or sparse_input.is_sparse(value) or has_ids(value):
+        if value is None or isinstance(value, Judgements | Seen) or sparse_input.is_sparse(value) or has_ids(value):
             return value
         if arrays.is_pandas(value) and not listed.has_plain_index(value):
             raise ValueError(

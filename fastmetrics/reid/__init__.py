@@ -102,9 +102,9 @@ def leave_one_out(
 def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
     """Each query's values; unlike a summary, these may all be NaN."""
     per_query = PerQuery.blank(matches.same_id_counts, options)
-    for rows in ranking.blocks(scores, per_query.same_id_counts, run):
-        part = run.part((rows.stop - rows.start) / scores.shape[0] / (1 + options.single_gallery_shot))
-        block, (targets, same_id) = scores.take_rows(rows), matches.lists(rows)
+    for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
+        part = share.part(0.5 if options.single_gallery_shot else 1)
+        targets, same_id = matches.lists(rows)
         ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.junk)
         per_query.record(rows, targets, ranking.competitors_before(ahead, options.ties), options)
         per_query.tied[rows][targets.owners()[ahead.tied > 0]] = True

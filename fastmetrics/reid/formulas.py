@@ -1,6 +1,8 @@
 """From the ranks of each query's matches to AP, INP and CMC."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +11,16 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import option
 from fastmetrics.core.ranking import cumulative_share
-from fastmetrics.core.results import Result
+from fastmetrics.core.results import Fields, Headline, Result, field_at
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
 
+HEADLINE_RANKS = (1, 5, 10, 20)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ReidResult(Result):
+class ReidResult(Result, family="reid"):
     """Per-query arrays line up with the queries, with NaN where one was skipped."""
 
     map: float
@@ -30,6 +34,21 @@ class ReidResult(Result):
     skipped: int
     tied: int
     """Queries with a match that scores the same as a wrong item, so that their AP depends on ``ties``."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        yield Headline("map", "mAP", fields["map"], per_sample=field_at(fields, "ap"))
+        yield Headline("minp", "mINP", fields["minp"], per_sample=field_at(fields, "inp"))
+        is_by_first_rank = not fields["settings"]["single_gallery_shot"]
+        for k in HEADLINE_RANKS:
+            if k <= len(fields["cmc"]):
+                matched = partial(_matched_within, fields, k) if is_by_first_rank else None
+                yield Headline(f"rank-{k}", f"rank-{k}", fields["cmc"][k - 1], per_sample=matched)
+
+
+def _matched_within(fields: Fields, k: int) -> Floats:
+    is_skipped = np.isnan(np.asarray(fields["ap"], np.float64))
+    return np.where(is_skipped, np.nan, np.asarray(fields["first_rank"], np.float64) <= k)
 
 
 class PerQuery(NamedTuple):

@@ -3,13 +3,14 @@
 The operations on whole arrays are the same in NumPy and CuPy.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.core import arrays, one_hot
-from fastmetrics.core.accumulators import masked
+from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import either, option, some
@@ -45,13 +46,14 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
     if not scores.ndim or not target.ndim or len(scores) != len(target) or 0 in scores.shape[1:]:
         raise ValueError(f"{shapes}; give N or N x C scores for N labels")
-    scores, target = masked(mask, scores, target)
+    if (kept := kept_samples(mask, len(scores))) is not None:
+        scores, target = scores[kept], target[kept]
     score_axes, target_axes = ([length for length in side.shape[1:] if length != 1] for side in (scores, target))
     is_pooled = score_axes == target_axes and (not score_axes or options.multilabel is False)
     if is_pooled:
         if options.softmax:
             raise ValueError("softmax is for a row of class scores, but each of these has a label of its own")
-        return _labelled(_checked(scores.reshape(-1, 1)), target.reshape(-1, 1))
+        return _labelled(without_nan(scores.reshape(-1, 1)), target.reshape(-1, 1))
     if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
         pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
         raise ValueError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
@@ -59,7 +61,7 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
         raise ValueError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
     if options.positive is not None and not (target_axes and options.multilabel):
         raise ValueError(f"{shapes}; positive is for one score a label, so give only that class's column")
-    scores = _checked(scores)
+    scores = without_nan(scores)
     if not target_axes:
         return Batch(_comparable(scores, options.softmax), _class_numbers(target.reshape(-1), scores.shape[1]))
     if options.multilabel:
@@ -102,8 +104,8 @@ def _positive_option() -> str:
     return either("positive=", "--positive")
 
 
-def _checked(scores: Array) -> Array:
-    if scores.dtype.kind == "f" and (scores != scores).any():
+def without_nan(scores: Array) -> Array:
+    if scores.dtype.kind == "f" and scores.size and math.isnan(float(scores.max())):
         row = int((scores != scores).any(axis=1).argmax())
         raise ValueError(f"scores has NaN in row {row}; check the model's output")
     return scores
@@ -125,19 +127,22 @@ def _labelled(scores: Array, target: Array) -> Batch:
 def _class_numbers(target: Array, classes: int) -> Array:
     if len(target) and (target.dtype.kind == "f" or not 0 <= int(target.min()) <= int(target.max()) < classes):
         _refuse_labels(target, 0, classes - 1)
-        return target.astype(np.int64)
+        return target.astype(np.min_scalar_type(classes))
     return target
 
 
 def _refuse_labels(target: Array, least: int, largest: int) -> None:
-    flat = target.astype(np.float64).ravel()
-    if (wrong := (flat != flat.round()) | (flat < least) | (flat > largest)).any():
-        place = int(wrong.argmax())
-        cure = f", or else name the positive one with {_positive_option()}" if target.ndim == 2 else ""
-        raise ValueError(
-            f"target has the label {float(flat[place]):g} in row {place * len(target) // len(flat)}; "
-            f"labels must be whole, in {least}..{largest}{cure}"
-        )
+    passed = 0
+    for tile in arrays.tiles(target):
+        flat = tile.astype(np.float64).ravel()
+        if (wrong := (flat != flat.round()) | (flat < least) | (flat > largest)).any():
+            place = int(wrong.argmax())
+            cure = f", or else name the positive one with {_positive_option()}" if target.ndim == 2 else ""
+            raise ValueError(
+                f"target has the label {float(flat[place]):g} in row {(passed + place) * len(target) // target.size}; "
+                f"labels must be whole, in {least}..{largest}{cure}"
+            )
+        passed += len(flat)
 
 
 def _comparable(scores: Array, softmax: bool | None) -> Array:
@@ -153,7 +158,8 @@ def _comparable(scores: Array, softmax: bool | None) -> Array:
 
 
 def _are_their_logs(scores: Array) -> bool:
-    return float(scores.max()) <= 0 and one_hot.are_probabilities(np.exp(arrays.to_host(scores), dtype=np.float64), 1)
+    exponentials = (np.exp(arrays.to_host(tile), dtype=np.float64) for tile in arrays.tiles(scores, whole_axes=1))
+    return float(scores.max()) <= 0 and all(one_hot.are_probabilities(tile, tile.ndim - 1) for tile in exponentials)
 
 
 def _softmax(scores: Array) -> Floats:

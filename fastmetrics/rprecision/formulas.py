@@ -1,5 +1,6 @@
 """From the captions that beat or tie with the true one to R-precision and its expectation."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -7,14 +8,14 @@ import numpy as np
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Result
+from fastmetrics.core.results import Fields, Headline, Result, field_at
 
 CaptionTies = Literal["share", "optimistic", "pessimistic"]
 MAX_CANDIDATES = 2**24
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RPrecisionResult(Result):
+class RPrecisionResult(Result, family="rprecision"):
     score: float
     std: float
     """Of the fold means, with ddof 0. Image i is in fold ``i % folds``."""
@@ -24,6 +25,11 @@ class RPrecisionResult(Result):
     """Images whose true caption tied with a wrong one."""
     expected: float | None = None
     """The exact mean of `score` over all draws, where `Embedded.evaluate` has worked it out."""
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        yield Headline("score", "R-precision", fields["score"], per_sample=field_at(fields, "hits"))
+        yield Headline("expected", "exact expectation", fields["expected"])
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Each image's credit: among drawn candidates, or from its rank among all eligible captions."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -56,21 +55,36 @@ def evaluate_listed(
 def score_images(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> tuple[Floats, Ints]:
     """Each image's credit and its number of ties: for the draw of the options' seed, or without one over all draws."""
     pool.require(options.candidates, options.replace)
-    better, tied = counts = np.zeros((2, scores.shape[0]), np.int64)
     if options.candidates is None or options.seed is None:
-        # An excluded caption takes a sixth of the scratch of a target.
-        for rows, part in _with_progress(
-            ranking.blocks(scores, (pool.captions - pool.eligible) // 6 + 1, run), scores, run
-        ):
-            true, own = ItemLists.one_each(pool.true_text[rows]), pool.own.pick_rows(pool.image_groups[rows])
-            ahead = ranking.count_ahead(backend, part, scores.take_rows(rows), true, own)
-            counts[:, rows] = ahead.better, ahead.tied
+        better, tied = _among_all(backend, run, scores, pool)
         return expected_credit(better, tied, pool.eligible, options), tied
-    for rows, part in _with_progress(spans(len(better), run.host_memory // (32 * options.candidates)), scores, run):
-        wrong = backend.draw(pool.draw(rows, options.candidates, options.seed, options.replace), part.part(0))
-        counts[:, rows] = backend.count_candidates(scores.take_rows(rows), pool.true_text[rows], wrong, part)
+    better, tied = _among_drawn(backend, run, scores, pool, options)
     return credit(better, tied, options), tied
 
 
-def _with_progress(blocks: Iterator[slice], scores: Embeddings, run: Run) -> Iterator[tuple[slice, Run]]:
-    return ((rows, run.part((rows.stop - rows.start) / scores.shape[0])) for rows in blocks)
+def _among_all(backend: Backend, run: Run, scores: Embeddings, pool: Pool) -> Ints:
+    counts = np.zeros((2, scores.shape[0]), np.int64)
+    row_bytes = ranking.BYTES_PER_SKIPPED * (pool.captions - pool.eligible)
+    for rows, block, part in ranking.blocks(backend, run, scores, row_bytes):
+        true = ItemLists.one_each(pool.true_text[rows])
+        own = pool.own.pick_rows(pool.image_groups[rows])
+        ahead = ranking.count_ahead(backend, part, block, true, own)
+        counts[:, rows] = ahead.better, ahead.tied
+    return counts
+
+
+def _among_drawn(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> Ints:
+    assert options.candidates is not None and options.seed is not None
+    images = scores.shape[0]
+    counts = np.zeros((2, images), np.int64)
+    drawn_bytes = run.host_memory // 4
+    run = run.reserving(drawn_bytes)
+    blocks = list(spans(images, drawn_bytes // (8 * options.candidates)))
+    if len(blocks) > 1:
+        scores = backend.prepare(scores, run.part(0))
+    for rows in blocks:
+        wrong = backend.draw(pool.draw(rows, options.candidates, options.seed, options.replace), run.part(0))
+        part = run.part((rows.stop - rows.start) / images)
+        counts[:, rows] = backend.count_candidates(scores.take_rows(rows), pool.true_text[rows], wrong, part)
+        del wrong  # the next draw takes its memory
+    return counts

@@ -64,7 +64,9 @@ def their_features(monkeypatch, state, paths):
 def assert_features_equal(weights, paths, wanted):
     for dims, theirs in wanted.items():
         prepared = (resizing.prepare(read_rgb(path), "pytorch-fid") for path in paths)
-        ours = torch.cat(list(inception.FidInception(weights, dims, "cpu").features(prepared, None)))
+        ours = torch.cat(
+            list(inception.FidInception(weights, dims, "pytorch-fid", "cpu").encode_images(prepared, None))
+        )
         np.testing.assert_allclose(ours, theirs, atol=2e-5 * theirs.max())
     assert list(wanted) == [64, 192, 768, 2048]
 

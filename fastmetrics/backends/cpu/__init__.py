@@ -11,6 +11,7 @@ from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.ordering import separate
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import norms, score_items
+from fastmetrics.backends.cpu.screens.centring import prepare
 from fastmetrics.backends.cpu.top_k import top_k
 
 ON_HOST = True
@@ -24,6 +25,7 @@ __all__ = [
     "count_pairs",
     "draw",
     "norms",
+    "prepare",
     "root_trace",
     "score_items",
     "separate",

@@ -1,279 +1,152 @@
 """Rank counts: screen a tile, fold it into counts, and settle the pairs that the screen leaves open.
 
-A task is a block of rows against a slab of items, and tasks' counts add. Embeddings start on the fastest screen and
-move to a more precise one when settling costs more than that would.
+A task is a block of rows against a slab of items, and tasks' counts add.
 """
 
+import math
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.collectors import fold
-from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
+from fastmetrics.backends.cpu.collectors.fold import Windows
+from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
-from fastmetrics.backends.cpu.runtime.jit import kernel
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
-from fastmetrics.backends.cpu.runtime.vectors import store
 from fastmetrics.backends.cpu.scores import PairScorer, matrix_tile
-from fastmetrics.backends.cpu.screens.centring import Centred, CentredQueries
-from fastmetrics.backends.cpu.screens.floats import MAX_INT16_WIDTH, FloatScreen, Int16Screen
-from fastmetrics.backends.cpu.screens.integer_products import HAS_INT16, PANEL, STRIP, Words, int16_strip
-from fastmetrics.backends.cpu.sorting import Sorted, sort_lists
-from fastmetrics.core.arrays import Array, Floats, Ints
+from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
+from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.sorting import sort_lists
+from fastmetrics.backends.screening import policy
+from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
-SCREENS = (np.int16, np.float32, np.float64) if HAS_INT16 else (np.float32, np.float64)
 MOST_SETTLED = 1 / 24
-"""The share of a tile's pairs at which settling costs about as much as the next screen does."""
+"""The share of the pairs at which settling costs about as much as the next screen does."""
 MAX_MATRIX_TILE_ITEMS = 2**16
-MAX_BLOCK_ROWS, MAX_BLOCK_TARGETS = 4096, 2**19
-PANELS_BYTES = 2**19
-"""A tile of int16 items stays in L2 while the queries stream past."""
+MAX_TILE_ITEMS = 4096
+MAX_TILE_PRODUCTS = 2**20
+MAX_BLOCK_ROWS = 4096
+MAX_BLOCK_TARGETS = 2**19
+LEAST_THREAD_ROWS = 64
+"""A thread whose memory holds fewer rows than this spends its time preparing items."""
+
+
+class _Plan(NamedTuple):
+    tasks: list[tuple[slice, slice]]
+    tile_shape: tuple[int, int]
+    fill: Callable[[RankCounts, slice], Iterator[float]]
+    run: Run
 
 
 def count_ahead(
     scores: Scores, targets: ItemLists, target_scores: TrueScores, skipped: ItemLists, removed: Ints | None, run: Run
 ) -> Ahead:
     ordered = sort_lists(targets, target_scores, run.part(0))
-    counts, lock = np.zeros((3, len(target_scores)), np.int64), threading.Lock()
+    best_first = ItemLists(targets.starts, ordered.items)
+    counts = np.zeros((3, len(target_scores)), np.int64)
+    lock = threading.Lock()
     if 0 in scores.shape:
         return Ahead(ordered.order, *counts)
-    centred = Centred(scores, run.part(0)) if isinstance(scores, Embeddings) else None
 
     def work(task: tuple[slice, slice]) -> Iterator[float]:
         rows, items = task
         entries = targets.entries(rows)
-        block = _Block(scores, rows, targets, ordered, skipped, removed, run)
-        yield from _count_matrix(block, items) if centred is None else _count_embeddings(block, items, centred)
-        found = block.counts()
+        block = scores.take_rows(rows), best_first.take_rows(rows), ordered.scores[entries], skipped.take_rows(rows)
+        collector = RankCounts(*block, removed, plan.tile_shape, plan.run)
+        yield from plan.fill(collector, items)
+        found = collector.counts()
         with lock:
             counts[:, entries] += found
 
-    if centred is None:
-        run_tasks(work, _matrix_tasks(scores, targets, run), run)
+    if isinstance(scores, Matrix):
+        plan = _plan_matrix(scores, targets, run)
+        run_tasks(work, plan.tasks, plan.run)
     else:
+        scores = prepare(scores, run)
+        plan = _plan_embeddings(scores, targets, run)
         with blas_threads(1):
-            run_tasks(work, _embedding_tasks(centred, targets, run), run)
+            run_tasks(work, plan.tasks, plan.run)
     return Ahead(ordered.order, *counts)
 
 
-class _Block:
-    """One task's rows, with their tally."""
-
-    tally: Tally
-
-    def __init__(
-        self,
-        scores: Scores,
-        rows: slice,
-        targets: ItemLists,
-        ordered: Sorted,
-        skipped: ItemLists,
-        removed: Ints | None,
-        run: Run,
-    ) -> None:
-        self.rows, self.run, self.scores = rows, run, scores.take_rows(rows)
-        self.targets = ItemLists(targets.starts, ordered.items).take_rows(rows)
-        self.target_scores = ordered.scores[targets.entries(rows)]
-        self._skipped, self._removed = skipped.take_rows(rows), removed
-        self._scorer = PairScorer(self.scores, run)
-
-    def start(self, tile_items: int) -> None:
-        self.tally = Tally.start(self.targets, self._skipped, 2 * STRIP * min(tile_items, 2**12) + 2 * tile_items)
-
-    def addends(self, items: slice, values: Floats | float, dtype: Any) -> NDArray[Any]:
-        """What `fold_row` takes for a tile of `items`."""
-        count = items.stop - items.start
-        addends = np.full((2, tiles.round_up(count, max(PANEL, LANES))), np.nan, dtype)
-        addends[:, :count] = values
-        if self._removed is not None:
-            first, stop = np.searchsorted(self._removed, (items.start, items.stop))
-            addends[:, self._removed[first:stop] - items.start] = np.nan
-        return addends
-
-    def fold(self, tile: Array, first_row: int, first_item: int, addends: Array, windows: Windows) -> int:
-        """Count a whole tile, and return how many pairs had to be settled."""
-        settled = 0
-        while len(tile):
-            done, waiting = fold.fold_tile(tile, first_row, first_item, addends, self.tally, windows)
-            if waiting == fold.NAN_FOUND:
-                raise self._first_nan_error(first_row + done)
-            self.settle(first_item, waiting)
-            tile, first_row, settled = tile[done:], first_row + done, settled + waiting
-        return settled
-
-    def settle(self, first_item: int, waiting: int) -> None:
-        if waiting:
-            pending = self.tally.pending[:, :waiting]
-            true_scores = self._scorer(pending[fold.ROW], pending[fold.COLUMN] + first_item)
-            fold.place(true_scores, first_item, self.target_scores, self.tally)
-
-    def counts(self) -> Ints:
-        changes = self.tally.changes[:, :-1]
-        for kind in changes:
-            if kind.any():
-                np.cumsum(kind, out=kind)
-        return changes
-
-    def _first_nan_error(self, row: int) -> ValueError:
-        """An earlier row may have NaN in columns that have not been reached."""
-        assert isinstance(self.scores, Matrix)
-        values = self.scores.values
-        return self.scores.nan_error(next(at for at in range(row + 1) if np.isnan(np.asarray(values[at])).any()))
-
-
-def _matrix_tasks(scores: Scores, targets: ItemLists, run: Run) -> list[tuple[slice, slice]]:
-    _rows, items = scores.shape
+def _plan_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Plan:
+    rows, items = matrix.shape
     work = items + 64 * targets.lengths
     share = max(int(work.sum()) // (4 * run.threads) + items, tiles.MIN_THREAD_ELEMENTS)
-    return [(block, slice(0, items)) for block in row_blocks(work, min(share, tiles.MAX_STEP_ELEMENTS))]
+    tasks = [(block, slice(0, items)) for block in row_blocks(work, min(share, tiles.MAX_STEP_ELEMENTS))]
+
+    tile_items = min(items, MAX_MATRIX_TILE_ITEMS, max(run.thread_memory // 256, LANES))
+    if matrix.has_wide_integers or not tiles.in_place(matrix.values):
+        tile_rows = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32) // tile_items
+    else:  # part of a row is contiguous where part of several rows is not
+        tile_rows = rows if tile_items == items else 1
+    return _Plan(tasks, (tile_rows, tile_items), _count_matrix, run)
 
 
-def _count_matrix(block: _Block, slab: slice) -> Iterator[float]:
-    matrix = block.scores
-    assert isinstance(matrix, Matrix)
+def _count_matrix(collector: RankCounts, slab: slice) -> Iterator[float]:
+    """A matrix is its own screen: its entries are rounded to float32, which keeps their order or makes them equal."""
+    matrix = collector.scores
     rows, items = matrix.shape
-    tile_items = min(items, MAX_MATRIX_TILE_ITEMS, max(block.run.thread_memory // 256, LANES))
-    copied = matrix.has_wide_integers or not tiles.in_place(matrix.values)
-    tile_rows = min(tiles.MAX_COPY_ELEMENTS, block.run.thread_memory // 32) // tile_items if copied else rows
+    tile_rows, tile_items = collector.tile_shape
     dtype = tiles.float_type(matrix.values)
     with np.errstate(over="ignore"):
-        edges = block.target_scores.astype(np.float64, copy=False).astype(np.float32)
-    exact = dtype is np.float32 and np.array_equal(edges, block.target_scores)
-    block.start(tile_items)
-    windows = Windows(edges, edges, np.empty(rows, dtype), np.ones(rows, dtype), exact)
+        edges = collector.target_scores.astype(np.float64, copy=False).astype(np.float32)
+    exact = dtype is np.float32 and np.array_equal(edges, collector.target_scores)
+    collector.windows = Windows(edges, edges, np.empty(rows, dtype), np.ones(rows, dtype), exact)
     for columns in spans(slab.stop, tile_items, slab.start):
-        addends = block.addends(columns, 0.0, dtype)
-        # Part of a row is contiguous where part of several rows is not.
-        for span in spans(rows, tile_rows if copied or tile_items == items else 1):
-            tile, windows.gain[span] = matrix_tile(matrix, span, columns)
-            block.fold(tile, span.start, columns.start, addends, windows)
+        addends = collector.addends(columns, 0.0, dtype)
+        for span in spans(rows, tile_rows):
+            tile, collector.windows.gain[span] = matrix_tile(matrix, span, columns)
+            collector.fold(tile, span.start, columns.start, addends)
             yield tile.size / (rows * items)
 
 
-def _embedding_tasks(centred: Centred, targets: ItemLists, run: Run) -> list[tuple[slice, slice]]:
-    """Tall blocks, so that items are seldom prepared twice, cut into slabs until every thread has its share."""
-    rows, items = centred.scores.shape
-    row_bytes = 20 * centred.padded_width + 128
-    costs = row_bytes + 64 * targets.lengths
-    most = min(run.thread_memory // 2, MAX_BLOCK_ROWS * row_bytes + 64 * MAX_BLOCK_TARGETS)
-    count = max(-(-int(costs.sum()) // max(most, 1)), -(-rows // MAX_BLOCK_ROWS))
-    blocks = list(row_blocks(costs, int(costs.sum()) // count + int(costs.max())))
-    slabs = run.threads // np.gcd(len(blocks), run.threads) if len(blocks) < 4 * run.threads else 1
-    if run.threads > 1 and len(blocks) < 4 * run.threads and items > slabs * 2**17:
-        slabs *= 4
-    least_items = 64 * tiles.MIN_THREAD_ELEMENTS // (rows * centred.padded_width)
-    return [(block, slab) for block in blocks for slab in spans(items, max(-(-items // int(slabs)), least_items))]
+def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
+    """Half of a thread's memory is for its rows, and half for its tiles."""
+    rows, items = scores.shape
+    width = padded_width(scores.width)
+    run = run.with_threads_of(4 * min(rows, LEAST_THREAD_ROWS) * PairScorer.bytes_per_row(width))
+    rough_row_bytes = 2 * PairScorer.bytes_per_row(width) + 2 * width
+    is_one_block = len(_tall_blocks(rough_row_bytes, targets, run)) == 1 and not Centred.of(scores).has_other_rows
+    ladder = Ladder.of("ranks", scores, run, keeps=not is_one_block)
+    run = run.reserving(ladder.kept_bytes)
+    blocks = _tall_blocks(ladder.bytes_per_row + PairScorer.bytes_per_row(width), targets, run)
+
+    slabs = _slabs(scores, len(blocks), run)
+    tile_memory = run.thread_memory // 4
+    in_cache = min(max(2**18 // width, 1024), MAX_TILE_ITEMS)
+    tile_items = max(1, min(items, in_cache, tile_memory // (8 * width + RankCounts.BYTES_PER_TILE_ITEM)))
+    tile_rows = max(1, min(MAX_TILE_PRODUCTS, tile_memory // 8, 2**31 // width) // tile_items)
+    tasks = [(block, slab) for block in blocks for slab in slabs]
+    return _Plan(tasks, (tile_rows, tile_items), partial(_count_embeddings, ladder), run)
 
 
-def _count_embeddings(block: _Block, slab: slice, centred: Centred) -> Iterator[float]:
-    queries, rows, width = centred.queries(block.rows), block.scores.shape[0], centred.padded_width
-    memory = block.run.thread_memory // 4
-    tile_items = min(
-        slab.stop - slab.start, 4096, max(PANELS_BYTES // (2 * width), PANEL), max(memory // (8 * width), 1)
-    )
-    float_items = min(slab.stop - slab.start, max(tile_items, min(1024, memory // (8 * width))))
-    float_rows = max(1, min(2**20, memory // 8, 2**31 // width) // float_items)
-    block.start(float_items)
-    position = slab.start
-    for precision in SCREENS:
-        if precision is not np.int16:
-            steps = _float_steps(
-                block, centred, queries, precision, slice(position, slab.stop), float_rows, float_items
-            )
-        elif width <= MAX_INT16_WIDTH:
-            steps = _int16_steps(block, centred, queries, slice(position, slab.stop), tile_items)
-        else:
-            continue
-        for count, settled in steps:
-            position += count
-            yield count / (slab.stop - slab.start)
-            if settled > MOST_SETTLED * rows * count and precision is not SCREENS[-1]:
-                break
-        if position == slab.stop:
-            return
+def _tall_blocks(row_bytes: int, targets: ItemLists, run: Run) -> list[slice]:
+    """As few as fit, so that items are seldom read twice, and of even size."""
+    costs = row_bytes + RankCounts.BYTES_PER_TARGET * (targets.lengths + 2)
+    total = int(costs.sum())
+    most = min(run.thread_memory // 2, MAX_BLOCK_ROWS * row_bytes + RankCounts.BYTES_PER_TARGET * MAX_BLOCK_TARGETS)
+    count = max(-(-total // max(most, 1)), -(-len(costs) // MAX_BLOCK_ROWS))
+    return list(row_blocks(costs, total // count + int(costs.max())))
 
 
-def _windows(block: _Block, queries: CentredQueries, screen: FloatScreen | Int16Screen) -> Windows:
-    lengths = block.targets.lengths
-    # A bound this wide decides nothing, and capping it keeps infinity minus infinity out of the windows.
-    bound = np.repeat(np.where(screen.bound < 4, screen.bound, np.inf), lengths)
-    with np.errstate(over="ignore"):
-        middles = (block.target_scores - np.repeat(queries.offset, lengths)) / np.repeat(queries.scale, lengths)
-    np.clip(middles, -8, 8, out=middles)
-    low, high = (middles - bound).astype(np.float32), (middles + bound).astype(np.float32)
-    return Windows(low, high, screen.gain, screen.mix, False)
+def _slabs(scores: Embeddings, blocks: int, run: Run) -> list[slice]:
+    """Where blocks are few, the items are cut too, until every thread has its share."""
+    rows, items = scores.shape
+    count = 1
+    if run.threads > 1 and blocks < 4 * run.threads:
+        count = run.threads // math.gcd(blocks, run.threads)
+        if items > count * 2**17:
+            count *= 4
+    least_items = 64 * tiles.MIN_THREAD_ELEMENTS // (rows * padded_width(scores.width))
+    return list(spans(items, tiles.round_up(max(-(-items // count), least_items), policy.PROBED_ITEMS)))
 
 
-def _tiles_of(slab: slice, tile_items: int) -> Iterator[slice]:
-    """A short first tile shows at little cost whether a screen is too coarse for the data."""
-    probed = min(slab.start + min(PANEL, tile_items), slab.stop)
-    yield slice(slab.start, probed)
-    yield from spans(slab.stop, tile_items, probed)
-
-
-def _float_steps(
-    block: _Block, centred: Centred, queries: CentredQueries, dtype: Any, slab: slice, tile_rows: int, tile_items: int
-) -> Iterator[tuple[int, int]]:
-    """Count the slab from its start, yielding how many items each step counted and how many pairs it settled."""
-    screen = FloatScreen(centred, queries, dtype, (tile_rows, tile_items))
-    windows = _windows(block, queries, screen)
-    for items in _tiles_of(slab, tile_items):
-        addends = block.addends(items, centred.addends[items], dtype)
-        settled = sum(block.fold(tile, row, items.start, addends, windows) for row, tile in screen.products(items))
-        yield items.stop - items.start, settled
-
-
-def _int16_steps(
-    block: _Block, centred: Centred, queries: CentredQueries, slab: slice, tile_items: int
-) -> Iterator[tuple[int, int]]:
-    """As `_float_steps`."""
-    screen = Int16Screen(centred, queries, tile_items)
-    windows, products = _windows(block, queries, screen), tiles.aligned((STRIP * (tile_items + PANEL),), np.int32)
-    for items in _tiles_of(slab, tile_items):
-        addends, panels = block.addends(items, centred.addends[items], np.float32), screen.panels(items)
-        count, row, settled = items.stop - items.start, 0, 0
-        strip = products[: STRIP * len(panels) * PANEL].reshape(STRIP, -1)
-        while row < len(windows.gain):
-            row, waiting = _fold_int16(
-                screen.queries, row, panels, strip, items.start, count, addends, block.tally, windows
-            )
-            block.settle(items.start, waiting)
-            settled += waiting
-        yield count, settled
-
-
-@kernel
-def _fold_int16(
-    queries: Words,
-    first_row: int,
-    panels: Words,
-    strip: Words,
-    first_item: int,
-    count: int,
-    addends: Array,
-    tally: Tally,
-    windows: Windows,
-) -> tuple[int, int]:
-    """Multiply and count strips of queries until one could overfill `pending`; return the next row and pairs pending.
-
-    `strip` is scratch for six rows of products, which are counted while they are in L1.
-    """
-    rows, waiting, zero = len(windows.gain), 0, np.int32(0)
-    for first in range(first_row, rows, STRIP):
-        if waiting + STRIP * count > tally.pending.shape[1]:
-            return first, waiting
-        top = np.uint64(first)
-        six = (top, top + np.uint64(1), top + np.uint64(2), top + np.uint64(3), top + np.uint64(4), top + np.uint64(5))
-        for panel in range(len(panels)):
-            products = int16_strip(queries, six, (zero, zero, zero, zero, zero, zero), panels, panel)
-            for row in range(STRIP):
-                store(strip, row * strip.shape[1] + panel * PANEL, products[row])
-        for row in range(min(STRIP, rows - first)):
-            waiting = fold_row(strip, row, count, first + row, first_item, addends, tally, windows, waiting)
-    return rows, waiting
+def _count_embeddings(ladder: Ladder, collector: RankCounts, slab: slice) -> Iterator[float]:
+    return policy.scan(ladder.screens, collector, slab, policy.Patience(MOST_SETTLED * collector.scores.shape[0]))

@@ -91,6 +91,8 @@ def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
 class PairScorer:
     """The true scores of (row, item) pairs, for a block of rows that is small enough to widen to float64."""
 
+    BYTES_PER_PAIR = 32
+
     def __init__(self, scores: Scores, run: Run) -> None:
         self._scores = scores
         if isinstance(scores, Embeddings):
@@ -98,6 +100,10 @@ class PairScorer:
             copied = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
             elements = tiles.MAX_STEP_ELEMENTS if tiles.in_place(scores.items) else copied
             self._step = elements // self._queries.shape[1]
+
+    @staticmethod
+    def bytes_per_row(width: int) -> int:
+        return 8 * width
 
     def __call__(self, rows: Ints, items: Ints) -> TrueScores:
         scores = self._scores

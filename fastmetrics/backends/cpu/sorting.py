@@ -11,6 +11,8 @@ from fastmetrics.primitives.ranking import ItemLists, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run
 
 ENTRIES_PER_TASK = 2**15
+SORTED_BYTES = 24
+"""Of one entry of a `Sorted`."""
 
 
 class Sorted(NamedTuple):

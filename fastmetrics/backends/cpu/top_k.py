@@ -1,108 +1,75 @@
 """The best k items of each row: screen into shortlists, then settle those.
 
-A block of rows starts on the fastest screen, and starts over on a more precise one if too many pairs survive. Every
-screen gives the same lists.
+Blocks of rows pass one slab of the items together, and each goes on from the best that it found in earlier slabs.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
-import numpy as np
-
-from fastmetrics.backends.cpu.collectors import shortlists
-from fastmetrics.backends.cpu.collectors.shortlists import OFFERED, WAITING, Shortlists
+from fastmetrics.backends.cpu.collectors.best_items import BestItems
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
-from fastmetrics.backends.cpu.scores import PairScorer
-from fastmetrics.backends.cpu.screens import int8
-from fastmetrics.backends.cpu.screens.centring import Centred, CentredQueries
-from fastmetrics.backends.cpu.screens.floats import FloatScreen
-from fastmetrics.backends.cpu.screens.integer_products import HAS_INT8, STRIP
-from fastmetrics.backends.cpu.sorting import Sorted
+from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
+from fastmetrics.backends.cpu.screens.int8 import GROUP
+from fastmetrics.backends.cpu.screens.integer_products import STRIP
+from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.screening import policy
 from fastmetrics.backends.screening.zero_rows import start_best
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 
-SCREENS: tuple[Any, ...] = (np.int8, np.float32, np.float64) if HAS_INT8 else (np.float32, np.float64)
 MOST_OFFERED = 1 / 32
-"""The share of all pairs at which offering them costs about as much as the next screen does."""
+"""The share of the pairs at which offering them costs about as much as the next screen does."""
 MAX_BLOCK_ROWS = 512
-FLOAT_TILE_ITEMS = 1024
+MAX_TILE_ITEMS = 1024
+BYTES_PER_SKIPPED = 24
+"""A block's copy of a skipped item, and the making of that."""
 
 
 def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
     best_items, best_scores, chosen = start_best(scores, k, skipped)
-    items = scores.shape[1]
     if not len(chosen):
         return best_items, best_scores
-    centred = Centred(scores, run.part(0))
-    screens = [screen for screen in SCREENS if screen is not np.int8 or centred.width <= int8.MAX_WIDTH]
-    codes = int8.Int8Items(centred, run.part(0)) if np.int8 in screens else None
-    tile_items = max(1, min(FLOAT_TILE_ITEMS, items, run.thread_memory // (32 * centred.padded_width)))
-    # Even an exact screen offers about k (1 + ln(items / k)) items a row.
-    allowance = 4 * k * (1 + math.log(items / k)) + MOST_OFFERED * items + int8.GROUP
+    scores = prepare(scores, run)
+    rows, items = scores.shape
+    ladder = Ladder.of("top_k", scores, run, keeps=True)
+    run = run.reserving(ladder.kept_bytes)
 
-    def work(span: slice) -> Iterator[float]:
+    tile_items = max(1, min(MAX_TILE_ITEMS, items, run.thread_memory // (32 * padded_width(scores.width))))
+    row_bytes = BestItems.bytes_per_row(k, scores.width, max(tile_items, GROUP)) + ladder.bytes_per_row
+    row_bytes += BYTES_PER_SKIPPED * len(skipped.items) // rows
+    run = run.with_threads_of(BestItems.fixed_bytes(k) + STRIP * row_bytes)
+    blocks = _even_blocks(len(chosen), (run.thread_memory * 3 // 4 - BestItems.fixed_bytes(k)) // row_bytes, run)
+
+    def work(slab: slice, span: slice) -> Iterator[float]:
         block = chosen[span]
-        queries, own = centred.queries(block), skipped.pick_rows(block)
-        reported = 0.0
-        for screen in screens:
-            collector, covered = _Collector(queries.scores, k, own, max(tile_items, int8.GROUP), run), 0.0
-            if codes is not None and screen is np.int8:
-                steps = codes.scan(queries, collector.lists)
-            else:
-                steps = _scan_floats(centred, queries, screen, tile_items, collector.lists)
-            for share in steps:
-                collector.settle()
-                covered += share
-                yield max(0.0, covered - reported)
-                reported = max(reported, covered)
-                if screen is not screens[-1] and collector.lists.meter[OFFERED] > allowance * len(block) + len(
-                    own.items
-                ):
-                    break
-            else:
-                best_items[block], best_scores[block] = collector.finish()
-                return
+        own = skipped.pick_rows(block)
+        so_far = best_items[block], best_scores[block]
+        collector = BestItems(scores.take_rows(block), so_far, own, tile_items, GROUP, run)
+        yield from policy.scan(ladder.screens, collector, slab, _patience(k, slab, own))
+        best_items[block], best_scores[block] = collector.finish()
 
-    row_bytes = 24 * centred.padded_width + 20 * k + 52 * Shortlists.room(k) + 48 * max(tile_items, int8.GROUP)
-    most_rows = max(1, min(MAX_BLOCK_ROWS, run.thread_memory // row_bytes))
-    blocks = tiles.round_up(-(-len(chosen) // most_rows), run.threads)
     with blas_threads(1):
-        run_tasks(work, list(spans(len(chosen), tiles.round_up(-(-len(chosen) // blocks), STRIP))), run)
+        for slab in ladder.slabs():
+            run_tasks(partial(work, slab), blocks, run.part((slab.stop - slab.start) / items))
     return best_items, best_scores
 
 
-class _Collector:
-    """The shortlists of a block of rows, and the best of what has been settled from them."""
-
-    def __init__(self, scores: Embeddings, k: int, skipped: ItemLists, tile_items: int, run: Run) -> None:
-        self.lists, self._scorer = Shortlists.start(k, skipped, tile_items), PairScorer(scores, run)
-        self._best = np.full((scores.shape[0], k), -1, np.int64), np.full((scores.shape[0], k), -np.inf)
-        room = k + Shortlists.room(k)
-        self._scratch = Sorted.empty(room, np.float64), Sorted.empty(room, np.float64), np.empty(2 * room, np.int64)
-
-    def settle(self) -> None:
-        if waiting := self.lists.meter[WAITING]:
-            true_scores = self._scorer(*self.lists.pending[:, :waiting])
-            shortlists.merge(self.lists.pending, true_scores, *self._best, *self._scratch)
-            self.lists.meter[WAITING] = 0
-
-    def finish(self) -> tuple[Ints, Floats]:
-        shortlists.spill_all(self.lists)
-        self.settle()
-        return self._best
+def _even_blocks(rows: int, fitting_rows: int, run: Run) -> list[slice]:
+    """As many for each thread, and of whole strips where a strip fits."""
+    most_rows = max(1, min(MAX_BLOCK_ROWS, fitting_rows))
+    count = tiles.round_up(-(-rows // most_rows), run.threads)
+    length = -(-rows // count)
+    return list(spans(rows, tiles.round_up(length, STRIP) if most_rows >= STRIP else length))
 
 
-def _scan_floats(
-    centred: Centred, queries: CentredQueries, dtype: Any, tile_items: int, lists: Shortlists
-) -> Iterator[float]:
-    screen, count = FloatScreen(centred, queries, dtype, (len(queries.gain), tile_items)), centred.scores.shape[1]
-    for items in spans(count, tile_items):
-        addends = np.full(tiles.round_up(items.stop - items.start, shortlists.STEP), np.nan, dtype)
-        addends[: items.stop - items.start] = centred.addends[items]
-        for row, tile in screen.products(items):
-            shortlists.scan_tile(tile, row, items.start, addends, screen.gain, screen.mix, screen.bound, lists)
-        yield (items.stop - items.start) / count
+def _patience(k: int, slab: slice, skipped: ItemLists) -> policy.Patience:
+    """Even an exact screen offers about k (1 + ln(items / k)) items a row, and the longest items come first."""
+    rows = len(skipped.starts) - 1
+    items = slab.stop - slab.start
+    unavoidable = 4 * k * (1 + math.log(max(items / k, 1))) + GROUP
+    return policy.Patience(
+        MOST_OFFERED * rows / 2, rows * (unavoidable + MOST_OFFERED * items / 2) + len(skipped.items)
+    )

@@ -6,7 +6,7 @@ May import `screening`, and the CPU backend for the little that is done on the h
 from functools import partial
 from typing import Any
 
-from fastmetrics.backends.cuda import binning, candidates, moments, ordering, ranks, scores, top_k
+from fastmetrics.backends.cuda import binning, candidates, centring, moments, ordering, ranks, scores, top_k
 from fastmetrics.backends.cuda.cupy_device import open_device
 from fastmetrics.backends.cuda.device import Device
 
@@ -23,6 +23,7 @@ class CudaBackend:
         self.draw, self.count_candidates = candidates.draw, partial(candidates.count_candidates, device)
         self.count_pairs, self.separate = partial(binning.count_pairs, device), partial(ordering.separate, device)
         self.add_samples, self.cholesky = partial(moments.add_samples, device), partial(moments.cholesky, device)
+        self.prepare = partial(centring.prepare, device)
         self.root_trace = partial(moments.root_trace, device)
 
 

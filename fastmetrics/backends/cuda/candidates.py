@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmetrics.backends.cuda.device import Device, warp_blocks
-from fastmetrics.backends.cuda.scores import item_terms, scaled
+from fastmetrics.backends.cuda.scores import in_float64, item_terms
 from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.ranking import Embeddings
@@ -31,7 +31,7 @@ def count_candidates(device: Device, scores: Embeddings, true: Ints, wrong: Ints
         device.launch(
             "count_candidates",
             warp_blocks(len(out)),
-            queries=scaled(device, block.queries),
+            queries=in_float64(device, block.queries),
             query_norms=device.upload(block.query_norms),
             items=items,
             item_terms=terms,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.cuda import screens
+from fastmetrics.backends.cuda.centring import prepare
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
 from fastmetrics.backends.cuda.scores import order_keys
 from fastmetrics.core.arrays import Ints
@@ -29,6 +30,7 @@ def count_ahead(
     if isinstance(scores, Matrix):
         most_rows = min(MAX_TILE_ELEMENTS, memory // (1 if device.in_place(scores.values) else 32)) // max(items, 1)
     else:
+        scores = prepare(device, scores, run)
         most_rows = screens.block_rows(device, scores, run)
     is_removed = np.zeros(items, np.uint8)
     is_removed[[] if removed is None else removed] = 1
@@ -95,9 +97,8 @@ def _count_block(
         if (row := int(first_nan_row.get()[0])) < rows:
             raise scores.nan_error(row)
         run.advance(1)
-    else:
-        for span, arguments in screens.screened_tiles(device, scores, run):
-            count("count_screened", span, **arguments)
+    elif items:
+        screens.scan(device, scores, lambda span, arguments: count("count_screened", span, **arguments), run)
 
     sums = np.zeros((3, entries + 1), np.int64)
     np.cumsum(changes.get().view(np.int64), axis=1, out=sums[:, 1:])

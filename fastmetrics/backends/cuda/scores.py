@@ -1,9 +1,6 @@
 """True scores of chosen pairs."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike
 
 from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.core.arrays import Array, Floats, Ints, to_host
@@ -32,7 +29,7 @@ def score_items(device: Device, scores: Scores, lists: ItemLists, run: Run) -> T
     pair_bytes = 96 + (0 if device.in_place(scores.items) else 32 * width)
     for rows in spans(scores.shape[0], memory // (48 * (width + 1))):
         entries, block = lists.entries(rows), scores.take_rows(rows)
-        queries, query_norms = scaled(device, block.queries), device.upload(block.query_norms)
+        queries, query_norms = in_float64(device, block.queries), device.upload(block.query_norms)
         for pairs in spans(entries.stop, memory // pair_bytes, entries.start):
             chosen, count = lists.items[pairs], pairs.stop - pairs.start
             (items, columns), part = device.gathered(scores.items, chosen), device.xp.empty(count, np.float64)
@@ -54,17 +51,9 @@ def score_items(device: Device, scores: Scores, lists: ItemLists, run: Run) -> T
     return out
 
 
-def scaled(device: Device, rows: Array, factors: Any = 1.0, dtype: DTypeLike = np.float64) -> Array:
-    """Each row times its factor. `rows` are the caller's."""
-    return scaled_stored(device, device.stored(rows), factors, dtype)
-
-
-def scaled_stored(device: Device, rows: Array, factors: Any, dtype: DTypeLike) -> Array:
-    (count, width), out = rows.shape, device.xp.empty(rows.shape, dtype)
-    factors = device.upload(np.broadcast_to(factors, count), np.float64)
-    device.launch(
-        "scale_rows", device.blocks_for(out.size), rows=rows, factors=factors, count=count, width=width, out=out
-    )
+def in_float64(device: Device, rows: Array) -> Array:
+    out = device.xp.empty(rows.shape, np.float64)
+    device.launch("widen_values", device.blocks_for(out.size), values=device.stored(rows), count=out.size, out=out)
     return out
 
 

@@ -1,75 +1,124 @@
-"""Tiles of cuBLAS products, with the terms that turn each into a score and a bound.
+"""The device's screens: cuBLAS products of `centring`'s unit vectors, with the terms that make scores of them.
 
-Queries are scaled to length 1, and a tile's items by their longest (under cosine, each by its own), so nothing
-overflows. A sum of d products of such vectors is off by at most 1.1 (d + 4) u in any order, where u is the unit
-roundoff; what flush-to-zero loses is far less. Float64 rounding, in the true score and in the expansion of a squared
-distance, adds a multiple of the largest term.
+What flush-to-zero loses is far below the bound, as y is of order 1.
 """
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.cuda import centring
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
-from fastmetrics.backends.cuda.scores import METRICS, item_terms, scaled, scaled_stored
+from fastmetrics.backends.cuda.scores import METRICS, in_float64, item_terms
+from fastmetrics.backends.screening import bounds, policy
+from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.policy import Room, Step
+from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
 
 MAX_BLOCK_ROWS = 8192
 MOST_SETTLED = 1 / 64
-"""Past this share of a tile's pairs, the later tiles are screened in float64."""
-LEAST_NORM = 1e-140
-"""Far above the norms whose squares underflow."""
+"""The share of the pairs past which float64 products cost less than settling."""
+
+Launch = Callable[[slice, dict[str, Any]], None]
+"""Launches a kernel on a tile's items, given the arguments that every screened kernel starts with."""
+
+
+class _Collector(NamedTuple):
+    scores: Embeddings
+    launch: Launch
+    memory: int
+
+
+class _Items(NamedTuple):
+    """Some items, as a tile needs them on the device."""
+
+    stored: Array
+    moved: Array
+    terms: Array
+    addends: Array
 
 
 def block_rows(device: Device, scores: Embeddings, run: Run) -> int:
-    return max(1, min(MAX_BLOCK_ROWS, device.memory(run) // (96 * (scores.queries.shape[1] + 4))))
+    return max(1, min(MAX_BLOCK_ROWS, device.memory(run) // (96 * (scores.width + 4))))
 
 
-def screened_tiles(device: Device, scores: Embeddings, run: Run) -> Iterator[tuple[slice, dict[str, Any]]]:
-    """For a block of `block_rows`: each tile's items, and the arguments that every screened kernel starts with."""
-    xp, (rows, count), width = device.xp, scores.shape, scores.queries.shape[1]
-    # With this variable set to 1, NVIDIA's libraries may take float32 products in TF32.
-    dtype: Any = np.dtype(np.float64 if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" else np.float32)
-    queries, lengths = scaled(device, scores.queries), np.maximum(scores.query_norms, LEAST_NORM)
-    unit_queries, first = scaled_stored(device, queries, 1 / lengths, dtype), 0
-    while first < count:
-        item_bytes = (rows + width) * dtype.itemsize + 16 * width + 64
-        span = next(spans(count, min(device.memory(run) // 2 // item_bytes, MAX_TILE_ELEMENTS // rows), first))
-        tile, columns = scores.take_items(span), span.stop - span.start
-        radius = max(float(tile.item_norms.max()), LEAST_NORM)
-        items, factors = device.stored(tile.items), 1 / (tile.item_norms if scores.metric == "cosine" else radius)
-        products, settled = xp.empty((rows, columns), dtype), xp.zeros(1, np.uint64)
-        device.times_transposed(unit_queries, scaled_stored(device, items, factors, dtype), products)
+def scan(device: Device, scores: Embeddings, launch: Launch, run: Run) -> None:
+    """Take all items past a block of `block_rows` prepared rows. Half of the memory is for items and products."""
+    rows, items = scores.shape
+    centred = Centred.of(scores)
+    memory = device.memory(run) // 2
+    if "floats" not in centred.screens:
+        room = Room(memory // 2 if centred.has_other_rows else 0)
+        # With this variable set to 1, NVIDIA's libraries may take float32 products in TF32.
+        dtypes = [np.float64] if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" else [np.float32, np.float64]
+        centred.screens["floats"] = [FloatScreen(device, scores, dtype, room) for dtype in dtypes], room
+    screens, room = centred.screens["floats"]
+    collector = _Collector(scores, launch, memory - min(room.claimed, memory // 2))
+    for share in policy.scan(screens, collector, slice(0, items), policy.Patience(MOST_SETTLED * rows)):
+        run.advance(share)
 
-        addends = np.zeros(columns) if tile.bias is None else tile.bias
-        gain = np.ones(rows) if scores.metric == "cosine" else lengths * radius
-        size, offset = gain + np.abs(addends).max(), np.zeros(rows)
-        if scores.metric == "euclidean":
-            gain, size, offset = 2 * gain, size + (lengths + radius) ** 2, -(scores.query_norms**2)
-            addends = addends - tile.item_norms**2
-        bound = 1.1 * (width + 4) * float(np.finfo(dtype).eps) / 2 * gain + (width + 16) * 2.0**-50 * size
-        arguments = {
-            "products": products,
-            "queries": queries,
-            "query_terms": device.upload(np.column_stack([scores.query_norms, gain, offset, bound])),
-            "items": items,
-            "item_terms": item_terms(device, scores, span),
-            "addends": device.upload(addends),
-            "has_addends": addends.any(),
-            "width": width,
+
+class FloatScreen:
+    def __init__(self, device: Device, scores: Embeddings, dtype: Any, room: Room) -> None:
+        self._device = device
+        self._dtype = np.dtype(dtype)
+        uploaded = 0 if device.in_place(scores.items) else 16 * scores.width
+        self._item_bytes = self._dtype.itemsize * scores.width + uploaded + 64
+        self._is_kept = room.claim(self._item_bytes * scores.shape[1])
+        self._whole: _Items | None = None
+
+    def scan(self, collector: _Collector, items: slice) -> Iterator[Step]:
+        device = self._device
+        scores = collector.scores
+        rows = scores.shape[0]
+        queries = Centred.of(scores).queries
+        wide = in_float64(device, scores.queries)
+        unit = centring.moved(device, wide, queries.factors, queries.frame, 1 / queries.radius, self._dtype)
+        terms = np.column_stack([scores.query_norms, queries.spread, queries.offset, self.bound(scores)])
+        common = {
+            "queries": wide,
+            "query_terms": device.upload(terms),
+            "has_addends": queries.reach > 0,
+            "width": scores.width,
             "metric": METRICS[scores.metric],
-            "settled": settled,
-            "columns": columns,
-            "first_item": first,
         }
-        yield span, arguments
-        arguments.clear()  # the next tile takes this one's memory
-        del products, items
-        if dtype == np.float32 and int(settled.get()[0]) > MOST_SETTLED * rows * columns:
-            dtype = np.dtype(np.float64)
-            unit_queries = scaled_stored(device, queries, 1 / lengths, dtype)
-        first = span.stop
-        run.advance(columns / count)
+        tile_items = collector.memory // (rows * self._dtype.itemsize + self._item_bytes)
+        for span in spans(items.stop, min(tile_items, MAX_TILE_ELEMENTS // rows), items.start):
+            settled = self._take_tile(collector, span, unit, common)
+            is_finest = self._dtype == np.float64  # so nothing depends on the count, and it need not be waited for
+            yield Step(span.stop - span.start, 0 if is_finest else int(settled.get()[0]))
+
+    def bound(self, scores: Embeddings) -> Floats:
+        """In the units of a score."""
+        queries = Centred.of(scores).queries
+        return (bounds.of_floats(scores.width, self._dtype, queries.gain) + queries.noise) * queries.scale
+
+    def _take_tile(self, collector: _Collector, span: slice, unit: Array, common: dict[str, Any]) -> Array:
+        xp = self._device.xp
+        tile = self._items(collector.scores, span)
+        products = xp.empty((len(unit), len(tile.moved)), self._dtype)
+        settled = xp.zeros(1, np.uint64)
+        self._device.times_transposed(unit, tile.moved, products)
+        own = {"items": tile.stored, "item_terms": tile.terms, "addends": tile.addends, "columns": len(tile.moved)}
+        collector.launch(span, {"products": products, "settled": settled, "first_item": span.start, **own, **common})
+        return settled
+
+    def _items(self, scores: Embeddings, span: slice) -> _Items:
+        if not self._is_kept:
+            return self._prepared(scores, span)
+        if self._whole is None:
+            self._whole = self._prepared(scores, slice(None))
+        return _Items(*(part[span] for part in self._whole))
+
+    def _prepared(self, scores: Embeddings, span: slice) -> _Items:
+        device = self._device
+        centred = Centred.of(scores)
+        items = centred.items.take(span)
+        stored = device.stored(scores.items[span])
+        moved = centring.moved(device, stored, items.factors, items.frame, 1 / items.radius, self._dtype)
+        addends = device.upload(items.addends * centred.queries.reach)
+        return _Items(stored, moved, item_terms(device, scores, span), addends)

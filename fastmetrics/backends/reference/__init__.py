@@ -10,7 +10,7 @@ from fastmetrics.backends.reference.candidates import count_candidates, draw
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
-from fastmetrics.backends.reference.scores import norms, score_items
+from fastmetrics.backends.reference.scores import norms, prepare, score_items
 from fastmetrics.backends.reference.top_k import top_k
 
 ON_HOST = True
@@ -24,6 +24,7 @@ __all__ = [
     "count_pairs",
     "draw",
     "norms",
+    "prepare",
     "root_trace",
     "score_items",
     "separate",

@@ -21,6 +21,10 @@ def norms(rows: Array, run: Run) -> Floats:
         return np.sqrt(np.vecdot(rows, rows))
 
 
+def prepare(scores: Embeddings, run: Run) -> Embeddings:
+    return scores
+
+
 def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
     found = [
         next(score_rows(scores.take_rows(row).take_items(lists.items[lists.entries(row)])))

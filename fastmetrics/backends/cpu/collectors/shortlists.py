@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel, routine
 from fastmetrics.backends.cpu.runtime.vectors import bits, choose, load, load_up_to, lowest_bit, multiply_add, splat
+from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import Sorted, sort_entries
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import ItemLists
@@ -47,6 +48,13 @@ class Shortlists(NamedTuple):
     @staticmethod
     def room(k: int) -> int:
         return 4 * k + 64
+
+    @classmethod
+    def bytes_per_row(cls, k: int, tile_items: int) -> int:
+        lowers = 4 * (k + 1)
+        shortlist = (4 + 8) * cls.room(k)
+        pending = (16 + PairScorer.BYTES_PER_PAIR) * (cls.room(k) + tile_items)
+        return lowers + shortlist + pending
 
 
 @helper
@@ -120,14 +128,14 @@ def spill_all(lists: Shortlists) -> None:
 def scan_tile(
     tile: Array,
     first_row: int,
-    first_item: int,
+    numbers: Ints,
     addends: Array,
     gain: Array,
     mix: Array,
     bound: Floats,
     lists: Shortlists,
 ) -> None:
-    """Offer what can reach its row's floor, in a rows x items tile of a `FloatScreen`.
+    """Offer what can reach its row's floor, in a rows x items tile of products with the items `numbers`.
 
     `addends` is padded with NaN to whole steps. The bar is lowered by more than rounding can have raised the floor.
     """
@@ -143,7 +151,7 @@ def scan_tile(
                 reached &= reached - 1
                 score = np.float64(tile[tile_row, at]) * gain[row] + np.float64(addends[at]) * mix[row]
                 if np.float32(score + bound[row]) >= lists.lowers[row, 0]:
-                    offer(lists, row, first_item + at, np.float32(score - bound[row]), np.float32(score + bound[row]))
+                    offer(lists, row, numbers[at], np.float32(score - bound[row]), np.float32(score + bound[row]))
                     bar = _bar(lists, row, bound[row], addends)
 
 

@@ -1,9 +1,8 @@
 """The int8 screen for top-k: products are compared with each row's floor in registers, and never stored.
 
-The addend of `centring` becomes a few more columns, so that y = U . V. With U' and V' the decoded vectors,
-Cauchy-Schwarz gives ``|U.V - U'.V'| <= |U| |V - V'| + |U - U'| |V'|``, and all four lengths are measured. Items are
-visited by falling length, in groups with a scale each. So short items keep their precision beside long ones, floors
-rise early, and a row stops once ``|U| |V|`` is below its floor.
+The addend of `centring` becomes a few more columns, so that y = U . V. Items are visited by falling length, in groups
+with a scale each. So short items keep their precision beside long ones, floors rise early, and a row stops once
+``|U| |V|`` is below its floor.
 """
 
 from collections.abc import Iterator
@@ -12,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmetrics.backends.cpu.collectors.best_items import BestItems
 from fastmetrics.backends.cpu.collectors.shortlists import WAITING, Shortlists, offer
 from fastmetrics.backends.cpu.runtime import tiles
-from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import bits, load, lowest_bit, splat, store
-from fastmetrics.backends.cpu.screens.centring import Centred, CentredQueries
+from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
 from fastmetrics.backends.cpu.screens.integer_products import (
+    HAS_DOT_PRODUCTS,
+    INSTRUCTIONS,
     PANEL,
-    QUERY_INT8_PEAK,
     STRIP,
     Words,
     int8_strip,
@@ -29,17 +29,22 @@ from fastmetrics.backends.cpu.screens.integer_products import (
     peaks,
     quantise,
 )
+from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening.centring import Centred, CentredItems
+from fastmetrics.backends.screening.policy import Room, Step
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
 
 MAX_WIDTH = 2**15
 """Keeps products, at most 255 * 127 * width, below `NEVER`."""
 GROUP = 512
 ITEM_PEAK, ITEM_ZERO = 127, 128
-ROUNDING = 1e-5
-"""Covers, relative to a vector's length, every float32 rounding between the true score and the floor."""
 NEVER = 2**30
+ENCODING_BYTES = 32
+"""Scratch for an element that is being encoded, doubled since the kept codes have taken over half of the memory."""
 STEP_PRODUCTS = 2**32
+"""The work between two looks at progress and Ctrl-C."""
 
 
 class Codes(NamedTuple):
@@ -69,79 +74,125 @@ class Active(NamedTuple):
     products: Words
     """Scratch for one strip."""
 
-
-class Int8Items:
-    """One int8 copy of the items, shared by all threads."""
-
-    def __init__(self, centred: Centred, run: Run) -> None:
-        self._centred, width = centred, centred.width
-        self._columns = tiles.round_up(width + (centred.reach > 0), 4)
-        self._padded_width = tiles.round_up(self._columns, LANES)
-        self._balance, lengths = 1.0, centred.lengths
-        if centred.reach:
-            self._balance = _balance(centred)
-            lengths = np.hypot(lengths, centred.addends / self._balance)
-        # The top 16 bits of a length order the items well enough, and NumPy sorts those by radix.
-        self.order = np.argsort(~(lengths.astype(np.float32).view(np.uint32) >> 15).astype(np.uint16), kind="stable")
-        groups = -(-len(lengths) // GROUP)
-        self.panels = tiles.aligned((groups * GROUP // PANEL, self._columns // 4, PANEL), np.int32)
-        self.groups = Codes(*np.empty((3, groups)))
-        step = max(1, min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 16) // (GROUP * self._padded_width))
-        run_tasks(lambda span: self._encode(span, lengths), list(spans(groups, step)), run)
-        self.groups.length[:] = np.maximum.accumulate(self.groups.length[::-1])[::-1] * (1 + ROUNDING)
-        self.groups.miss[:] += ROUNDING * self.groups.length
-
-    def scan(self, queries: CentredQueries, lists: Shortlists) -> Iterator[float]:
-        """Offer items to `lists`, pausing whenever pairs are pending; yields the share of the items covered."""
-        encoded, rows, groups = self.encode_queries(queries), len(queries.gain), len(self.groups.step)
+    @classmethod
+    def of(cls, rows: int) -> "Active":
         room = rows + STRIP
         products = tiles.aligned((STRIP, PANEL), np.int32)
-        active = Active(np.arange(room, dtype=np.uint64), np.empty(room, np.int32), np.empty(room), products)
-        step, group = max(1, STEP_PRODUCTS // (rows * GROUP * max(self._columns, 256))), 0
-        while rows and group < groups:
-            stop = min(group + step, groups)
-            reached, rows = _scan(encoded, self.panels, self.groups, self.order, group, stop, active, rows, lists)
-            yield ((reached if rows else groups) - group) / groups
+        return cls(np.arange(room, dtype=np.uint64), np.empty(room, np.int32), np.empty(room), products)
+
+
+class Int8Screen:
+    """It holds the codes of one *slab* of the items at a time: all of them, if there is room."""
+
+    def __init__(self, items: Items, room: Room, run: Run) -> None:
+        centred = items.centred
+        self._run = run
+        self._has_addends = bool(items.typical_mix)
+        self._columns = tiles.round_up(items.width + self._has_addends, 4)
+        self.bytes_per_row = (4 + 4 + 1) * padded_width(self._columns)  # the row, its magnitudes and its codes
+        self._balance = _balance(centred, items.typical_mix) if self._has_addends else 1.0
+        lengths = np.hypot(centred.lengths, centred.addends / self._balance) if self._has_addends else centred.lengths
+        self.order = _by_falling(lengths)
+        self.items = items._replace(order=self.order)
+
+        longest = np.maximum.reduceat(lengths[self.order], np.arange(0, len(lengths), GROUP))
+        longest_from_here = np.maximum.accumulate(longest[::-1])[::-1]
+        self.groups = Codes(np.empty(len(longest)), bounds.int8_length(longest_from_here), np.empty(len(longest)))
+        group_bytes = GROUP * self._columns
+        slab_groups = int(np.clip(room.free // group_bytes, 1, len(longest)))
+        room.claim(slab_groups * group_bytes)
+        self.panels = tiles.aligned((slab_groups * GROUP // PANEL, self._columns // 4, PANEL), np.int32)
+        self._slab = slice(0, 0)
+
+    @staticmethod
+    def suits(width: int, run: Run) -> bool:
+        return HAS_DOT_PRODUCTS and width <= MAX_WIDTH and GROUP * width <= run.host_memory // 2
+
+    def slabs(self) -> Iterator[slice]:
+        """Encode each slab in turn, and give its positions. Only those may be scanned until the next."""
+        for slab in spans(len(self.order), len(self.panels) * PANEL):
+            if slab != self._slab:
+                self._slab = slab
+                self._encode_slab()
+            yield slab
+
+    def scan(self, collector: BestItems, items: slice) -> Iterator[Step]:
+        assert items == self._slab
+        queries = self.encode_queries(collector.scores)
+        rows = len(queries.zero)
+        active = Active.of(rows)
+        order = self.order[items]
+        groups = self._slab_groups()
+        step = max(1, STEP_PRODUCTS // (rows * GROUP * max(self._columns, 256)))
+        group = 0
+        while group < len(groups.step):
+            stop = min(group + step, len(groups.step))
+            reached, rows = _scan(queries, self.panels, groups, order, group, stop, active, rows, collector.lists)
+            if not rows:
+                reached = len(groups.step)
+            yield Step(len(order[group * GROUP : reached * GROUP]), collector.settle())
             group = reached
 
-    def _encode(self, groups: slice, lengths: Floats) -> None:
-        chosen, count = self.order[groups.start * GROUP : groups.stop * GROUP], groups.stop - groups.start
-        rows = np.zeros((count * GROUP, self._padded_width), np.float32)
-        self._centred.write_items(chosen, rows)
-        if self._centred.reach:
-            self._spread(self._centred.addends[chosen] / self._balance, rows[: len(chosen)])
-        scales = ITEM_PEAK / peaks(rows.reshape(count, -1))
-        codes, misses = np.empty(rows.shape, np.uint8), np.empty(len(rows))
-        quantise(rows, np.repeat(scales, GROUP), ITEM_ZERO, codes.view(np.int8), misses)
-        pack(codes.view(np.int32), self.panels[groups.start * GROUP // PANEL :])
-        self.groups.step[groups] = 1 / scales.astype(np.float64)
-        self.groups.length[groups] = np.maximum.reduceat(lengths[chosen], np.arange(0, len(chosen), GROUP))
-        self.groups.miss[groups] = 1.01 * misses.reshape(count, GROUP).max(axis=1) / scales
-
-    def encode_queries(self, queries: CentredQueries) -> Queries:
-        rows = queries.write(np.zeros((len(queries.gain), self._padded_width), np.float32))
-        if self._centred.reach:
+    def encode_queries(self, scores: Embeddings) -> Queries:
+        queries = Centred.of(scores).queries
+        rows = write_queries(scores, np.zeros((len(scores.queries), padded_width(self._columns)), np.float32))
+        if self._has_addends:
             rows *= queries.gain[:, None]
             self._spread(queries.mix * self._balance, rows)
-        scales, codes, misses = QUERY_INT8_PEAK / peaks(rows), np.empty(rows.shape, np.int8), np.empty(len(rows))
+        scales = INSTRUCTIONS.query_int8_peak / peaks(rows)
+        codes = np.empty(rows.shape, np.int8)
+        misses = np.empty(len(rows))
         quantise(rows, scales, 0, codes, misses)
-        length = np.sqrt(np.vecdot(rows, rows, dtype=np.float64)) * (1 + ROUNDING)
-        terms = Codes(1 / scales.astype(np.float64), length, 1.01 * misses / scales + ROUNDING * length)
+        length = bounds.int8_length(np.sqrt(np.vecdot(rows, rows, dtype=np.float64)))
+        terms = Codes(1 / scales.astype(np.float64), length, bounds.int8_miss(misses / scales, length))
         # 1e-20 is above all that underflow can lose, in lengths and in float32.
         return Queries(codes.view(np.int32), terms, ITEM_ZERO * codes.sum(axis=1, dtype=float), queries.noise + 1e-20)
 
+    def _slab_groups(self) -> Codes:
+        return Codes(*(term[self._slab.start // GROUP : -(-self._slab.stop // GROUP)] for term in self.groups))
+
+    def _encode_slab(self) -> None:
+        group_elements = GROUP * padded_width(self._columns)
+        run = self._run.with_threads_of(ENCODING_BYTES * group_elements)
+        task_groups = max(1, min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // ENCODING_BYTES) // group_elements)
+        run_tasks(self._encode, list(spans(self._slab.stop, task_groups * GROUP, self._slab.start)), run)
+
+    def _encode(self, positions: slice) -> None:
+        groups = slice(positions.start // GROUP, -(-positions.stop // GROUP))
+        count = groups.stop - groups.start
+        rows = np.zeros((count * GROUP, padded_width(self._columns)), np.float32)
+        filled = self.items.write(positions, rows)
+        if self._has_addends:
+            self._spread(self.items.centred.addends[self.order[positions]] / self._balance, filled)
+        scales = ITEM_PEAK / peaks(rows.reshape(count, -1))
+        codes = np.empty(rows.shape, np.int8)
+        misses = np.empty((count, GROUP))
+        quantise(rows, np.repeat(scales, GROUP), ITEM_ZERO, codes, misses.reshape(-1))
+        pack(codes.view(np.int32), self.panels[(positions.start - self._slab.start) // PANEL :])
+        self.groups.step[groups] = 1 / scales.astype(np.float64)
+        self.groups.miss[groups] = bounds.int8_miss(misses.max(axis=1) / scales, self.groups.length[groups])
+
     def _spread(self, values: Floats, rows: NDArray[np.float32]) -> None:
         """Share each value among the spare columns, so that it stretches the scale less."""
-        spare = self._columns - self._centred.width
-        rows[:, self._centred.width : self._columns] = (values / np.sqrt(spare))[:, None]
+        spare = self._columns - self.items.width
+        rows[:, self.items.width : self._columns] = (values / np.sqrt(spare))[:, None]
 
 
-def _balance(centred: Centred) -> float:
+def _by_falling(lengths: Floats) -> Ints:
+    """The top 16 bits of a length order the items well enough, and NumPy sorts those by radix."""
+    top_bits = (lengths.astype(np.float32).view(np.uint32) >> 15).astype(np.uint16)
+    return np.argsort(~top_bits, kind="stable")
+
+
+def _balance(items: CentredItems, typical_mix: float) -> float:
     """The factor that makes the addend the same share of a typical query and of a typical item."""
-    rows, items = centred.scores.shape
-    typical, sample = centred.queries(slice(0, rows, -(-rows // 64))), slice(0, items, -(-items // 1024))
-    of_items = (np.abs(centred.addends[sample]).mean() + 1e-30) / (centred.lengths[sample].mean() + 1e-30)
-    return float(np.clip(np.sqrt(of_items * (typical.gain.mean() + 1e-30) / (typical.mix.mean() + 1e-30)), 1e-6, 1e6))
+    sample = slice(None, None, -(-len(items.lengths) // 1024))
+    of_items = (np.abs(items.addends[sample]).mean() + 1e-30) / (items.lengths[sample].mean() + 1e-30)
+    of_queries = typical_mix / max(1 - typical_mix, 1e-30)
+    return float(np.clip(np.sqrt(of_items / of_queries), 1e-6, 1e6))
+
+
+_bound = helper(bounds.of_int8)
 
 
 @helper
@@ -157,7 +208,7 @@ def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, co
     for place in range(count):
         row = active.rows[place]
         floor = np.float64(lists.lowers[row, 0])
-        slack = codes.length[row] * miss + codes.miss[row] * (length + miss) + queries.noise[row]
+        slack = _bound(codes.length[row], codes.miss[row], length, miss) + queries.noise[row]
         active.rows[kept], active.slack[kept] = row, slack
         active.lifts[kept] = _lift(floor, slack, codes.step[row] * step, queries.zero[row])
         kept += np.uint64(codes.length[row] * length + queries.noise[row] >= floor)

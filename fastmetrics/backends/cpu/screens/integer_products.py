@@ -7,16 +7,13 @@ one load gives the same word of many items. A *strip* of six queries against one
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.runtime.instruction_sets import HAS_AVX2, HAS_VNNI, LANES
+from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES, LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.vectors import (
-    I32,
-    call_llvm,
     convert,
     emit_joined,
     emit_lanes,
@@ -27,38 +24,32 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     store,
     total,
 )
+from fastmetrics.backends.cpu.screens import avx2, avx512_vnni
 
-HAS_INT8, HAS_INT16 = HAS_AVX2, HAS_VNNI
+INSTRUCTION_SETS = (avx512_vnni.INSTRUCTIONS, avx2.INSTRUCTIONS)
+"""Fastest first."""
+_USABLE = [each for each in INSTRUCTION_SETS if each.needs <= FEATURES]
+HAS_DOT_PRODUCTS = bool(_USABLE)
+INSTRUCTIONS = (_USABLE or INSTRUCTION_SETS)[0]
 STRIP = 6
-PANEL = 64 if HAS_VNNI else 16
-QUERY_INT8_PEAK = 127 if HAS_VNNI else 63
-"""AVX2 adds pairs of products in saturating int16, which 2 * 255 * 63 still fits."""
+PANEL = INSTRUCTIONS.panel
 
 Words = NDArray[np.int32]
 
 
 @intrinsic(prefer_literal=True)
 def _dot_add(typing: Any, sums: Any, items: Any, query: Any, code_bits: Any) -> Any:
-    """Add the dot product of each lane's words to `sums`. With 8 bits, `items` are unsigned and `query` is signed."""
+    """Add the dot product of each lane's words to `sums`, a register at a time."""
     if not isinstance(code_bits, types.IntegerLiteral):
         return None
-    bits, lanes = code_bits.literal_value, 16 if HAS_VNNI else 8
-    words, codes = ir.VectorType(I32, lanes), ir.VectorType(ir.IntType(bits), lanes * 32 // bits)
-
-    def emit_register(builder: Any, before: Any, *operands: Any) -> Any:
-        as_codes = [builder.bitcast(operand, codes) for operand in operands]
-        if HAS_VNNI:
-            name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.512"
-            return call_llvm(
-                builder, name, words, before, *(as_codes if binding.llvm_version_info[0] >= 22 else operands)
-            )
-        shorts = ir.VectorType(ir.IntType(16), 16)
-        pairs = call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *as_codes)
-        return builder.add(before, call_llvm(builder, "llvm.x86.avx2.pmadd.wd", words, pairs, shorts([1] * 16)))
+    add = INSTRUCTIONS.add_int8 if code_bits.literal_value == 8 else INSTRUCTIONS.add_int16
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        registers = ([emit_lanes(builder, arg, at, lanes) for arg in args[:3]] for at in range(0, sums.lanes, lanes))
-        return emit_joined(builder, [emit_register(builder, *register) for register in registers])
+        registers = []
+        for at in range(0, sums.lanes, INSTRUCTIONS.lanes):
+            operands = [emit_lanes(builder, arg, at, INSTRUCTIONS.lanes) for arg in args[:3]]
+            registers.append(add(builder, *operands))
+        return emit_joined(builder, registers)
 
     return sums(sums, sums, sums, code_bits), emit
 

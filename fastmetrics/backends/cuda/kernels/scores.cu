@@ -9,12 +9,9 @@ __global__ void norms(const Real* rows, Int count, Int width, double* out) {
     if (lane() == 0) out[row] = sqrt(sum);
 }
 
-// out = rows * factors, one factor a row, in float64 and rounded once.
-template <typename Real, typename Screen>
-__global__ void scale_rows(const Real* rows, const double* factors, Int count, Int width, Screen* out) {
-    for (Int at = thread_number(); at < count * width; at += thread_count()) {
-        out[at] = Screen(widen(rows[at]) * factors[at / width]);
-    }
+template <typename Real>
+__global__ void widen_values(const Real* values, Int count, double* out) {
+    for (Int at = thread_number(); at < count; at += thread_count()) out[at] = widen(values[at]);
 }
 
 // out[p] is the true score of query rows[p] and item columns[p], whose terms are row p of item_terms.

@@ -1,0 +1,93 @@
+"""Collecting the best k items of a block of rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cpu.collectors import shortlists
+from fastmetrics.backends.cpu.collectors.shortlists import OFFERED, WAITING, Shortlists
+from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.scores import PairScorer
+from fastmetrics.backends.cpu.sorting import SORTED_BYTES, Sorted
+from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives.ranking import Embeddings, ItemLists
+from fastmetrics.primitives.run import Run
+
+
+class BestItems:
+    """The rows' shortlists, and the best of what has been settled from them."""
+
+    def __init__(
+        self,
+        scores: Embeddings,
+        best: tuple[Ints, Floats],
+        skipped: ItemLists,
+        tile_items: int,
+        group_items: int,
+        run: Run,
+    ) -> None:
+        """`best` has the rows x k items so far and their true scores, and changes in place.
+
+        Between two settlings come at most a tile of products, or a group of items that a screen offers itself.
+        """
+        rows, k = best[0].shape
+        self.scores = scores
+        self.tile_shape = (rows, tile_items)
+        self.lists = Shortlists.start(k, skipped, max(tile_items, group_items))
+        self._best = best
+        self._scorer = PairScorer(scores, run)
+        self._joined = Sorted.empty(_merged_length(k), np.float64)
+        self._ordered = Sorted.empty(_merged_length(k), np.float64)
+        self._buckets = np.empty(2 * _merged_length(k), np.int64)
+        if (best[0][:, 0] >= 0).any():
+            self.lists.lowers[:, :k] = self._lower_bounds()[:, ::-1]  # a rising list is a heap
+
+    @staticmethod
+    def fixed_bytes(k: int) -> int:
+        return (2 * SORTED_BYTES + 16) * _merged_length(k)
+
+    @staticmethod
+    def bytes_per_row(k: int, width: int, tile_items: int) -> int:
+        best = 16 * k
+        products = 8 * tile_items
+        return best + products + Shortlists.bytes_per_row(k, tile_items) + PairScorer.bytes_per_row(width)
+
+    def begin(self, terms: Terms) -> None:
+        self._terms = terms
+
+    def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
+        padded = np.full(tiles.round_up(len(numbers), shortlists.STEP), np.nan, self._terms.gain.dtype)
+        padded[: len(numbers)] = addends
+        for first_row, tile in products:
+            shortlists.scan_tile(tile, first_row, numbers, padded, *self._terms, self.lists)
+        return self.settle()
+
+    def settle(self) -> int:
+        """Settle the pending pairs, and return how many have been offered since the last time."""
+        waiting, offered = self.lists.meter[WAITING], self.lists.meter[OFFERED]
+        if waiting:
+            true_scores = self._scorer(*self.lists.pending[:, :waiting])
+            shortlists.merge(self.lists.pending, true_scores, *self._best, self._joined, self._ordered, self._buckets)
+        self.lists.meter[:] = 0
+        return int(offered)
+
+    def finish(self) -> tuple[Ints, Floats]:
+        shortlists.spill_all(self.lists)
+        self.settle()
+        return self._best
+
+    def _lower_bounds(self) -> Floats:
+        """On the y of the best so far. The margin is far above their rounding. Only under much noise is one cut."""
+        items, true_scores = self._best
+        queries = Centred.of(self.scores).queries
+        rows = np.arange(len(items))[:, None]
+        lowers = queries.as_y(true_scores, rows) - np.where(queries.noise < 4, 1e-12, np.inf)[rows]
+        return np.where(items >= 0, lowers, -np.inf)
+
+
+def _merged_length(k: int) -> int:
+    return k + Shortlists.room(k)

@@ -1,0 +1,128 @@
+"""The int16 screen for ranks: exact products of 16-bit codes, at twice the rate of float32, counted while in L1.
+
+Codes have lengths within 65,000 for a query and 32,767 for an item, so their products fit int32.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
+from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
+from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.vectors import store
+from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
+from fastmetrics.backends.cpu.screens.integer_products import (
+    HAS_DOT_PRODUCTS,
+    PANEL,
+    STRIP,
+    Words,
+    int16_strip,
+    pack,
+    peaks,
+    quantise,
+)
+from fastmetrics.backends.cpu.screens.kept import ItemForm
+from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening.bounds import INT16_PEAK
+from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.policy import Room, Step
+from fastmetrics.core.arrays import Array
+from fastmetrics.primitives.ranking import Embeddings
+from fastmetrics.primitives.run import Run
+
+MAX_WIDTH = 2**14
+"""Up to here, rounding lengthens codes by too little to overflow their products."""
+LEAST_QUERY_PEAK = 0.505
+"""A query is scaled as if it had an entry this large, which keeps its codes within their length."""
+PANELS_BYTES = 2**19
+"""A tile of items stays in L2 while the queries stream past."""
+
+
+class Int16Screen:
+    def __init__(self, items: Items, room: Room, run: Run) -> None:
+        self.items = items
+        self.bytes_per_row = (4 + 4 + 2) * padded_width(items.width)  # the row, its magnitudes and its codes
+        panel_shape = (-(-items.width // 2), PANEL)
+        self._panels = ItemForm(len(items.rows), PANEL, panel_shape, np.int32, partial(write_panels, items), room, run)
+
+    @staticmethod
+    def suits(width: int, run: Run) -> bool:
+        panel_bytes = (4 + 2 + 2) * PANEL * padded_width(width)
+        return HAS_DOT_PRODUCTS and width <= MAX_WIDTH and panel_bytes <= run.thread_memory
+
+    def scan(self, collector: RankCounts, items: slice) -> Iterator[Step]:
+        queries, terms = encode_queries(collector.scores)
+        collector.begin(terms)
+        in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
+        tile_items = max(1, min(collector.tile_shape[1], in_cache) // PANEL) * PANEL
+        products = tiles.aligned((STRIP * tile_items,), np.int32)
+        for tile, panels in self._panels.tiles(items, tile_items):
+            count = tile.stop - tile.start
+            addends = collector.addends(tile, self.items.centred.addends[tile], np.float32)
+            strip = products[: STRIP * len(panels) * PANEL].reshape(STRIP, -1)
+            row = open_pairs = 0
+            while row < len(terms.gain):
+                row, waiting = _fold_int16(
+                    queries, row, panels, strip, tile.start, count, addends, collector.tally, collector.windows
+                )
+                collector.settle(tile.start, waiting)
+                open_pairs += waiting
+            yield Step(count, open_pairs)
+
+
+def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
+    """The codes, with rows of zeros up to a whole strip."""
+    queries = Centred.of(scores).queries
+    rows = len(scores.queries)
+    unit = write_queries(scores, tiles.aligned((rows, padded_width(scores.width)), np.float32))
+    scales = INT16_PEAK / peaks(unit, LEAST_QUERY_PEAK)
+    codes = tiles.aligned((tiles.round_up(rows, STRIP), unit.shape[1]), np.int16)
+    misses = np.empty(rows)
+    quantise(unit, scales, 0, codes, misses)
+    magnitudes = np.abs(unit, out=unit).sum(axis=1)
+    bound = bounds.of_int16(scores.width, misses / scales, magnitudes, queries.gain) + queries.noise
+    gain = queries.gain / scales / INT16_PEAK
+    return codes.view(np.int32), Terms(gain.astype(np.float32), queries.mix.astype(np.float32), bound)
+
+
+def write_panels(items: Items, positions: slice, panels: Words) -> None:
+    shape = (positions.stop - positions.start, padded_width(items.width))
+    unit = items.write(positions, np.empty(shape, np.float32))
+    codes = np.empty(shape, np.int16)
+    quantise(unit, np.full(len(unit), INT16_PEAK, np.float32), 0, codes, np.empty(len(unit)))
+    pack(codes.view(np.int32), panels)
+
+
+@kernel
+def _fold_int16(
+    queries: Words,
+    first_row: int,
+    panels: Words,
+    strip: Words,
+    first_item: int,
+    count: int,
+    addends: Array,
+    tally: Tally,
+    windows: Windows,
+) -> tuple[int, int]:
+    """Multiply and count strips of queries until one could overfill `pending`; return the next row and pairs pending.
+
+    `strip` is scratch for six rows of products, which are counted while they are in L1.
+    """
+    rows, waiting, zero = len(windows.gain), 0, np.int32(0)
+    for first in range(first_row, rows, STRIP):
+        if waiting + STRIP * count > tally.pending.shape[1]:
+            return first, waiting
+        top = np.uint64(first)
+        six = (top, top + np.uint64(1), top + np.uint64(2), top + np.uint64(3), top + np.uint64(4), top + np.uint64(5))
+        for panel in range(len(panels)):
+            products = int16_strip(queries, six, (zero, zero, zero, zero, zero, zero), panels, panel)
+            for row in range(STRIP):
+                store(strip, row * strip.shape[1] + panel * PANEL, products[row])
+        for row in range(min(STRIP, rows - first)):
+            waiting = fold_row(strip, row, count, first + row, first_item, addends, tally, windows, waiting)
+    return rows, waiting

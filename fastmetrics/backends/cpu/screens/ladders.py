@@ -1,0 +1,49 @@
+"""The screens of each job, fastest first. They are made once a call."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from fastmetrics.backends.cpu.screens.centring import Items
+from fastmetrics.backends.cpu.screens.floats import Float32Screen, Float64Screen
+from fastmetrics.backends.cpu.screens.int8 import Int8Screen
+from fastmetrics.backends.cpu.screens.int16 import Int16Screen
+from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.policy import Room
+from fastmetrics.primitives.ranking import Embeddings
+from fastmetrics.primitives.run import Run
+
+KINDS: dict[str, Sequence[Any]] = {
+    "ranks": (Int16Screen, Float32Screen, Float64Screen),
+    "top_k": (Int8Screen, Float32Screen, Float64Screen),
+}
+KEPT_SHARE = 0.6
+"""Of the memory, for items that are kept."""
+
+
+class Ladder(NamedTuple):
+    screens: list[Any]
+    kept_bytes: int
+
+    @classmethod
+    def of(cls, job: str, scores: Embeddings, run: Run, *, keeps: bool) -> "Ladder":
+        """`keeps` says whether the items will meet several blocks of rows, so that it pays to keep them."""
+        made = Centred.of(scores).screens
+        if job not in made:
+            room = Room(int(KEPT_SHARE * run.host_memory) if keeps else 0)
+            items = Items.of(scores)
+            screens = []
+            for kind in KINDS[job]:
+                if kind.suits(scores.width, run):
+                    screens.append(kind(items, room, run.part(0)))
+                    items = screens[-1].items  # a finer screen goes on in the same order
+            made[job] = cls(screens, room.claimed)
+        return made[job]
+
+    @property
+    def bytes_per_row(self) -> int:
+        return max(screen.bytes_per_row for screen in self.screens)
+
+    def slabs(self) -> Iterator[slice]:
+        """The parts of the items that all blocks of rows must pass together."""
+        fastest = self.screens[0]
+        return fastest.slabs() if isinstance(fastest, Int8Screen) else iter([slice(0, len(fastest.items.rows))])

@@ -1,0 +1,84 @@
+"""The int8 screen for listed candidates. Gathering is bound by memory, so it reads a quarter of the bytes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cpu.collectors.candidate_counts import CandidateCounts
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
+from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import convert, load, multiply_add, prefetch, splat, total
+from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row
+from fastmetrics.backends.cpu.screens.centring import move_rows
+from fastmetrics.backends.cpu.screens.integer_products import peaks, quantise
+from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening.centring import Frame
+from fastmetrics.backends.screening.policy import Step
+from fastmetrics.core.arrays import Array, Floats, Ints
+from fastmetrics.primitives.ranking import Embeddings
+from fastmetrics.primitives.run import Run
+
+STEP = 2 * LANES
+
+
+class ListedScreen:
+    """The items that it scans are places in the collector's lists."""
+
+    def __init__(self, scores: Embeddings, run: Run) -> None:
+        items, width = scores.items.shape
+        self.codes = tiles.aligned((items, tiles.round_up(width, STEP)), np.int8)
+        self.terms = np.empty((items, 2), np.float32)
+        """For each item, the step between its codes and the bound on its cosines."""
+
+        def encode(span: slice) -> None:
+            rows = unit_rows(scores.items[span], scores.item_norms[span])
+            scales = 127 / peaks(rows)
+            misses = np.empty(len(rows))
+            quantise(rows, scales, 0, self.codes[span], misses)
+            self.terms[span, 0] = 1 / scales
+            self.terms[span, 1] = bounds.of_listed(width, misses / scales)
+
+        run_tasks(encode, tiles.streaming_spans((items, width), run, copied=True), run)
+
+    @staticmethod
+    def kept_bytes(scores: Embeddings) -> int:
+        return scores.shape[1] * (tiles.round_up(scores.width, STEP) + 8)
+
+    def scan(self, collector: CandidateCounts, items: slice) -> Iterator[Step]:
+        queries = unit_rows(collector.scores.queries, collector.scores.query_norms)
+        listed = tiles.readable(collector.wrong[:, items], np.int64)
+        pending = np.empty(listed.size, np.int64)
+        waiting = _screen(queries, collector.true_scores, self.codes, self.terms, listed, collector.counts, pending)
+        collector.settle(listed, pending[:waiting])
+        yield Step(listed.shape[1], waiting)
+
+
+def unit_rows(rows: Array, norms: Floats) -> NDArray[np.float32]:
+    """Padded with zeros to whole steps."""
+    out = np.zeros((len(rows), tiles.round_up(rows.shape[1], STEP)), np.float32)
+    unmoved = Frame(np.zeros(out.shape[1]), np.ones(out.shape[1]))
+    move_rows(rows, np.arange(len(rows)), 1 / norms, unmoved, np.ones(len(rows)), out)
+    return out
+
+
+@kernel
+def _screen(queries: Array, true: Floats, codes: Array, terms: Array, wrong: Ints, counts: Ints, pending: Ints) -> int:
+    """Count the `wrong` items (rows x n) that surely beat the `true` cosine; list the open pairs, and count them."""
+    count, width, waiting, listed = wrong.shape[1], codes.shape[1], 0, wrong.flat
+    for row in range(len(wrong)):
+        for pair in range(row * count, (row + 1) * count):
+            item, coming = listed[pair], listed[min(pair + 3 * LOOK_AHEAD, wrong.size - 1)]
+            prefetch_row(codes, coming)
+            prefetch(terms, 2 * coming)
+            sums = splat(np.float32(0), STEP)
+            for column in range(0, width, STEP):
+                decoded = convert(load(codes, item * width + column, STEP), np.float32)
+                sums = multiply_add(load(queries, row * width + column, STEP), decoded, sums)
+            gap, bound = total(sums) * terms[np.uint64(item), 0] - true[row], terms[np.uint64(item), 1]
+            counts[row, 0] += gap > bound
+            pending[np.uint64(waiting)] = pair
+            waiting += abs(gap) <= bound
+    return waiting

@@ -1,0 +1,238 @@
+"""Every metric as a product of vectors no longer than 1, which is what a screen can bound.
+
+With a = query and b = item (each divided by its norm under cosine), a true score is
+
+    offset[row] + scale[row] * y,      y = gain[row] * (A . B) + mix[row] * addend[item]
+
+where A is a minus the queries' centre and B is b minus the items' centre, their columns weighted in opposite
+directions and both scaled into the unit ball; ``gain + mix = 1`` and ``|addend| <= 1``. The addend carries the bias,
+the squared norm of a distance, and the queries' centre times B. Nothing overflows, whatever the norms. A common
+direction, as untrained networks have, or one huge factor costs no precision. Centres and weights are estimated from
+a sample: any choice is right, and a good one is fast.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.screening import bounds
+from fastmetrics.core.arrays import Array, Floats, Ints, to_host
+from fastmetrics.primitives.ranking import Embeddings
+
+SAMPLE_ROWS = 63
+SAMPLE_ELEMENTS = 2**17
+FRAME_STEP = 16
+"""Frames are padded with zeros to a multiple of this, so that kernels can read whole vectors."""
+LEAST_RADIUS = 1e-140
+"""Far above the lengths whose squares underflow, and its square is far above float64's own underflow."""
+
+
+class Frame(NamedTuple):
+    """How one side's rows are moved: to ``(row * factor - centre) * weights``."""
+
+    centre: Floats
+    weights: Floats
+    """Powers of two, so they round nothing."""
+
+
+Measure = Callable[[Array, Floats, Frame, Floats | None], Floats]
+"""A device's pass over rows, with their factors. It returns 2 x rows: the length of each moved row, and the product of
+the centred row, without weights, with the last argument or else with itself."""
+
+
+@dataclass(frozen=True)
+class CentredQueries:
+    """Each array has one value a row. A is the moved row over its `radius`."""
+
+    frame: Frame
+    factors: Floats
+    radius: Floats
+    offset: Floats
+    spread: Floats
+    """What A . B is worth in the score."""
+    reach: float
+    """What an addend is worth in the score."""
+    noise: Floats
+    """A bound on what float64 rounding, here and in the true score, adds to the error of y."""
+
+    @property
+    def scale(self) -> Floats:
+        return self.spread + self.reach
+
+    @property
+    def gain(self) -> Floats:
+        return self.spread / self.scale
+
+    @property
+    def mix(self) -> Floats:
+        return self.reach / self.scale
+
+    def take(self, rows: slice | Ints) -> "CentredQueries":
+        return CentredQueries(
+            self.frame,
+            self.factors[rows],
+            self.radius[rows],
+            self.offset[rows],
+            self.spread[rows],
+            self.reach,
+            self.noise[rows],
+        )
+
+    def as_y(self, true_scores: Floats, rows: Ints) -> Floats:
+        """True scores of these `rows` in the screens' units. Only `noise` can take one far from -1..1, so it is cut."""
+        with np.errstate(over="ignore"):
+            return np.clip((true_scores - self.offset[rows]) / self.scale[rows], -8, 8)
+
+
+@dataclass(frozen=True)
+class CentredItems:
+    """Each array has one value an item. B is the moved item over the common `radius`."""
+
+    frame: Frame
+    factors: Floats
+    radius: float
+    lengths: Floats
+    """Of each B."""
+    addends: Floats
+
+    def take(self, items: slice | Ints) -> "CentredItems":
+        return CentredItems(self.frame, self.factors[items], self.radius, self.lengths[items], self.addends[items])
+
+
+@dataclass(frozen=True)
+class Centred:
+    """The `Prepared` form of one call's embeddings, or of a part of them."""
+
+    queries: CentredQueries
+    items: CentredItems
+    call_rows: int
+    """All the rows that will meet these items."""
+    screens: dict[str, Any] = field(default_factory=dict)
+    """A backend's screens of these items, by their job. Every block of rows shares them."""
+
+    @classmethod
+    def of(cls, scores: Embeddings) -> "Centred":
+        assert isinstance(scores.prepared, cls)
+        return scores.prepared
+
+    @property
+    def has_other_rows(self) -> bool:
+        return len(self.queries.radius) < self.call_rows
+
+    def take_rows(self, rows: slice | Ints) -> "Centred":
+        return Centred(self.queries.take(rows), self.items, self.call_rows, self.screens)
+
+    def take_items(self, items: slice | Ints) -> "Centred":
+        return Centred(self.queries, self.items.take(items), len(self.queries.radius))
+
+
+def centred(scores: Embeddings, measure: Measure) -> Embeddings:
+    """`scores` with their `Centred` form, unless they have it already or are empty."""
+    if scores.prepared is not None or 0 in scores.shape:
+        return scores
+    query_frame, item_frame = _frames(scores)
+    items, terms = _centre_items(scores, item_frame, query_frame.centre, measure)
+    queries = _centre_queries(scores, query_frame, items, terms, measure)
+    return replace(scores, prepared=Centred(queries, items, scores.shape[0]))
+
+
+class _ItemTerms(NamedTuple):
+    """What the queries need to know of all the items."""
+
+    size: float
+    """What float64 rounding is relative to: distances are summed from differences, products from whole rows."""
+    largest_bias: float
+    middle: float
+    """What was taken off every addend."""
+    reach: float
+    """The largest addend after that, before scaling; 0 if there are none."""
+
+
+def _centre_items(
+    scores: Embeddings, frame: Frame, query_centre: Floats, measure: Measure
+) -> tuple[CentredItems, _ItemTerms]:
+    factors = _factors(scores, scores.item_norms)
+    if scores.metric == "euclidean":
+        lengths, addends = measure(scores.items, factors, frame, None)
+        size = np.sqrt(addends.max())
+        np.negative(addends, out=addends)
+    else:
+        lengths, addends = measure(scores.items, factors, frame, query_centre)
+        longest = 1.0 if scores.metric == "cosine" else scores.item_norms.max()
+        size = _padded(longest + np.linalg.norm(frame.centre))
+    radius = float(_padded(lengths.max()))
+    lengths /= radius
+
+    largest_bias = 0.0
+    if scores.bias is not None:
+        addends += scores.bias
+        largest_bias = float(np.abs(scores.bias).max())
+    least, most = float(addends.min()), float(addends.max())
+    middle = least if least == most else float(addends.mean())
+    reach = max(most - middle, middle - least)
+    addends -= middle
+    addends /= reach or 1.0
+    return CentredItems(frame, factors, radius, lengths, addends), _ItemTerms(float(size), largest_bias, middle, reach)
+
+
+def _centre_queries(
+    scores: Embeddings, frame: Frame, items: CentredItems, terms: _ItemTerms, measure: Measure
+) -> CentredQueries:
+    factors = _factors(scores, scores.query_norms)
+    is_distance = scores.metric == "euclidean"
+    lengths, products = measure(scores.queries, factors, frame, None if is_distance else items.frame.centre)
+    radius = _padded(lengths)
+    if is_distance:
+        offset = -products
+        spread = 2 * radius * items.radius
+        size = (np.sqrt(products) + terms.size) ** 2
+    else:
+        offset = products + frame.centre @ items.frame.centre
+        spread = radius * items.radius
+        size = _padded(scores.query_norms * factors + np.linalg.norm(frame.centre)) * terms.size
+    with np.errstate(over="ignore"):
+        noise = bounds.float64_noise(scores.width) * (size + terms.largest_bias) / (spread + terms.reach)
+    return CentredQueries(frame, factors, radius, offset + terms.middle, spread, terms.reach, noise)
+
+
+def _factors(scores: Embeddings, norms: Floats) -> Floats:
+    return 1 / norms if scores.metric == "cosine" else np.broadcast_to(1.0, norms.shape)
+
+
+def _padded(length: Any) -> Any:
+    """No less than the exact length that this one was rounded from."""
+    return np.maximum(length, LEAST_RADIUS) * (1 + 1e-9)
+
+
+def _frames(scores: Embeddings) -> tuple[Frame, Frame]:
+    queries = _sample(scores, scores.queries, scores.query_norms)
+    items = _sample(scores, scores.items, scores.item_norms)
+    item_centre = _common_part(items)
+    query_centre = item_centre if scores.metric == "euclidean" else _common_part(queries)
+    # Giving a column the same share of both sides' energy makes the product of their lengths least.
+    balance = (_log_energy(items - item_centre) - _log_energy(queries - query_centre)) / 4
+    weights = np.exp2(np.rint(np.clip(balance - np.median(balance), -20, 20)))
+    frames = np.zeros((4, scores.width + -scores.width % FRAME_STEP))
+    frames[:, : scores.width] = query_centre, weights, item_centre, 1 / weights
+    return Frame(frames[0], frames[1]), Frame(frames[2], frames[3])
+
+
+def _sample(scores: Embeddings, rows: Array, norms: Floats) -> Floats:
+    step = -(-len(rows) // max(1, min(SAMPLE_ROWS, SAMPLE_ELEMENTS // rows.shape[1])))
+    return to_host(rows[::step]).astype(np.float64) * _factors(scores, norms[::step])[:, None]
+
+
+def _common_part(sample: Floats) -> Floats:
+    """The median row if removing it shortens most rows by much, else zero, which needs no addend."""
+    middle = len(sample) // 2
+    centre = np.sort(sample, axis=0)[middle]
+    moved = sample - centre
+    shortened = np.count_nonzero(np.vecdot(moved, moved) < 0.6 * np.vecdot(sample, sample))
+    return centre if shortened > middle else np.zeros_like(centre)
+
+
+def _log_energy(sample: Floats) -> Floats:
+    energy = np.square(sample).mean(axis=0)
+    return np.log2(energy + 0.1 * np.median(energy) + 1e-300)  # a column may be empty in the sample alone

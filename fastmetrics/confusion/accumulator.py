@@ -1,0 +1,106 @@
+"""Confusion metrics for batches."""
+
+from collections.abc import Iterable
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from fastmetrics.confusion import batches
+from fastmetrics.confusion.counts import Counts
+from fastmetrics.confusion.formulas import ConfusionResult, summarise
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.states import State, saved_array
+
+
+class Accumulator(BaseAccumulator):
+    """`from_labels` and `from_scores` for batches, whose images may differ in size."""
+
+    def __init__(
+        self,
+        num_classes: int,
+        ignore_index: int | None = None,
+        exclude_classes: Iterable[int] = (),
+        per_image: bool = False,
+        **execution: Unpack[Execution],
+    ) -> None:
+        self._classes, self._ignored = batches.class_count(num_classes), batches.ignored_label(ignore_index)
+        self._per_image = bool(per_image)
+        listed = exclude_classes if isinstance(exclude_classes, Iterable) else [exclude_classes]
+        excluded = {
+            checks.integer(label, "a class in exclude_classes", least=0, most=self._classes - 1) for label in listed
+        }
+        settings = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": sorted(excluded)}
+        super().__init__(settings | {"per_image": self._per_image}, {"family": "confusion", **settings}, execution)
+
+    def reset(self) -> None:
+        self._counts = Counts()
+        self._margins: list[Ints] = []
+        self._thresholds: set[float] = set()
+
+    def update(
+        self,
+        *,
+        target: ArrayLike,
+        pred: ArrayLike | None = None,
+        scores: ArrayLike | None = None,
+        threshold: float | None = None,
+        class_axis: int = 1,
+        one_hot: bool | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        """Add a batch of `target` labels, with either `pred` labels or `scores`. Axis 0 counts images."""
+        if (pred is None) == (scores is None):
+            raise TypeError("give either pred (labels) or scores")
+        if scores is None and threshold is not None:
+            raise TypeError("a threshold applies to scores, but pred (labels) was given")
+        arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
+        with start("Counting", pred if scores is None else scores, **self._execution) as (backend, run):
+            if scores is None:
+                pairs = batches.of_labels(
+                    target, pred, self._classes, self._ignored, class_axis, one_hot, backend.ON_HOST
+                )
+            else:
+                pairs = batches.of_scores(
+                    target, scores, self._ignored, threshold, class_axis, one_hot, backend.ON_HOST
+                )
+            if pairs.classes != self._classes:
+                raise ValueError(
+                    f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "
+                    f"classes, but num_classes is {self._classes:,}"
+                )
+            self._margins += self._counts.add(backend, run, pairs, mask, self._per_image)
+        if pairs.threshold is not None:
+            self._thresholds.add(0.5 if threshold is None else float(threshold))
+
+    def compute(self) -> ConfusionResult:
+        settings = {**self.settings, "thresholds": sorted(self._thresholds)}
+        return summarise(self._counts.lend(), _joined(self._margins), settings)
+
+    def _absorb(self, other: Self) -> None:
+        if other._per_image != self._per_image:
+            raise ValueError("cannot merge accumulators with different settings: only one has per_image")
+        self._counts.absorb(other._counts)
+        self._margins.extend(other._margins[:])
+        self._thresholds |= other._thresholds
+
+    def _state(self) -> State:
+        return self._counts.state() | {"margins": _joined(self._margins), "thresholds": sorted(self._thresholds)}
+
+    def _restore(self, state: State) -> None:
+        self._counts.restore(state, self._classes)
+        if state["margins"] is not None:
+            self._margins = [saved_array(state, "margins", np.int64, (None, 3, self._classes))]
+        self._thresholds = set(map(float, state["thresholds"]))
+
+    @staticmethod
+    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
+        arguments = {name: old["settings"][name] for name in ("num_classes", "ignore_index", "exclude_classes")}
+        state = old["_counts"].state() | {"margins": _joined(old["_margins"]), "thresholds": old["_thresholds"]}
+        return arguments | {"per_image": old["_per_image"]}, state
+
+
+def _joined(margins: list[Ints]) -> Ints | None:
+    return np.concatenate(margins) if margins else None

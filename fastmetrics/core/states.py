@@ -1,0 +1,31 @@
+"""An accumulator's state, as it is saved: arrays, numbers, strings, lists and dicts, and no class of ours."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastmetrics.core import arrays
+
+State: TypeAlias = dict[str, Any]
+FORMAT_VERSION = 1
+
+
+def for_checkpoint(value: Any) -> Any:
+    """A copy of an array, as a tensor where torch is in use: its safe loader refuses NumPy's arrays."""
+    if not isinstance(value, np.ndarray):
+        return value
+    torch = sys.modules.get("torch")
+    return value.copy() if torch is None else torch.from_numpy(value.copy())
+
+
+def saved_array(state: State, name: str, dtype: DTypeLike | None, shape: tuple[int | None, ...]) -> NDArray[Any]:
+    """A copy of one array of a state. Kernels trust it, so its type and shape are checked; None allows any."""
+    array = arrays.to_host(arrays.numbers(state[name], f"the state's {name}", host=True))
+    fits = array.ndim == len(shape) and all(
+        wanted in {None, length} for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or (dtype is not None and array.dtype != dtype):
+        raise ValueError(f"the state is damaged, or was converted: its {name} is {array.dtype} of shape {array.shape}")
+    return np.array(array, order="C")

@@ -1,0 +1,37 @@
+"""The processes that share a job."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+AnyAccumulator = TypeVar("AnyAccumulator")
+
+
+class Team:
+    """One process, alone. `distributed.processes.Processes` is a team of several."""
+
+    rank = 0
+    size = 1
+
+    @property
+    def is_main(self) -> bool:
+        """Whether this is the process that prints and writes."""
+        return self.rank == 0
+
+    def share(self, count: int) -> slice:
+        """This process's part of `count` things, so that the parts follow each other in rank order."""
+        return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def exchange(self, message: Any) -> list[Any]:
+        """Every process's message, in rank order."""
+        return [message]
+
+    def merged(self, accumulator: AnyAccumulator) -> AnyAccumulator:
+        """An accumulator with the batches of every process, in rank order."""
+        return accumulator
+
+    def together(self) -> AbstractContextManager[Any]:
+        """Inside, an error in one process is raised in all."""
+        return nullcontext(self)
+
+
+ALONE = Team()

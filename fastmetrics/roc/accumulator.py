@@ -1,0 +1,87 @@
+"""ROC for batches."""
+
+from dataclasses import asdict
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from fastmetrics.core import arrays
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.states import State, saved_array
+from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative, without_nan
+from fastmetrics.roc.formulas import RocResult, evaluate
+
+
+class Accumulator(BaseAccumulator):
+    """`from_scores` for batches. An exact curve needs every score, so it keeps a copy of them, on their device."""
+
+    def __init__(
+        self,
+        *,
+        positive: Label | None = None,
+        softmax: bool | None = None,
+        multilabel: bool | None = None,
+        **execution: Unpack[Execution],
+    ) -> None:
+        self._options = Options(positive, softmax, multilabel)
+        super().__init__(asdict(self._options), {"family": "roc", **self._options.settings()}, execution)
+
+    def reset(self) -> None:
+        self._batches: list[tuple[Array, Array]] = []
+        self._negatives = frozenset[int]()
+
+    def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+        with start("Checking", scores, **self._execution) as (backend, _):
+            scores, target, negatives = read_batch(scores, target, mask, self._options, backend.ON_HOST)
+            self._check_like_earlier(scores, target)
+            require_one_negative(self._negatives | negatives)
+            self._batches.append((scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int64)))
+            self._negatives |= negatives
+
+    def compute(self) -> RocResult:
+        if not self._batches:
+            raise ValueError("there are no samples to score")
+        with start("Sorting", self._batches[0][0], **self._execution) as (backend, run):
+            scores, target = (arrays.joined(parts, host=backend.ON_HOST) for parts in zip(*self._batches, strict=True))
+            return evaluate(backend, run, scores, target, self._options)
+
+    def _state(self) -> State:
+        return _joined_on_host(self._batches) | {"negatives": sorted(self._negatives)}
+
+    def _restore(self, state: State) -> None:
+        self._negatives = frozenset(state["negatives"])
+        if state["scores"] is None:
+            return
+        scores = without_nan(saved_array(state, "scores", None, (None, None)))
+        if len(state["target"].shape) == 2:
+            self._batches = [(scores, saved_array(state, "target", np.uint8, scores.shape))]
+        else:
+            self._batches = [(scores, saved_array(state, "target", np.int64, scores.shape[:1]))]
+
+    @staticmethod
+    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
+        return {}, _joined_on_host(old["_batches"]) | {"negatives": []}
+
+    def _absorb(self, other: Self) -> None:
+        if other._batches:
+            self._check_like_earlier(*other._batches[0])
+        require_one_negative(self._negatives | other._negatives)
+        self._negatives |= other._negatives
+        self._batches.extend(other._batches[:])
+
+    def _check_like_earlier(self, scores: Array, target: Array) -> None:
+        for earlier_scores, earlier_target in self._batches[:1]:
+            if (scores.shape[1], target.ndim) != (earlier_scores.shape[1], earlier_target.ndim):
+                raise ValueError(
+                    f"scores of shape {scores.shape} with a target of {target.shape} do not go with an earlier batch's "
+                    f"{earlier_scores.shape} and {earlier_target.shape}"
+                )
+
+
+def _joined_on_host(batches: list[tuple[Array, Array]]) -> State:
+    if not batches:
+        return {"scores": None, "target": None}
+    scores, target = (arrays.joined(parts, host=True) for parts in zip(*batches, strict=True))
+    return {"scores": scores, "target": target}

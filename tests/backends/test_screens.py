@@ -1,0 +1,121 @@
+"""Each screen alone at sizes that cross tiles, the moves between screens, and how often items are prepared."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics.backends.cpu.screens import centring, floats, ladders
+from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
+from fastmetrics.backends.screening import centring as shared_centring
+from fastmetrics.backends.screening import policy
+from tests import generators as gen
+
+pytestmark = pytest.mark.kernels
+
+
+def each_ladder(monkeypatch, job):
+    """The whole ladder, and then each screen that this processor has, alone."""
+    kinds = ladders.KINDS[job]
+    for chosen in [kinds, *([kind] for kind in kinds[not HAS_DOT_PRODUCTS :])]:
+        monkeypatch.setitem(ladders.KINDS, job, chosen)
+        yield
+
+
+@pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "huge factor", "skewed", "collapsed"])
+@pytest.mark.parametrize("metric", ["dot", "cosine", "euclidean"])
+def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric, trouble):
+    users, items = (gen.vectors(rng, rows, 40, trouble).astype(np.float32) for rows in (50, 9000))
+    arguments = {"exclude": rng.integers(0, 9000, (50, 30)), "metric": metric}
+    lists = fm.recsys.top_k(users, items, 20, backend="reference", **arguments)[0]
+    for _ in each_ladder(monkeypatch, "top_k"):
+        for limit in (None, 2**19):  # the second holds half of the int8 codes
+            np.testing.assert_array_equal(fm.recsys.top_k(users, items, 20, memory_limit=limit, **arguments)[0], lists)
+
+
+@pytest.mark.parametrize("identities", [3, 400])
+@pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "collapsed"])
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_every_rank_screen_gives_the_references_ranks(monkeypatch, rng, metric, trouble, identities):
+    query, gallery = (gen.vectors(rng, rows, 100, trouble).astype(np.float32) for rows in (40, 9000))
+    labels = rng.integers(0, identities, 40), rng.integers(-1, identities, 9000)
+    precisions = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, backend="reference").ap
+    for _ in each_ladder(monkeypatch, "ranks"):
+        for limit in (None, 2**24):  # with few identities, the second makes several blocks, which keep the items
+            found = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, memory_limit=limit)
+            np.testing.assert_array_equal(found.ap, precisions)
+
+
+@pytest.mark.skipif(not HAS_DOT_PRODUCTS, reason="needs integer dot products")
+@pytest.mark.parametrize(
+    ("trouble", "switches"),
+    [("none", False), ("skewed", False), ("huge factor", False), ("offset", False), ("near ties", True)],
+)
+def test_int8_gives_way_to_floats_only_when_too_many_pairs_survive(monkeypatch, rng, trouble, switches):
+    used, scan = [], floats.FloatScreen.scan
+    monkeypatch.setattr(floats.FloatScreen, "scan", lambda *arguments: used.append(True) or scan(*arguments))
+    users, items = (gen.vectors(rng, rows, 64, trouble).astype(np.float32) for rows in (30, 60_000))
+    found = fm.recsys.top_k(users, items, 10)[0]
+    assert bool(used) == switches
+    np.testing.assert_array_equal(found, fm.recsys.top_k(users, items, 10, backend="reference")[0])
+
+
+class Scripted:
+    """A screen that leaves a given number of pairs open at each item."""
+
+    def __init__(self, *open_pairs):
+        self.open_pairs, self.passed = open_pairs, []
+
+    def scan(self, collector, items):
+        for item in range(items.start, items.stop):
+            self.passed.append(item)
+            yield policy.Step(1, self.open_pairs[item])
+
+
+@pytest.mark.parametrize(("at_first", "passed"), [(0, 2), (1, 3), (100, 4)])
+def test_a_finer_screen_goes_on_where_patience_ran_out(at_first, passed):
+    coarse, fine = Scripted(0, 5, 9, 0), Scripted(99, 99, 99, 99)
+    shares = list(policy.scan([coarse, fine], None, slice(0, 4), policy.Patience(2, at_first)))
+    assert (len(coarse.passed), coarse.passed + fine.passed, sum(shares)) == (passed, [0, 1, 2, 3], 1)
+
+
+@pytest.fixture
+def preparations(monkeypatch):
+    """Counts the calls that centre, and the items that are moved for a screen."""
+    counts, frames, write = Counter(), shared_centring._frames, centring.Items.write
+
+    def counted_write(items, positions, out):
+        counts["items"] += positions.stop - positions.start
+        return write(items, positions, out)
+
+    monkeypatch.setattr(shared_centring, "_frames", lambda scores: counts.update(["centrings"]) or frames(scores))
+    monkeypatch.setattr(centring.Items, "write", counted_write)
+    return counts
+
+
+def test_items_that_fit_are_prepared_once_for_all_blocks(preparations, rng):
+    rows, ids = rng.standard_normal((9000, 16), np.float32), np.arange(9000) % 1000
+    for job in (
+        lambda **how: fm.reid.leave_one_out(rows, ids, **how),
+        lambda **how: fm.recsys.from_embeddings(rows, rows, ids, **how),
+        lambda **how: fm.rprecision.expected(rows, rows, groups=ids, **how),
+    ):
+        preparations.clear()
+        job(memory_limit=2**23, threads=2)
+        assert preparations["centrings"] == 1
+        assert len(rows) <= preparations["items"] < 1.1 * len(rows)
+
+
+def test_single_shot_centres_once(fast, preparations, rng):
+    rows, ids = rng.standard_normal((120, 16)), np.arange(120) % 20
+    fm.reid.leave_one_out(fast.put(rows), ids, single_gallery_shot=True, backend=fast.backend)
+    assert preparations["centrings"] == 1
+    assert preparations["items"] <= 2 * len(rows)  # with all the others, and with its own identity
+
+
+@pytest.mark.skipif(not HAS_DOT_PRODUCTS, reason="needs integer dot products")
+def test_a_catalogue_that_does_not_fit_is_encoded_once_a_pass(preparations, rng):
+    users, items = (rng.standard_normal((rows, 64), np.float32) for rows in (600, 100_000))
+    fm.recsys.top_k(users, items, 5, memory_limit=2**22)
+    assert preparations["items"] == len(items)
