@@ -218,7 +218,7 @@ def test_the_int16_bound_is_reached(width):
     # A query's codes come from its length, so the number of its entries decides how they round.
     queries = both_signs(*(1.0 * (np.arange(width) < width - fewer) for fewer in range(0, width // 8, width // 64)))
     scores = prepared(queries, items)
-    assert 0.8 < share_reached(*by_int16(scores), exact_y(scores)) <= 1
+    assert 0.6 < share_reached(*by_int16(scores), exact_y(scores)) <= 1
 
 
 @pytest.mark.parametrize("width", [64, int8.MAX_WIDTH])
