@@ -2,14 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RESULTS := .benchmarks
+# The workers share the cores, so the idle threads of torch and BLAS must not spin.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-processors test-orders test-large test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -20,7 +22,10 @@ lint: .venv/ready
 # Numba's cache does not know about bounds checks, so this run gets an empty one.
 test-bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -q -n auto --maxprocesses 4 -m kernels
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(PYTEST) -m kernels
+
+test-processors test-orders test-large: test-%: .venv/ready
+	$(PYTEST) -m $*
 
 test-lowest:
 	PYTHON=$(PYTHON) bash .ci/check-lowest

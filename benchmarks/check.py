@@ -59,9 +59,11 @@ def main() -> None:
             ratios += turns(job)
             if (slower := statistics.median(ratios) / before["over_floor"]) <= MOST_SLOWER:
                 break
-        verdicts = ["SLOWER"] * (slower > MOST_SLOWER) + ["LARGER"] * (
-            megabytes > MOST_LARGER * before["megabytes"] + SLACK_MEGABYTES
-        )
+        failures = {
+            "SLOWER": slower > MOST_SLOWER,
+            "LARGER": megabytes > MOST_LARGER * before["megabytes"] + SLACK_MEGABYTES,
+        }
+        verdicts = [verdict for verdict, applies in failures.items() if applies]
         rows.append((case.name, f"{slower:.2f}x", f"{before['megabytes']:.0f}", f"{megabytes:.0f}", " ".join(verdicts)))
     if saving:
         with storage.whole_file(BASELINE) as stream:

@@ -51,12 +51,14 @@ class Accumulator(BaseAccumulator):
     def __init__(
         self, k: int | Iterable[int] = (1, 2, 3), background: int | None = -1, **execution: Unpack[Execution]
     ) -> None:
-        self._k, self._background = checks.cutoffs(k), batches.ignored_label(background, "background")
+        self._k = checks.cutoffs(k)
+        self._background = batches.ignored_label(background, "background")
         arguments = {"k": self._k, "background": self._background}
         super().__init__(arguments, {"family": "lanes", **arguments}, execution)
 
     def reset(self) -> None:
-        self._counts, self._positions = Counts(), 0
+        self._counts = Counts()
+        self._positions = 0
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Counting", scores, **self._execution) as (backend, run):

@@ -67,7 +67,8 @@ class Accumulator(BaseAccumulator):
         **execution: Unpack[Execution],
     ) -> None:
         checks.choice(ties, "ties", Ties)
-        self._k, self._ties = checks.cutoffs(k), ties
+        self._k = checks.cutoffs(k)
+        self._ties = ties
         self._ignored = None if ignore_index is None else checks.integer(ignore_index, "ignore_index")
         arguments = {"k": self._k, "ignore_index": self._ignored, "ties": ties}
         super().__init__(arguments, {"family": "topk", **arguments}, execution)

@@ -75,6 +75,7 @@ def _open(name, request, monkeypatch):
 
 def _marked(names):
     marks = {"cpu": pytest.mark.kernels, "cuda": pytest.mark.gpu}
+    marks |= {f"emulated-{order}": pytest.mark.orders for order in emulator.ORDERS if order != "seeded"}
     return [pytest.param(name, marks=marks.get(name, ())) for name in names]
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.memory_cases import CASES
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [pytest.mark.large, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 
 @pytest.mark.parametrize("name", [case.__name__ for case in CASES])

@@ -141,6 +141,7 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+@pytest.mark.processors
 @pytest.mark.parametrize(("name", "flags"), [("haswell", HASWELL), ("x86-64", "+sse2")], ids=["AVX2", "baseline"])
 def test_the_kernels_for_older_processors(name, flags):
     if not instruction_sets.HAS_AVX2 or (name == "haswell" and not instruction_sets.HAS_AVX512):

@@ -63,12 +63,14 @@ def command(
     from fastmetrics.files.images import in_parallel
 
     execution = options.execution(backend, threads, memory_limit, progress)
-    shown, execution["progress"] = execution["progress"], False
+    shown = execution["progress"]
+    execution["progress"] = False
     if reduce_zero_label:
         ignore_index = mask_pairs.void_label(num_classes, ignore_index)
     each_image = bool(per_image or plot_worst)
     accumulator = confusion.Accumulator(num_classes, ignore_index, exclude_class or (), each_image, **execution)
-    names, pairs = _class_names(class_names, num_classes), masks.pair_masks(target, pred, target_suffix, pred_suffix)
+    names = _class_names(class_names, num_classes)
+    pairs = masks.pair_masks(target, pred, target_suffix, pred_suffix)
     options.check_outputs(
         [Path(class_names or "."), *(path for pair in pairs for path in pair[1:])], [per_image], [plot, plot_worst]
     )
@@ -129,7 +131,8 @@ def _class_names(given: str | None, classes: int) -> list[str] | None:
 
 def _labels(batch: dict[str, Any]) -> tuple[Any, Any]:
     """A pair's two pictures; of a volume, those of the slice with the most errors."""
-    target, pred = batch["target"], batch["pred" if "pred" in batch else "scores"]
+    target = batch["target"]
+    pred = batch["pred" if "pred" in batch else "scores"]
     if "scores" in batch:
         pred = (
             pred.argmax(axis=1) if pred.size > target.size else pred.reshape(target.shape) > batch.get("threshold", 0.5)
@@ -140,7 +143,8 @@ def _labels(batch: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _print_tables(result: confusion.ConfusionResult, names: list[str] | None, images: int) -> None:
-    rates, pixels = np.column_stack([getattr(result, rate) for rate in RATES]).tolist(), result.tp + result.fn
+    rates = np.column_stack([getattr(result, rate) for rate in RATES]).tolist()
+    pixels = result.tp + result.fn
     rows = [(names[number] if names else str(number), *row, pixels[number]) for number, row in enumerate(rates)]
     means = ("mean", *(getattr(result, f"mean_{rate}") for rate in RATES), "")
     output.print_table(("class", "IoU", "Dice", "precision", "recall", "specificity", "pixels"), [*rows, means])

@@ -37,7 +37,8 @@ def command(
     if as_json:
         output.print_json(result)
         return
-    seconds, (expected, reference_seconds) = timed(backend)[1], timed("reference")
+    seconds = timed(backend)[1]
+    expected, reference_seconds = timed("reference")
     columns = zip(summary(result).items(), summary(expected).values(), strict=True)
     rows = [(name, ours, theirs) for (name, ours), theirs in columns]
     output.print_table(

@@ -135,7 +135,8 @@ def _evaluate(factors: list[Any], split: list[Any], keywords: dict[str, Any]) ->
     team = launch.team()
     if team.size == 1:
         return recsys.from_embeddings(*factors, *split, **keywords)
-    (users, items), (test, train) = factors, split
+    users, items = factors
+    test, train = split
     own = team.share(len(users))
     test = interactions.read_test(test, len(users), len(items)).take_rows(own)
     if train is not None:

@@ -68,7 +68,9 @@ def command(
           --vocabulary captions.pickle
     """
     launch.leave_to_main()
-    files, extra, checkpoints = files or [], extra_captions or [], [image_checkpoint, text_checkpoint, vocabulary]
+    files = files or []
+    extra = extra_captions or []
+    checkpoints = [image_checkpoint, text_checkpoint, vocabulary]
     options.check_outputs(
         [*files, captions, *extra, *checkpoints, true_text, groups], [save_embeddings, save_candidates], []
     )

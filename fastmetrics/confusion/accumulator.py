@@ -26,7 +26,8 @@ class Accumulator(BaseAccumulator):
         per_image: bool = False,
         **execution: Unpack[Execution],
     ) -> None:
-        self._classes, self._ignored = batches.class_count(num_classes), batches.ignored_label(ignore_index)
+        self._classes = batches.class_count(num_classes)
+        self._ignored = batches.ignored_label(ignore_index)
         self._per_image = bool(per_image)
         listed = exclude_classes if isinstance(exclude_classes, Iterable) else [exclude_classes]
         excluded = {

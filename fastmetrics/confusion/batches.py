@@ -53,7 +53,8 @@ def of_scores(
     on_host: bool,
 ) -> Pairs:
     """The number of classes comes from the scores. A class axis of length 1 holds a binary score."""
-    target, scores = _with_an_axis(target, "target", on_host), _with_an_axis(scores, "scores", on_host)
+    target = _with_an_axis(target, "target", on_host)
+    scores = _with_an_axis(scores, "scores", on_host)
     if hot:
         target = one_hot.class_numbers(target, axis, "target")
     elif hot is None and threshold is None and target.ndim > 1:

@@ -42,7 +42,8 @@ class Counts:
         if self._matrix is None:
             return np.zeros((0, 0), np.int64)
         matrix = to_host(self._matrix).view()
-        matrix.flags.writeable, self._lent = False, isinstance(self._matrix, np.ndarray)
+        matrix.flags.writeable = False
+        self._lent = isinstance(self._matrix, np.ndarray)
         return matrix
 
     def state(self) -> State:
@@ -62,7 +63,8 @@ def _count_kept(
     backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike, matrix: Array | None, per_image: bool
 ) -> tuple[Array, list[Ints | None]]:
     """A part at a time. If one is refused, the earlier ones are taken off again."""
-    counted, margins = [], []
+    counted = []
+    margins = []
     try:
         for images, part in kept_parts(mask, [pairs.target, pairs.pred], run):
             matrix, own = backend.count_pairs(pairs.take_images(images), matrix, per_image, part)

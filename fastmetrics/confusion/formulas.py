@@ -70,7 +70,9 @@ def summarise(matrix: Ints, margins: Ints | None, settings: dict[str, Any]) -> C
 
 def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[str, Any]:
     """Classes lie along the last axis."""
-    pixels, fp, fn = targets.sum(axis=-1), predictions - tp, targets - tp
+    pixels = targets.sum(axis=-1)
+    fp = predictions - tp
+    fn = targets - tp
     tn = pixels[..., None] - targets - fp
     rates = {
         "precision": ratio(tp, predictions),

@@ -209,7 +209,8 @@ def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
         return False
     depth = 0
     while isinstance(value, list | tuple) and value:
-        value, depth = value[0], depth + 1
+        value = value[0]
+        depth = depth + 1
     return depth + getattr(value, "ndim", 0) == axes + 1
 
 

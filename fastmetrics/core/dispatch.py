@@ -99,6 +99,7 @@ def start(label: str, main_input: object, **execution: Unpack[Execution]) -> Ite
     """Check the `Execution` keywords of one call, and give its backend and its `Run`."""
     check_execution(execution)
     backend = choose_backend(execution.get("backend", "auto"), main_input)
-    threads, limit = int(execution.get("threads") or default_threads()), execution.get("memory_limit")
+    threads = int(execution.get("threads") or default_threads())
+    limit = execution.get("memory_limit")
     with progress_bar(label, execution.get("progress", False)) as advance, backend.session():
         yield backend, Run(threads, limit and int(limit), advance)

@@ -64,10 +64,12 @@ class Processes(Team):
     """The processes of a group. Inside `together`, a rank that fails sends its error in place of its next message."""
 
     def __init__(self, group: Any = None) -> None:
-        self._torch, self._group = require("torch.distributed", "distributed", "Evaluating across processes"), group
+        self._torch = require("torch.distributed", "distributed", "Evaluating across processes")
+        self._group = group
         if not self._torch.is_initialized():
             raise RuntimeError("call torch.distributed.init_process_group before fastmetrics.distributed")
-        self.rank, self.size = self._torch.get_rank(group), self._torch.get_world_size(group)
+        self.rank = self._torch.get_rank(group)
+        self.size = self._torch.get_world_size(group)
 
     def exchange(self, message: Any) -> list[Any]:
         """Every rank's message, in rank order. If any is a failure, every rank raises the first."""

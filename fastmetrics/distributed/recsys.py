@@ -46,10 +46,8 @@ def recsys(
         options = Options(**chosen)
         has = {"item_bias": bias is not None, "user_ids": sources.user_ids is not None}
         processes.agree(sharded=sharded, metric=metric, **has, **settings_of(options, execution))
-        users, items = (
-            embedding_rows(processes, users, "users", execution),
-            embedding_rows(processes, items, "items", execution),
-        )
+        users = embedding_rows(processes, users, "users", execution)
+        items = embedding_rows(processes, items, "items", execution)
         shard = Shard.of(processes, len(users if sharded == "users" else items), indices, "indices")
         with start("Ranking", items, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, bias)

@@ -51,21 +51,21 @@ def reid(
             raise ValueError(f"indices go with a side that is sharded, but only the {sharded} side is")
         if options.single_gallery_shot and sharded != "queries":
             raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
-        query, gallery = (
-            embedding_rows(processes, query, "query", execution),
-            embedding_rows(processes, gallery, "gallery", execution),
-        )
+        query = embedding_rows(processes, query, "query", execution)
+        gallery = embedding_rows(processes, gallery, "gallery", execution)
         query_labels = _labels(query_ids, query_cams, "query", len(query))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", len(gallery))
         if sharded != "gallery":
             queries = Shard.of(processes, len(query), query_indices, "query_indices")
-            query, query_labels = query[queries.rows], [labels[queries.rows] for labels in query_labels]
+            query = query[queries.rows]
+            query_labels = [labels[queries.rows] for labels in query_labels]
         if sharded == "both":
             query = queries.in_input_order(arrays.to_host(query))
             query_labels = [queries.in_input_order(labels.astype(object)) for labels in query_labels]
         if sharded != "queries":
             items = Shard.of(processes, len(gallery), gallery_indices, "gallery_indices")
-            gallery, gallery_labels = gallery[items.rows], [labels[items.rows] for labels in gallery_labels]
+            gallery = gallery[items.rows]
+            gallery_labels = [labels[items.rows] for labels in gallery_labels]
 
         with start("Ranking", gallery, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
@@ -93,7 +93,8 @@ def reid_distances(
     """`fm.reid.from_distances`, where each rank passes the rows and labels of its own queries."""
     with Processes(group).together() as processes:
         chosen, execution = split_keywords(from_distances, keywords)
-        options, distances = Options(None, **chosen), embedding_rows(processes, distances, "distances", execution)
+        options = Options(None, **chosen)
+        distances = embedding_rows(processes, distances, "distances", execution)
         query_labels = _labels(query_ids, query_cams, "query", len(distances))
         gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", distances.shape[1])
         processes.agree(gallery=fingerprint(gallery_labels), **settings_of(options, execution))
@@ -125,7 +126,8 @@ def _global_matches(
     wanted = np.sort(local.identities.pick_rows(np.unique(local.query_identities)).items)
     relevant = replace(items, numbers=items.numbers[wanted])
     labels = [relevant.in_input_order(each[wanted].astype(object)) for each in gallery_labels]
-    matches, numbers = _matches(query_labels, labels, options), relevant.in_input_order(relevant.numbers)
+    matches = _matches(query_labels, labels, options)
+    numbers = relevant.in_input_order(relevant.numbers)
     identities = ItemLists(matches.identities.starts, numbers[matches.identities.items])
     junk = None if local.junk is None else items.numbers[local.junk]
     junk_count = sum(items.processes.exchange(local.junk_count))

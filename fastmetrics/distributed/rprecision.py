@@ -28,10 +28,8 @@ def rprecision(
         true_text, groups = chosen.pop("true_text"), chosen.pop("groups")
         options = Options(**chosen)
         processes.agree(true_text=true_text is not None, **settings_of(options, execution))
-        images, texts = (
-            embedding_rows(processes, images, "images", execution),
-            embedding_rows(processes, texts, "texts", execution),
-        )
+        images = embedding_rows(processes, images, "images", execution)
+        texts = embedding_rows(processes, texts, "texts", execution)
         shard = Shard.of(processes, len(images), indices, "indices")
         options.require(shard.total)
         if true_text is None:

@@ -16,7 +16,9 @@ class ShardedBackend:
     """Every rank makes the same calls with the same rows. Scores hold its own items; lists use global numbers."""
 
     def __init__(self, local: Backend, shard: Shard) -> None:
-        self._local, self._numbers, self._exchange = local, shard.numbers, shard.processes.exchange
+        self._local = local
+        self._numbers = shard.numbers
+        self._exchange = shard.processes.exchange
 
     def prepare(self, scores: Embeddings, run: Run) -> Embeddings:
         return self._local.prepare(scores, run)
@@ -47,7 +49,8 @@ class ShardedBackend:
 
     def top_k(self, scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
         """The best k overall are among the shards' own best k."""
-        items, values = np.zeros((scores.shape[0], 0), np.int64), np.zeros((scores.shape[0], 0))
+        items = np.zeros((scores.shape[0], 0), np.int64)
+        values = np.zeros((scores.shape[0], 0))
         if len(self._numbers):
             items, values = self._local.top_k(scores, min(k, len(self._numbers)), self._own(skipped)[0], run)
             items = np.where(items >= 0, self._numbers[items], -1)

@@ -89,10 +89,9 @@ def _without_padding(processes: Processes, indices: Ints, count: int, name: str)
         )
     numbers, rows = np.unique(indices, return_index=True)
     suspects = np.flatnonzero(np.isin(numbers, np.concatenate(processes.exchange(indices[-PADDING_ROWS:]))))
-    claimed, claims = map(
-        np.concatenate,
-        zip(*processes.exchange((numbers[suspects], rows[suspects] * processes.size + processes.rank)), strict=True),
-    )
+    own_claims = rows[suspects] * processes.size + processes.rank  # the least claim wins
+    claimed = np.concatenate(processes.exchange(numbers[suspects]))
+    claims = np.concatenate(processes.exchange(own_claims))
     order = np.lexsort((claims, claimed))
     winners = claims[order][np.searchsorted(claimed[order], numbers[suspects])]
     lost = suspects[winners % processes.size != processes.rank]

@@ -38,11 +38,14 @@ def ranking_metrics_at_k(
     best = recsys.top_k(users[tested], items, min(K, len(items)), exclude=train[tested], progress=show_progress)[0]
     result = recsys.from_lists(best, test, k=K, map_denominator="min")
 
-    relevant, hit = np.diff(test.indptr), np.zeros(best.shape, bool)
+    relevant = np.diff(test.indptr)
+    hit = np.zeros(best.shape, bool)
     rows, places = np.nonzero(best >= 0)
     hit[rows, places] = np.asarray(test[rows, best[rows, places]]).ravel()
-    hits, negatives = hit.sum(axis=1), len(items) - relevant
-    hits_above_misses, misses = (np.cumsum(hit, axis=1) * ~hit).sum(axis=1), best.shape[1] - hits
+    hits = hit.sum(axis=1)
+    negatives = len(items) - relevant
+    hits_above_misses = (np.cumsum(hit, axis=1) * ~hit).sum(axis=1)
+    misses = best.shape[1] - hits
     auc = (hits_above_misses + (negatives - misses) * (hits + relevant) / 2) / np.where(
         negatives, relevant * negatives.astype(float), np.nan
     )

@@ -8,7 +8,8 @@ class AccTopk:
     """The share of all positions, background included, whose best cell is fewer than `k` from the target."""
 
     def __init__(self, background_classes: int | None, k: int) -> None:
-        self.background_classes, self.k = background_classes, k
+        self.background_classes = background_classes
+        self.k = k
         self._accumulator = lanes.Accumulator(k, background_classes)
 
     def reset(self) -> None:

@@ -20,7 +20,8 @@ class Clip:
     """An `rprecision.Encoder`, by Hugging Face name or from a folder. No code of the model's is run."""
 
     def __init__(self, model: PathLike, *, device: str | None = None) -> None:
-        transformers, name = require("transformers", "clip", "CLIP"), os.fspath(model)
+        transformers = require("transformers", "clip", "CLIP")
+        name = os.fspath(model)
         self._device = runtime.choose_device(device)
         try:
             self._model, report = transformers.CLIPModel.from_pretrained(
@@ -31,7 +32,8 @@ class Clip:
             raise ValueError(f"cannot load {name} as a CLIP model: {error}") from error
         if untrained := sorted(map(str, [*report["missing_keys"], *report["mismatched_keys"]])):
             raise ValueError(f"{name} is not a whole CLIP checkpoint: it has no fitting {untrained[0]}")
-        words, rows = len(self._processor.tokenizer), self._model.config.text_config.vocab_size
+        words = len(self._processor.tokenizer)
+        rows = self._model.config.text_config.vocab_size
         if not SPECIAL_TOKENS < words <= rows:
             raise ValueError(f"the vocabulary of {name} does not fit: it has {words:,} tokens, and the model {rows:,}")
         self._model.float().eval().to(self._device)

@@ -35,14 +35,18 @@ class Damsm:
         align_corners: bool = True,
         device: str | None = None,
     ) -> None:
-        self._max_words, self._align_corners = checks.integer(max_words, "max_words", least=1), align_corners
-        self._device, self._words = runtime.choose_device(device), read_vocabulary(Path(vocabulary))
+        self._max_words = checks.integer(max_words, "max_words", least=1)
+        self._align_corners = align_corners
+        self._device = runtime.choose_device(device)
+        self._words = read_vocabulary(Path(vocabulary))
         image_path, text_path = Path(image_checkpoint), Path(text_checkpoint)
-        text_state, image_state = runtime.load_checkpoint(text_path), runtime.load_checkpoint(image_path)
+        text_state = runtime.load_checkpoint(text_path)
+        image_state = runtime.load_checkpoint(image_path)
         for name in ("encoder.weight", "rnn.weight_hh_l0"):
             if name not in text_state or text_state[name].ndim != 2:
                 raise ValueError(f"{text_path} is not a DAMSM text checkpoint: it has no matrix {name}")
-        (rows, word_width), hidden = text_state["encoder.weight"].shape, text_state["rnn.weight_hh_l0"].shape[1]
+        rows, word_width = text_state["encoder.weight"].shape
+        hidden = text_state["rnn.weight_hh_l0"].shape[1]
         if rows != len(self._words) or not all(0 <= number < rows for number in self._words.values()):
             raise ValueError(
                 f"the vocabulary does not fit: {text_path} has {rows:,} embedding rows and {vocabulary} has "

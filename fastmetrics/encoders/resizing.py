@@ -33,12 +33,14 @@ def bilinear(image: Rgb, height: int, width: int, grid: Grid = "half-pixel") -> 
     """Without antialiasing. Positions are worked out in float32, as torch and TensorFlow do."""
     pixels: Any = image
     for axis, length in ((1, width), (0, height)):
-        size, places = pixels.shape[axis], np.arange(length, dtype=np.float32)
+        size = pixels.shape[axis]
+        places = np.arange(length, dtype=np.float32)
         if grid == "half-pixel":
             source = np.maximum((places + 0.5) * np.float32(size / length) - 0.5, 0)
         else:
             source = places * np.float32((size - 1) / max(length - 1, 1) if grid == "corners" else size / length)
-        before, share = source.astype(np.int64), source - np.floor(source)
+        before = source.astype(np.int64)
+        share = source - np.floor(source)
         first, second = (pixels.take(chosen, axis, mode="clip") for chosen in (before, before + 1))
         pixels = second.astype(np.float32, copy=False)  # in place from here: fresh pages cost more than the sums
         pixels -= first

@@ -56,12 +56,13 @@ def run_in_batches(
     network: Callable[[Any], Any], inputs: Iterable[Any], device: Any, batch_size: int | None
 ) -> Iterator[Any]:
     """The network's output for batches of equal-shaped arrays. The last is padded, so that all run alike."""
-    size, remaining = CPU_BATCH if device.type == "cpu" else batch_size or GPU_BATCH, iter(inputs)
+    size = CPU_BATCH if device.type == "cpu" else batch_size or GPU_BATCH
+    remaining = iter(inputs)
     while batch := list(itertools.islice(remaining, size)):
+        padded = batch + [batch[0]] * (size - len(batch))
         with exact_inference():
-            outputs = network(torch.stack([*map(torch.as_tensor, batch + batch[:1] * (size - len(batch)))]).to(device))[
-                : len(batch)
-            ].cpu()
+            stacked = torch.stack([torch.as_tensor(each) for each in padded])
+            outputs = network(stacked.to(device))[: len(batch)].cpu()
         yield outputs
 
 

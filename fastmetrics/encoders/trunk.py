@@ -51,7 +51,8 @@ class _Mixed(torch.nn.Module):
     def __init__(self, block: Any, name: str, fid_pools: bool) -> None:
         super().__init__()
         self.layers = torch.nn.ModuleDict({part: _fused(layer) for part, layer in block.named_children()})
-        self.fid_pools, self.max_pool = fid_pools, fid_pools and name == "Mixed_7c"
+        self.fid_pools = fid_pools
+        self.max_pool = fid_pools and name == "Mixed_7c"
 
     def forward(self, features: Any) -> Any:
         chains: dict[str, Any] = {}
@@ -60,8 +61,10 @@ class _Mixed(torch.nn.Module):
             branch = part.partition("_")[0]
             if part == "branch_pool":
                 ends[branch] = [self._pooled(layer, features)]
-            elif part[-1] in "ab":
-                ends[branch] = [*ends[branch][: part[-1] == "b"], layer(chains[branch])]
+            elif part.endswith("a"):  # a fork takes the place of its chain's end
+                ends[branch] = [layer(chains[branch])]
+            elif part.endswith("b"):
+                ends[branch].append(layer(chains[branch]))
             else:
                 chains[branch] = layer(chains.get(branch, features))
                 ends[branch] = [chains[branch]]

@@ -114,7 +114,8 @@ class Accumulator(BaseAccumulator):
         if other._width is None:
             return
         self._check_width(other._width)
-        self._width, waiting = other._width, other._waiting[:]
+        self._width = other._width
+        waiting = other._waiting[:]
         if other._sums is not None:
             self._sums = _pooled(self._sums, other._sums)
         for rows in waiting:
@@ -135,7 +136,8 @@ def _pooled(ours: Sums | None, theirs: Sums) -> Sums:
     if ours is None:
         return theirs._replace(scatter=arrays.to_host(theirs.scatter).copy())
     samples = ours.samples + theirs.samples
-    gap, share = (theirs.origin - ours.origin) + (theirs.offset - ours.offset), theirs.samples / samples
+    gap = (theirs.origin - ours.origin) + (theirs.offset - ours.offset)
+    share = theirs.samples / samples
     scatter = (
         arrays.to_host(ours.scatter) + arrays.to_host(theirs.scatter) + np.outer(gap, gap * (ours.samples * share))
     )

@@ -44,18 +44,20 @@ def common_origin(a: Origin, b: Origin) -> Origin:
 
 def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     """With covariances A'A and B'B, the root of their product has the singular values of A B' as its eigenvalues."""
-    origin, width = common_origin(a.origin, b.origin), len(a.mean)
+    origin = common_origin(a.origin, b.origin)
+    width = len(a.mean)
     if len(b.mean) != width:
         raise ValueError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
     probes.require_alike(a.probe, b.probe)
-    first, second = (
-        a.unit_factor(backend, run, "the first covariance"),
-        b.unit_factor(backend, run, "the second covariance"),
-    )
-    traces, scale, root = a.trace + b.trace, math.sqrt(max(a.trace, 0)) * math.sqrt(max(b.trace, 0)), 0.0
+    first = a.unit_factor(backend, run, "the first covariance")
+    second = b.unit_factor(backend, run, "the second covariance")
+    traces = a.trace + b.trace
+    scale = math.sqrt(max(a.trace, 0)) * math.sqrt(max(b.trace, 0))
+    root = 0.0
     if scale and len(first.rows) and len(second.rows):
         root = scale * backend.root_trace(first, second, ACCURACY / 4 * traces / scale, run)
-    mean_term, covariance_term = float(np.square(a.mean - b.mean).sum()), max(traces - 2 * root, 0.0)
+    mean_term = float(np.square(a.mean - b.mean).sum())
+    covariance_term = max(traces - 2 * root, 0.0)
     standard: bool | None = origin.weights == STANDARD_WEIGHTS and width == STANDARD_FEATURES
     if origin.weights is None or (standard and None in (a.origin.weights, b.origin.weights)):
         standard = None

@@ -15,7 +15,8 @@ BLOCK = 128
 
 def symmetrised(covariance: Floats, name: str) -> Floats:
     """A float64 copy of a covariance that is finite and symmetric up to rounding, made exactly symmetric."""
-    out, width = np.array(covariance, np.float64, order="C"), len(covariance)
+    out = np.array(covariance, np.float64, order="C")
+    width = len(covariance)
     largest = max(out.max(), -out.min())
     if not largest <= MAX_VARIANCE:
         row, column = np.argwhere(~(np.abs(out) <= MAX_VARIANCE))[0]
@@ -49,7 +50,8 @@ def unit_factor(backend: Backend, run: Run, covariance: Floats, name: str) -> Fa
     A root turns rounding of 1e-16 in a zero eigenvalue into 1e-8, so directions at the level of rounding are dropped.
     That is judged on correlations, which keeps features of tiny but real variance.
     """
-    variances, width = covariance.diagonal(), len(covariance)
+    variances = covariance.diagonal()
+    width = len(covariance)
     deviations = np.sqrt(np.where(variances > 1e-300, variances, max(np.abs(variances).max(), 1e-300)))
     with np.errstate(over="ignore", invalid="ignore"):  # only a matrix that fails the checks below can overflow
         correlation = covariance / deviations
@@ -58,7 +60,8 @@ def unit_factor(backend: Backend, run: Run, covariance: Floats, name: str) -> Fa
         rounding = 8 * max(width, 16) * np.finfo(np.float64).eps
         rows, order = backend.cholesky(correlation, rounding, run)
         assert order is not None
-        rest, left_out = order[len(rows) :], rows[:, len(rows) :]
+        rest = order[len(rows) :]
+        left_out = rows[:, len(rows) :]
         residual = covariance[np.ix_(rest, rest)] / np.outer(deviations[rest], deviations[rest]) - left_out.T @ left_out
     if np.abs(residual).max(initial=0) <= 16 * rounding:
         rows *= deviations[order] / np.sqrt(max(variances.sum(), 1e-300))

@@ -68,7 +68,11 @@ class Stats:
     def _fill(
         self, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int | None, origin: Origin
     ) -> None:
-        self._mean, self._covariance, self._rows, self._count, self._origin = mean, covariance, rows, count, origin
+        self._mean = mean
+        self._covariance = covariance
+        self._rows = rows
+        self._count = count
+        self._origin = origin
         self._factors: dict[str, Factor] = {}
 
     @property

@@ -68,7 +68,8 @@ def _numbered(table: Table, free: list[int], labels: list[str]) -> list[Classes]
             groups[plain_name(found[1])].append((int(found[2]), column))
     classes = []
     for group in (sorted(group) for group in groups.values() if len(group) > 1):
-        numbers, columns = [number for number, _ in group], [column for _, column in group]
+        numbers = [number for number, _ in group]
+        columns = [column for _, column in group]
         places = {str(number): place for place, number in enumerate(numbers)}
         wanted = [as_number(label) for label in labels]
         if numbers == list(range(len(numbers))):

@@ -69,7 +69,8 @@ def column_cure(part: str, role: str, name: str | None) -> str:
 
 
 def format_cure(part: str, name: Format, **positions: int) -> str:
-    in_python, flags = f"formats={ {part: name}!r}", f"--{part}-format {name}"
+    in_python = f"formats={ {part: name}!r}"
+    flags = f"--{part}-format {name}"
     if positions:
         in_python += f", columns={ {part: positions}!r}"
         flags += f" --{part}-columns {','.join(f'{role}={place}' for role, place in positions.items())}"

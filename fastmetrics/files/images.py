@@ -113,7 +113,8 @@ def rgb_of(image: Any) -> Rgb:
 
 def in_parallel(work: Callable[[Item], Made], items: Iterable[Item], threads: int, ahead: int = 0) -> Iterator[Made]:
     """`map` on threads, in order, and only a little ahead of the consumer so that memory stays level."""
-    pool, started = ThreadPoolExecutor(threads), deque[Future[Made]]()
+    pool = ThreadPoolExecutor(threads)
+    started = deque[Future[Made]]()
     try:
         for item in items:
             started.append(pool.submit(work, item))

@@ -164,7 +164,8 @@ def _why_not_lists(engine: Engine, lines: str) -> str | None:
         return f"has several lines for user {user}, so it is not lists of 'user item item ...'"
     if shortest != longest or longest > 4:
         return None
-    second, third = "fields[2]::DOUBLE", "fields[3]::DOUBLE"
+    second = "fields[2]::DOUBLE"
+    third = "fields[3]::DOUBLE"
     like_items = f"count(DISTINCT {third}) > {MOST_GRADES} AND 4 * median({third}) >= median({second})"
     if engine.value(f"SELECT {like_items} FROM {lines}"):
         return None

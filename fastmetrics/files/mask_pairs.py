@@ -44,7 +44,8 @@ class MaskReader:
     """Of two classes: a target that has the label 1, under "one", and one that has white, under "white"."""
 
     def __call__(self, pair: MaskPair) -> dict[str, Any]:
-        target, pred = self._labels(pair.target), self._labels(pair.pred, lossy=self.threshold is not None)
+        target = self._labels(pair.target)
+        pred = self._labels(pair.pred, lossy=self.threshold is not None)
         try:
             return self._batch(pair, target, pred) | {"one_hot": False}
         except ValueError as error:

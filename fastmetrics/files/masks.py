@@ -78,7 +78,8 @@ def _page(image: Any, path: Path, by_index: bool) -> tuple[Mask, Palette | None]
         return np.asarray(image.convert("L")) > 0, None
     if image.mode != "P":
         return _grey(image), None
-    indices, palette = np.asarray(image), Palette.of(image, path)
+    indices = np.asarray(image)
+    palette = Palette.of(image, path)
     # GIF has no grey mode. Writers store grey as a palette of the levels in use, whose indices mean nothing.
     if image.format == "GIF" and palette.is_grey and not by_index:
         return np.asarray(image.convert("L")), None

@@ -64,7 +64,8 @@ class ReidReader:
         """`matrix` is the role of the distances, which stand in for features."""
         bundle = Bundle.open(path)
         unwanted = {"features": matrix is not None, "ids": False, "cams": not self.cams}
-        roles, given = [matrix] if matrix else [], {}
+        roles = [matrix] if matrix else []
+        given = {}
         for side, kind in itertools.product(sides, KINDS):
             role = _of_side(side, kind, alone=len(sides) == 1)
             if not unwanted[kind] and not self.label_files.get(role.name):

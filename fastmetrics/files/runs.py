@@ -120,7 +120,8 @@ class _Ranker:
             found = pool.submit(sort_keys.find, pairs, judged, item_bits)
             repeats = pool.submit(sort_keys.repeated, pairs)
             hit_rows, entries = found.result()
-            hits, rounded = pairs[hit_rows], rounded[hit_rows]
+            hits = pairs[hit_rows]
+            rounded = rounded[hit_rows]
             before, equal = sort_keys.count_better(rising.result(), sort_keys.by_score(hits, item_bits, rounded))
         self._refuse_repeats(repeats.result())
         del pairs, rising

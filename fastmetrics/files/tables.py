@@ -149,7 +149,9 @@ class Table:
         """None if a row has a fault or, without `cleaning`, a cell that needs it."""
         converts = cleaning or any(self.types[column].startswith("ENUM") for column, _ in columns.values())
         holder = "VIEW" if self._in_memory and not converts else "TABLE"
-        values, row_checks, group_checks = [], ["true"], ["true"]
+        values = []
+        row_checks = ["true"]
+        group_checks = ["true"]
         for name, (column, kind) in columns.items():
             is_raw = not cleaning and self._is_text(column)
             values.append(f"{self._raw(column, kind) if is_raw else self._cleaned(column, kind)} AS {name}")
@@ -181,7 +183,8 @@ class Table:
 
     def _id(self, column: int) -> str:
         """A float column, which a missing value or a join easily makes of integers, gives those integers back."""
-        cell, kind = f"c{column}", self.types[column]
+        cell = f"c{column}"
+        kind = self.types[column]
         if self.holds_lists(column) or kind.startswith(("STRUCT", "MAP")):
             raise ValueError(f"{self._name(column)} of {self.source} holds lists or records; give one id a row")
         if _INTEGER.fullmatch(kind):

@@ -40,7 +40,8 @@ def refuse_unused_cameras(readings: dict[str, Reading], ids: dict[str, Identifie
 
 def _label_arrays(reading: Reading, rows: int, side: str) -> dict[str, _Unused]:
     """The unused arrays that have a label for each row of a side, by their names without that side's word."""
-    bundle, found = bundle_of(reading), {}
+    bundle = bundle_of(reading)
+    found = {}
     for field in reading.unused if reading.is_open(f"{side}_cams") else ():
         name = bundle.names[field]
         word = _SIDE_IN_NAME.search(name)

@@ -11,17 +11,21 @@ from fastmetrics.core.extras import require
 from fastmetrics.core.results import ratio
 from fastmetrics.plots.figures import label_text, new_figure
 
-MAX_NAMED_CLASSES, MAX_ANNOTATED_CLASSES, MAX_CELLS = 60, 20, 512
+MAX_NAMED_CLASSES = 60
+MAX_ANNOTATED_CLASSES = 20
+MAX_CELLS = 512
 VOID_COLOUR = "#000000"
 
 
 def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | None = None) -> Any:
     """Each row as shares of its target class. Past 512 classes, neighbours are pooled."""
-    matrix, classes = result.matrix, len(result.matrix)
+    matrix = result.matrix
+    classes = len(result.matrix)
     if classes > MAX_CELLS:
         firsts = np.linspace(0, classes, MAX_CELLS, endpoint=False).astype(int)
         matrix = np.add.reduceat(np.add.reduceat(matrix, firsts, axis=1), firsts, axis=0)
-    shares, side = ratio(matrix, matrix.sum(axis=1, keepdims=True)), float(np.clip(3 + 0.35 * classes, 5, 12))
+    shares = ratio(matrix, matrix.sum(axis=1, keepdims=True))
+    side = float(np.clip(3 + 0.35 * classes, 5, 12))
     figure, (axes,) = new_figure(side + 1, side)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, extent=(-0.5, classes - 0.5, classes - 0.5, -0.5))
     axes.set(

@@ -9,7 +9,8 @@ from fastmetrics.core.arrays import Floats
 from fastmetrics.plots.figures import label_text, new_figure
 from fastmetrics.roc import RocResult
 
-MAX_CURVES, MAX_CURVE_POINTS = 10, 4000
+MAX_CURVES = 10
+MAX_CURVE_POINTS = 4000
 
 
 def roc_and_precision_recall(result: RocResult, class_names: Sequence[str] | None = None) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,8 @@ class Pairs:
     def refuse(self) -> NoReturn:
         """Raise the error for a batch in which a backend has found a fault."""
         for pixels, index in pieces(self.target.shape, 2**22 // self.scores_a_pixel):
-            target, pred = to_host(self.target[index]).ravel(), to_host(self.classes_last[index])
+            target = to_host(self.target[index]).ravel()
+            pred = to_host(self.classes_last[index])
             pred = pred.reshape(len(target), -1)
             for wrong, values, message in self.faults(target, pred):
                 if wrong.any():
@@ -112,16 +113,24 @@ def _whole(labels: NDArray[Any]) -> NDArray[np.bool_]:
     )
 
 
-def pieces(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, tuple[Any, ...]]]:
-    """Cut an array into consecutive pieces of at most `most` elements: each one's flat range, and its index."""
-    most, axis = max(most, 1), 0
+class Piece(NamedTuple):
+    pixels: slice
+    """Its range in the flat array."""
+    key: tuple[Any, ...]
+    """What takes it from the array."""
+
+
+def pieces(shape: tuple[int, ...], most: int) -> Iterator[Piece]:
+    """Cut an array into consecutive pieces of at most `most` elements."""
+    most = max(most, 1)
+    axis = 0
     while math.prod(shape[axis + 1 :]) > most:
         axis += 1
     inner = math.prod(shape[axis + 1 :])
     for number, outer in enumerate(np.ndindex(shape[:axis]) if axis else [()]):
         for span in spans(shape[axis] if inner else 0, most // max(inner, 1)):
             first = number * shape[axis]
-            yield slice((first + span.start) * inner, (first + span.stop) * inner), (*outer, span)
+            yield Piece(slice((first + span.start) * inner, (first + span.stop) * inner), (*outer, span))
 
 
 class Binning(Protocol):

@@ -87,7 +87,8 @@ class ItemLists(NamedTuple):
 
 def row_blocks(lengths: Ints, most_entries: int) -> Iterator[slice]:
     """Runs of consecutive rows with at most `most_entries` entries between them, or else a single row."""
-    ends, first = np.cumsum(lengths), 0
+    ends = np.cumsum(lengths)
+    first = 0
     while first < len(lengths):
         allowed = ends[first] - lengths[first] + min(most_entries, ends[-1])
         stop = max(first + 1, int(np.searchsorted(ends, allowed, side="right")))

@@ -130,7 +130,8 @@ def from_lists(
     sources, execution = Sources.of(keywords)
     check_execution(execution)
     ranked, ranks = listed.read_ranked(ranked_items, test.shape[-1] if sparse_input.is_sparse(test) else None)
-    users, least_items = len(ranked.lengths), int(ranked.items.max(initial=0)) + 1
+    users = len(ranked.lengths)
+    least_items = int(ranked.items.max(initial=0)) + 1
     (test,) = sources.read({"test": test}, users, None, options)
     counted = interactions.read_test(test, users, None, least_items).counting(options)
     return summarise(score_users(hits_in_lists(ranked, ranks, counted.lists), counted, options), options)

@@ -102,7 +102,8 @@ def score_users(
         kept = is_relevant[hits.entries.items]
         hits = Hits(hits.entries.where(kept), hits.ranks[kept])
 
-    owners, ranks = hits.entries.owners(), hits.ranks
+    owners = hits.entries.owners()
+    ranks = hits.ranks
     nth_hit = hits.entries.places() + 1
     means = np.empty((len(MEANS), len(options.k), users))
     counts = np.empty((len(options.k), users), np.int64)
@@ -157,9 +158,12 @@ def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = 
 
 def _ndcg(hits: Hits, test: Judgements, options: Options) -> list[Floats]:
     """For each k, each user's value; 0 without any gain."""
-    users, gains = len(test.judged), options.gains(test.grades)
-    owners, earned = hits.entries.owners(), gains[hits.entries.items] / np.log2(hits.ranks + 1.0)
-    test_owners, ideal_ranks = test.lists.owners(), test.lists.places() + 1
+    users = len(test.judged)
+    gains = options.gains(test.grades)
+    owners = hits.entries.owners()
+    earned = gains[hits.entries.items] / np.log2(hits.ranks + 1.0)
+    test_owners = test.lists.owners()
+    ideal_ranks = test.lists.places() + 1
     best_first = gains if options.gain == "binary" else gains[np.lexsort((-gains, test_owners))]
     ideal = best_first / np.log2(ideal_ranks + 1.0)
     values = []

@@ -143,7 +143,8 @@ def find(lists: ItemLists, wanted: ItemLists) -> Ints:
     """For each wanted entry, where the same row of the sorted `lists` has its item, or -1."""
     if not len(lists.items) or not len(wanted.items):
         return np.full(len(wanted.items), -1)
-    owners, items = np.concatenate([lists.owners(), wanted.owners()]), np.concatenate([lists.items, wanted.items])
+    owners = np.concatenate([lists.owners(), wanted.owners()])
+    items = np.concatenate([lists.items, wanted.items])
     keys, sought = np.split(pair_keys(owners, items), [len(lists.items)])
     places = np.searchsorted(keys[:-1], sought)
     return np.where(keys[places] == sought, places, -1)

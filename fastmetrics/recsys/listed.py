@@ -76,7 +76,8 @@ def pair_keys(owners: Ints, items: Ints) -> Ints:
     """One integer for each (owner, item) pair, in the pairs' order."""
     span = int(items.max(initial=0)) + 1
     if span * (int(owners.max(initial=0)) + 1) >= 2**63:
-        span, items = len(items), np.unique(items, return_inverse=True)[1]
+        span = len(items)
+        items = np.unique(items, return_inverse=True)[1]
     return owners * span + items
 
 

@@ -39,9 +39,11 @@ def score_all(backend: Backend, run: Run, scores: Scores, items: int, given: Int
         part = given.split(rows)
         tested = part.test.lists.lengths > 0
         if isinstance(block, Embeddings) and not tested.all():
-            block, wanted = block.take_rows(np.flatnonzero(tested)), part.pick_rows(np.flatnonzero(tested))
+            block = block.take_rows(np.flatnonzero(tested))
+            wanted = part.pick_rows(np.flatnonzero(tested))
         else:  # every row of a matrix is checked for NaN
-            wanted, tested = part, np.ones(len(tested), bool)
+            wanted = part
+            tested = np.ones(len(tested), bool)
         if by_lists:
             ranked = _by_top_k(backend, share, block, items, wanted, options)
         else:
@@ -49,7 +51,9 @@ def score_all(backend: Backend, run: Run, scores: Scores, items: int, given: Int
         lengths = np.zeros(len(tested), np.int64)
         tied = np.zeros(len(tested), bool)
         auc = np.full(len(tested), np.nan)
-        lengths[tested], tied[tested], auc[tested] = ranked.hits.entries.lengths, ranked.tied, ranked.auc
+        lengths[tested] = ranked.hits.entries.lengths
+        tied[tested] = ranked.tied
+        auc[tested] = ranked.auc
         hits = Hits(ItemLists.of_lengths(lengths, ranked.hits.entries.items), ranked.hits.ranks)
         parts.append(score_users(hits, part.test, options, tied, auc))
     return PerUser.joined(parts, options)
@@ -76,15 +80,19 @@ def _by_top_k(backend: Backend, run: Run, scores: Embeddings, items: int, split:
     width = min(options.k[-1] + 1, items)  # the item past k shows whether the last place is tied
     best, values = backend.top_k(scores, width, split.train, run)
     users = len(best)
-    ranked, ranks = ItemLists(np.arange(users + 1) * width, best.ravel()), np.tile(np.arange(1, width + 1), users)
+    ranked = ItemLists(np.arange(users + 1) * width, best.ravel())
+    ranks = np.tile(np.arange(1, width + 1), users)
     if not (filled := best.ravel() >= 0).all():
-        ranked, ranks = ranked.where(filled), ranks[filled]
+        ranked = ranked.where(filled)
+        ranks = ranks[filled]
     tied = ties.tied_in_top(backend, run.part(0), scores, split, best, values, options)
     return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), tied)
 
 
 def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> _Ranked:
-    test, grades, skipped = split.test.lists, split.test.grades, split.test_and_train()
+    test = split.test.lists
+    grades = split.test.grades
+    skipped = split.test_and_train()
     pivots = test
     if options.ties != "index" and options.gain != "binary":  # tied test items then come by grade, not by item
         by_grade = np.unique(grades * (-1 if options.ties == "optimistic" else 1), return_inverse=True)[1]
@@ -95,7 +103,8 @@ def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: 
         ItemLists(test.starts, ahead.order), ranking.competitors_before(ahead, options.ties) + test.places() + 1
     )
 
-    owners, grades = test.owners(), grades[ahead.order]
+    owners = test.owners()
+    grades = grades[ahead.order]
     groups = Groups.of(owners, test_scores[ahead.order])
     before = ahead.better + groups.first - test.starts[owners]
     tied = ties.tied_users(len(test.lengths), owners, before, ahead.tied + groups.sizes, grades, options)

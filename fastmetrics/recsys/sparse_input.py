@@ -64,7 +64,8 @@ def _check_structure(matrix: Any, name: str) -> None:
         if not (height and width) or rows % height or columns % width:
             raise ValueError(f"{name} is a damaged sparse array: its blocks do not divide its shape")
         lines, limit = (columns, rows) if matrix.format == "csc" else (rows // height, columns // width)
-        starts, stored = matrix.indptr, min(len(matrix.indices), len(matrix.data))
+        starts = matrix.indptr
+        stored = min(len(matrix.indices), len(matrix.data))
         if len(starts) != lines + 1 or starts[0] or starts[-1] > stored or (starts[1:] < starts[:-1]).any():
             raise ValueError(f"{name} is a damaged sparse array: its indptr falls, or does not fit its entries")
         _check_indices(matrix.indices[: starts[-1]], limit, matrix, name)

@@ -41,7 +41,8 @@ def tied_users(
 ) -> NDArray[np.bool_]:
     """From test items, by user and best first: how many items are strictly better, and as good, itself included."""
     near = np.flatnonzero((before < options.k[-1]) & (equal > 1))
-    owners, grades = owners[near], grades[near]
+    owners = owners[near]
+    grades = grades[near]
     groups = Groups.of(owners, before[near])
     matters = equal[near] > groups.sizes
     if options.gain != "binary":
@@ -63,7 +64,8 @@ def tied_in_top(
     rows = np.flatnonzero(has_equals[:, -1] & ~tied)
     rows = rows[find(split.test.lists.pick_rows(rows), ItemLists.one_each(best[rows, -1])) >= 0]
     if len(rows):
-        scores, split = scores.take_rows(rows), split.pick_rows(rows)
+        scores = scores.take_rows(rows)
+        split = split.pick_rows(rows)
         others = backend.top_k(scores, best.shape[1], split.test_and_train(), run)
         tied[rows] = _among(backend, run, scores, split, *others, options)
     return tied

@@ -67,12 +67,14 @@ class PerQuery(NamedTuple):
     def blank(cls, same_id_counts: Ints, options: Options) -> "PerQuery":
         ap, inp, first_rank = np.full((3, len(same_id_counts)), np.nan)
         tied = np.zeros(len(same_id_counts), bool)
-        return cls(ap, inp, first_rank, same_id_counts, tied, np.zeros(options.max_rank * options.single_gallery_shot))
+        shot_cmc = np.zeros(options.max_rank if options.single_gallery_shot else 0)
+        return cls(ap, inp, first_rank, same_id_counts, tied, shot_cmc)
 
     def record(self, rows: slice, matches: ItemLists, wrong_before: Ints, options: Options) -> None:
         """Score `rows`, given the number of wrong items before each of their matches, best match first."""
         matched = np.flatnonzero(matches.lengths)
-        firsts, counts = matches.starts[matched], matches.lengths[matched]
+        firsts = matches.starts[matched]
+        counts = matches.lengths[matched]
         hits = matches.places() + 1.0
         ranks = hits + wrong_before
         precisions = hits / ranks
@@ -92,7 +94,8 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidRe
             f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
             f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
         )
-    ap, inp = per_query.ap, per_query.inp
+    ap = per_query.ap
+    inp = per_query.inp
     if options.no_match == "zero":
         ap, inp = np.nan_to_num(ap), np.nan_to_num(inp)
     scored = int(np.count_nonzero(~np.isnan(ap)))
@@ -102,7 +105,8 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidRe
         cmc = cumulative_share(per_query.first_rank[matched], options.max_rank, scored)
     settings = options.settings() | {"cameras": matches.has_cameras}
     mean_ap, mean_inp = float(np.nanmean(ap)), float(np.nanmean(inp))
-    skipped, tied = len(ap) - scored, int(per_query.tied.sum())
+    skipped = len(ap) - scored
+    tied = int(per_query.tied.sum())
     return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, skipped, tied)
 
 

@@ -39,7 +39,8 @@ class Matches:
             raise ValueError("query_cams and gallery_cams go together; give both, or neither")
 
         def both(kind: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> dict[str, Identifiers]:
-            query, gallery = f"query_{kind}", f"gallery_{kind}"
+            query = f"query_{kind}"
+            gallery = f"gallery_{kind}"
             return {
                 query: identifiers(of_queries, query, shape[0], "queries"),
                 gallery: identifiers(of_gallery, gallery, shape[1], "gallery items"),
@@ -63,7 +64,8 @@ class Matches:
         cls, distinct: Identifiers, ids: list[Ints], cams: list[Ints] | None, options: Options, given: bool
     ) -> "Matches":
         identities = ItemLists.grouping(ids[1], len(distinct))
-        junk, junk_id = None, options.junk_id
+        junk = None
+        junk_id = options.junk_id
         code = None if junk_id is None else position_of(junk_id, "the junk option", distinct, options.compare_ids)
         if code is not None:
             junk = np.flatnonzero(ids[1] == code)

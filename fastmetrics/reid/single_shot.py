@@ -20,14 +20,16 @@ def single_shot_cmc(
     backend: Backend, run: Run, scores: Scores, targets: ItemLists, rows: slice, matches: Matches, options: Options
 ) -> Floats:
     """The sum of the CMC curves of the queries `rows`, which are all the rows of `scores` and `targets`."""
-    identities, own = matches.identities, matches.query_identities[rows]
+    identities = matches.identities
+    own = matches.query_identities[rows]
     present = np.flatnonzero(identities.lengths)
     depth = max(1, min(options.max_rank, len(present)))
     total = np.zeros(depth)
     for part in row_blocks(targets.lengths, run.host_memory // (32 * depth)):
         block, lists = scores.take_rows(part), targets.take_rows(part)
         target_scores = backend.score_items(block, lists, run.part(0))
-        owners, nothing = lists.owners(), ItemLists.empty(block.shape[0])
+        owners = lists.owners()
+        nothing = ItemLists.empty(block.shape[0])
         beaten_by = np.zeros((len(owners), depth))  # the chance of exactly this many identities so far
         beaten_by[:, 0] = 1
         step = run.part(block.shape[0] / scores.shape[0] / max(len(present), 1))
@@ -37,7 +39,8 @@ def single_shot_cmc(
             ahead = backend.count_ahead(block.take_items(images), pivots, target_scores, nothing, None, step)
             before = ranking.competitors_before(ahead, options.ties)
             touched = np.flatnonzero((before > 0) & (own[part][owners] != identity))
-            chance, entries = (before[touched] / len(images))[:, None], ahead.order[touched]
+            chance = (before[touched] / len(images))[:, None]
+            entries = ahead.order[touched]
             so_far = beaten_by[entries]
             moved = so_far * chance
             so_far -= moved

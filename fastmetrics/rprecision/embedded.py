@@ -61,7 +61,8 @@ class Embedded:
         **execution: Unpack[Execution],
     ) -> RPrecisionResult:
         """As `from_embeddings`, or `from_candidates` if those are given, with the result's ``expected`` filled in."""
-        options, pool = Options(candidates, r, folds, ties, replace, seed), self.pool()
+        options = Options(candidates, r, folds, ties, replace, seed)
+        pool = self.pool()
         if self.candidates is None:
             result = scoring.evaluate(self.images, self.texts, pool, options, execution)
             if options.candidates is None:  # nothing was drawn, so the score is its own expectation
@@ -80,7 +81,9 @@ class Embedded:
         return scoring.draw_from(self.pool(), Options(candidates, 1, 1, "share", replace, seed), {})
 
     def pool(self) -> Pool:
-        images, texts, true_text = _rows(self.images, "images"), _rows(self.texts, "texts"), self.true_text
+        images = _rows(self.images, "images")
+        texts = _rows(self.texts, "texts")
+        true_text = self.true_text
         if self.candidates is not None:
             true_text = arrays.integers(self.candidates, "candidates", axes="images x candidates")[:, :1].ravel()
         if self.image_groups is None and self.group_captions is None:

@@ -48,7 +48,8 @@ class Options:
         if self.seed is not None:
             self.seed = checks.integer(self.seed, "seed", least=0, most=2**64 - 1)
         self.r = checks.integer(self.r, "r", least=1, most=checks.MAX_K)
-        self.folds, self.replace = checks.integer(self.folds, "folds", least=1), bool(self.replace)
+        self.folds = checks.integer(self.folds, "folds", least=1)
+        self.replace = bool(self.replace)
         checks.choice(self.ties, "ties", CaptionTies)
 
     def require(self, images: int) -> None:
@@ -72,12 +73,18 @@ def expected_credit(better: Ints, tied: Ints, eligible: Ints, options: Options) 
     to E[min(X, r)], where X counts the captions from those y places in a draw of m + 1: each of the m + 1 is as likely
     as another to be the true one.
     """
-    if options.candidates is None or options.r >= options.candidates:
-        return credit(better, tied, options) if options.candidates is None else np.ones(len(better))
+    if options.candidates is None:
+        return credit(better, tied, options)
+    if options.r >= options.candidates:
+        return np.ones(len(better))
     better, tied = _with_ties_decided(better, tied, options.ties)
-    draws, itself, has_ties = options.candidates - 1, int(not options.replace), tied > 0
+    draws = options.candidates - 1
+    itself = int(not options.replace)
+    has_ties = tied > 0
     hits = _chances(better, eligible, draws, options).sum(axis=0)
-    first, places, total = better[has_ties], tied[has_ties] + itself, eligible[has_ties] + itself
+    first = better[has_ties]
+    places = tied[has_ties] + itself
+    total = eligible[has_ties] + itself
     gained = _chances(first, total, draws + 1, options) - _chances(first + places, total, draws + 1, options)
     hits[has_ties] = np.arange(options.r, 0, -1) @ gained * total / (places * (draws + 1))
     return np.clip(hits, 0, 1)
@@ -93,7 +100,7 @@ def summarise(hits: Floats, tied: Ints, options: Options) -> RPrecisionResult:
 def _with_ties_decided(better: Ints, tied: Ints, ties: CaptionTies) -> tuple[Ints, Ints]:
     if ties == "share":
         return better, tied
-    return better + tied * (ties == "pessimistic"), np.zeros_like(tied)
+    return better + tied if ties == "pessimistic" else better, np.zeros_like(tied)
 
 
 def _chances(marked: Ints, total: Ints, draws: int, options: Options) -> Floats:

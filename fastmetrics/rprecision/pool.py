@@ -38,7 +38,8 @@ class Pool:
     def of_memberships(cls, captions: int, true_text: ArrayLike, image_groups: ArrayLike, members: ArrayLike) -> "Pool":
         """For captions that several groups share: `members` is n x 2, a group's number and one of its captions."""
         true = caption_indices(true_text, "true_text", captions)
-        groups, pairs = arrays.integers(image_groups, "image_groups"), arrays.integers(members, "group_captions")
+        groups = arrays.integers(image_groups, "image_groups")
+        pairs = arrays.integers(members, "group_captions")
         if true.ndim != 1 or groups.shape != true.shape or pairs.shape[1:] != (2,):
             raise ValueError("true_text and image_groups must have one value an image, and group_captions two columns")
         distinct, codes = np.unique(np.concatenate([groups, pairs[:, 0]]), return_inverse=True)

@@ -76,6 +76,7 @@ def test_features_equal_pytorch_fids(monkeypatch, weights, folder):
     assert_features_equal(weights, paths, their_features(monkeypatch, torch.load(weights), paths))
 
 
+@pytest.mark.large
 def test_features_equal_pytorch_fids_on_photos_with_trained_weights(monkeypatch, data):
     import huggingface_hub
     import safetensors.torch

@@ -80,19 +80,24 @@ def _draw_rows(
     count = out.shape[1]
     for row in range(len(out)):
         first, stop = excluded.starts[groups[row]], excluded.starts[groups[row] + 1]
-        eligible, state = len(taken) - (stop - first), _mix(_mix(seed) + np.uint64(indices[row]) * GAMMA)
+        eligible = len(taken) - (stop - first)
+        state = _mix(_mix(seed) + np.uint64(indices[row]) * GAMMA)
         for place in range(count):
             state += GAMMA
             choices = eligible if replace else eligible - count + place + 1
             choice = np.int64(np.int64(_mix(state) >> np.uint64(11)) * 2.0**-53 * choices)
             if taken[np.uint64(choice)] and not replace:
                 choice = choices - 1
-            taken[np.uint64(choice)], out[row, place] = 1, choice
+            taken[np.uint64(choice)] = 1
+            out[row, place] = choice
         for place in range(count):
-            choice, passed, length = out[row, place], 0, stop - first + 1
+            choice = out[row, place]
+            passed = 0
+            length = stop - first + 1
             while length > 1:
                 half = length >> 1
                 probe = passed + half - 1
                 passed = choose(excluded.items[np.uint64(first + probe)] - probe <= choice, probe + 1, passed)
                 length -= half
-            taken[np.uint64(choice)], out[row, place] = 0, choice + passed
+            taken[np.uint64(choice)] = 0
+            out[row, place] = choice + passed

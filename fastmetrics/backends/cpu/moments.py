@@ -23,12 +23,15 @@ def add_samples(sums: Sums | None, samples: Array, run: Run) -> Sums:
 
     width = samples.shape[1]
     sums = sums or Sums(0, np.array(samples[0], np.float64), np.zeros(width), np.zeros((width, width)))
-    count, offset, scatter = sums.samples, sums.offset, to_host(sums.scatter)
+    count = sums.samples
+    offset = sums.offset
+    scatter = to_host(sums.scatter)
     tile_rows = max(1, min(len(samples), min(TILE_ELEMENTS, run.host_memory // 16) // width))
     centred = np.empty((tile_rows, width))
     with blas_threads(run.threads):
         for rows in spans(len(samples), tile_rows):
-            tile, total = tiles.readable(samples[rows], tiles.float_type(samples)), np.empty(width)
+            tile = tiles.readable(samples[rows], tiles.float_type(samples))
+            total = np.empty(width)
             _centre(tile, sums.origin, offset, centred, total)
             if count < len(tile):  # the mean so far is too poor a guess
                 gap = total / (count + len(tile))

@@ -29,11 +29,11 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     inner = replace(run, threads=1 if by_column or samples < CHUNK else run.threads).part(0)
 
     def work(group: slice) -> None:
-        block = np.asarray(scores[:, group]).T.copy() if group.stop - group.start > 1 else scores[:, group].transpose()
-        for number, column in enumerate(block[place] for place in range(len(block))):
-            number += group.start
+        is_one = group.stop - group.start == 1
+        block = scores[:, group].transpose() if is_one else np.asarray(scores[:, group]).T.copy()
+        for place, number in enumerate(range(group.start, group.stop)):
             labels, positive = (target[:, number], 1) if target.ndim == 2 else (target, number)
-            found[number] = _separate_column(column, labels, positive, inner)
+            found[number] = _separate_column(block[place], labels, positive, inner)
 
     width = min(COLUMNS_AT_ONCE, run.thread_memory // (8 * samples + 1), -(-columns // run.threads)) if by_column else 1
     run_tasks(work, list(spans(columns, width)), run if by_column else replace(run, threads=1))
@@ -41,23 +41,21 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
 
 
 def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:
-    chunks, is_positive = list(spans(len(scores), CHUNK)), np.empty(len(scores), bool)
-    counts, split = np.zeros(len(chunks) + 1, np.int64), np.empty(len(scores), tiles.exact_type(scores))
+    chunks = list(spans(len(scores), CHUNK))
+    is_positive = np.empty(len(scores), bool)
+    counts = np.zeros(len(chunks) + 1, np.int64)
+    split = np.empty(len(scores), tiles.exact_type(scores))
 
     def mark(number: int) -> None:
-        counts[number + 1] = np.count_nonzero(
-            np.equal(labels[chunks[number]], positive, out=is_positive[chunks[number]])
-        )
+        chunk = chunks[number]
+        np.equal(labels[chunk], positive, out=is_positive[chunk])
+        counts[number + 1] = np.count_nonzero(is_positive[chunk])
 
     def deal(number: int) -> None:
-        chunk, before = chunks[number], counts[number]
-        _deal(
-            tiles.readable(scores[chunk], split.dtype),
-            is_positive[chunk],
-            before,
-            counts[-1] + chunk.start - before,
-            split,
-        )
+        chunk = chunks[number]
+        next_positive = counts[number]
+        next_negative = counts[-1] + chunk.start - next_positive
+        _deal(tiles.readable(scores[chunk], split.dtype), is_positive[chunk], next_positive, next_negative, split)
 
     run_tasks(mark, range(len(chunks)), run)
     np.cumsum(counts, out=counts)
@@ -65,7 +63,8 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     positives, negatives = np.split(split, [counts[-1]])
     parts = _parts(positives, len(split), run) + _parts(negatives, len(split), run)
     run_tasks(lambda part: part.sort(), parts, run)
-    walks, sums = list(spans(len(positives), CHUNK)), {}
+    walks = list(spans(len(positives), CHUNK))
+    sums = {}
 
     def walk(span: slice) -> None:
         first = positives[span.start]
@@ -91,7 +90,8 @@ def _deal(scores: Array, is_positive: Array, next_positive: int, next_negative: 
     for at in range(len(scores)):
         positive = is_positive[at]
         out[np.uint64(choose(positive, next_positive, next_negative))] = scores[at]
-        next_positive, next_negative = next_positive + positive, next_negative + 1 - positive
+        next_positive = next_positive + positive
+        next_negative = next_negative + 1 - positive
 
 
 @helper
@@ -116,13 +116,17 @@ def _walk(
 
     Both sides rise, so the negatives below one positive are below all later ones.
     """
-    ordered, tied, precisions, not_above = 0, 0, 0.0, below
+    ordered = 0
+    tied = 0
+    precisions = 0.0
+    not_above = below
     for at in range(first, stop):
         score = positives[np.uint64(at)]
         first_equal = choose(score != positives[np.uint64(first_equal)], at, first_equal)
         below = _pass(negatives, below, score, False)
         not_above = _pass(negatives, not_above, score, True)
         true = len(positives) - first_equal
-        ordered, tied = ordered + below, tied + not_above - below
+        ordered = ordered + below
+        tied = tied + not_above - below
         precisions += true / (true + len(negatives) - below)
     return ordered, tied, precisions

@@ -29,7 +29,9 @@ def _terms(a: Any, b: Any, distance: bool) -> Any:
 def true_sum(a: Array, a_row: int, b: Array, b_row: int, distance: bool) -> float:
     """The dot product of two `stored` rows, or their squared distance: the one summation that defines a score."""
     width = a.shape[1]
-    whole, a_at, b_at = width & -SUMS, a_row * width, b_row * width
+    whole = width & -SUMS
+    a_at = a_row * width
+    b_at = b_row * width
     sums = splat(0.0, SUMS)
     for column in range(0, whole, SUMS):
         sums += _terms(load(a, a_at + column, SUMS), load(b, b_at + column, SUMS), distance)
@@ -81,9 +83,11 @@ def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
         out[lists.entries(rows)] = PairScorer(scores.take_rows(rows), run)(block.owners(), block.items)
 
     if isinstance(scores, Matrix):  # an entry costs a cache miss, as a short row does
-        costs, most = 32 * lists.lengths, tiles.MIN_THREAD_ELEMENTS
+        costs = 32 * lists.lengths
+        most = tiles.MIN_THREAD_ELEMENTS
     else:  # a query costs too, since it is widened
-        costs, most = max(scores.queries.shape[1], 32) * (lists.lengths + 4), 4 * tiles.MIN_THREAD_ELEMENTS
+        costs = max(scores.queries.shape[1], 32) * (lists.lengths + 4)
+        most = 4 * tiles.MIN_THREAD_ELEMENTS
     run_tasks(work, list(row_blocks(costs, min(most, run.thread_memory // 8))), run)
     return out
 

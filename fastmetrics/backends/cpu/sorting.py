@@ -41,7 +41,9 @@ def sort_entries(scores: TrueScores, items: Ints, first: int, stop: int, out: So
     Dealing them into equal-width buckets leaves each near its place. A Shell sort, whose last pass is a full
     insertion sort, then makes the order right however unevenly they fell.
     """
-    best, worst, buckets = -np.inf, np.inf, 2 * (stop - first)
+    best = -np.inf
+    worst = np.inf
+    buckets = 2 * (stop - first)
     for entry in range(first, stop):
         score = np.float64(scores[np.uint64(entry)])
         if abs(score) < np.inf:
@@ -51,10 +53,13 @@ def sort_entries(scores: TrueScores, items: Ints, first: int, stop: int, out: So
         counts[bucket] = 0
     for entry in range(first, stop):
         counts[_bucket(scores[np.uint64(entry)], best, scale, buckets - 1)] += 1
-    place, fullest = first, 0
+    place = first
+    fullest = 0
     for bucket in range(buckets):
         size = counts[bucket]
-        counts[bucket], place, fullest = place, place + size, max(fullest, size)
+        counts[bucket] = place
+        place = place + size
+        fullest = max(fullest, size)
     for entry in range(first, stop):
         score = scores[np.uint64(entry)]
         bucket = _bucket(score, best, scale, buckets - 1)
@@ -67,14 +72,19 @@ def sort_entries(scores: TrueScores, items: Ints, first: int, stop: int, out: So
         gap = 3 * gap + 1
     while gap:
         for start in range(first + gap, stop):
-            score, entry, place = out.scores[np.uint64(start)], out.order[np.uint64(start)], start
+            score = out.scores[np.uint64(start)]
+            entry = out.order[np.uint64(start)]
+            place = start
             while place - gap >= first:
-                other_score, other = out.scores[np.uint64(place - gap)], out.order[np.uint64(place - gap)]
+                other_score = out.scores[np.uint64(place - gap)]
+                other = out.order[np.uint64(place - gap)]
                 if not other_score <= score or (other_score == score and (items[other], other) < (items[entry], entry)):
                     break
-                out.scores[np.uint64(place)], out.order[np.uint64(place)] = other_score, other
+                out.scores[np.uint64(place)] = other_score
+                out.order[np.uint64(place)] = other
                 place -= gap
-            out.scores[np.uint64(place)], out.order[np.uint64(place)] = score, entry
+            out.scores[np.uint64(place)] = score
+            out.order[np.uint64(place)] = entry
         gap //= 3
     for place in range(first, stop):
         out.items[np.uint64(place)] = items[np.uint64(out.order[np.uint64(place)])]
@@ -88,7 +98,8 @@ def _sort_rows(starts: Ints, scores: TrueScores, items: Ints, out: Sorted, count
 
 def sort_lists(lists: ItemLists, scores: TrueScores, run: Run) -> Sorted:
     """Each row's entries best first, in the layout of `lists`."""
-    out, lengths = Sorted.empty(len(scores), scores.dtype), lists.lengths
+    out = Sorted.empty(len(scores), scores.dtype)
+    lengths = lists.lengths
 
     def work(rows: slice) -> None:
         counts = np.empty(2 * lengths[rows].max(), np.int64)

@@ -17,13 +17,19 @@ class CudaBackend:
     ON_HOST = False
 
     def __init__(self, device: Device) -> None:
-        self.device, self.session = device, device.session
-        self.norms, self.score_items = partial(scores.norms, device), partial(scores.score_items, device)
-        self.count_ahead, self.top_k = partial(ranks.count_ahead, device), partial(top_k.top_k, device)
-        self.draw, self.count_candidates = candidates.draw, partial(candidates.count_candidates, device)
-        self.count_pairs, self.separate = partial(binning.count_pairs, device), partial(ordering.separate, device)
-        self.add_samples, self.cholesky = partial(moments.add_samples, device), partial(moments.cholesky, device)
+        self.device = device
+        self.session = device.session
+        self.norms = partial(scores.norms, device)
         self.prepare = partial(centring.prepare, device)
+        self.score_items = partial(scores.score_items, device)
+        self.count_ahead = partial(ranks.count_ahead, device)
+        self.top_k = partial(top_k.top_k, device)
+        self.draw = candidates.draw
+        self.count_candidates = partial(candidates.count_candidates, device)
+        self.count_pairs = partial(binning.count_pairs, device)
+        self.separate = partial(ordering.separate, device)
+        self.add_samples = partial(moments.add_samples, device)
+        self.cholesky = partial(moments.cholesky, device)
         self.root_trace = partial(moments.root_trace, device)
 
 

@@ -18,10 +18,11 @@ MAX_SHARED_CLASSES = 104
 def count_pairs(
     device: Device, pairs: Pairs, matrix: Array | None, per_image: bool, run: Run
 ) -> tuple[Array, Ints | None]:
-    xp, shape = device.xp, (pairs.classes, pairs.classes)
+    xp = device.xp
+    shape = (pairs.classes, pairs.classes)
     if matrix is None or not device.holds(matrix):
         matrix = device.keep(xp.zeros(shape, np.int64) if matrix is None else device.upload(matrix))
-    margins = xp.zeros((pairs.target.shape[0] * per_image, 3, pairs.classes), np.int64)
+    margins = xp.zeros((pairs.target.shape[0] if per_image else 0, 3, pairs.classes), np.int64)
     if pairs.classes <= MAX_SHARED_CLASSES:
         batch = xp.zeros(shape, np.int64)
         _count(device, pairs, SHARED, batch, margins, run)
@@ -35,7 +36,8 @@ def count_pairs(
 def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, run: Run) -> None:
     if not pairs.target.size:
         return
-    fault, ignored = device.xp.zeros(1, np.int64), pairs.ignore_index
+    fault = device.xp.zeros(1, np.int64)
+    ignored = pairs.ignore_index
     bins = {
         "classes": pairs.classes,
         "ignores": pairs.ignores_a_label,
@@ -46,7 +48,8 @@ def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margin
         "margins": margins.view(np.uint64),
         "fault": fault,
     }
-    shared_bytes, width = 4 * pairs.classes**2 * (destination == SHARED), pairs.scores_a_pixel
+    shared_bytes = 4 * pairs.classes**2 if destination == SHARED else 0
+    width = pairs.scores_a_pixel
     label_type = _label_type(pairs.target, *([] if pairs.has_scores else [pairs.pred]))
     in_place = pairs.has_scores and device.in_place(pairs.pred)
     pixel_bytes = 0 if _is_ready(device, pairs.target, label_type) else 24
@@ -67,7 +70,7 @@ def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margin
             is_planar = in_place and pairs.class_axis is not None
             piece |= {
                 "scores": device.stored(pairs.pred if in_place else pairs.classes_last[index], exactly=True),
-                "first_score": pixels.start * in_place,
+                "first_score": pixels.start if in_place else 0,
                 "width": width,
                 "plane": math.prod(pairs.pred.shape[(pairs.class_axis or 0) + 1 :]) if is_planar else 1,
                 "is_argmax": pairs.class_axis is not None,

@@ -18,14 +18,17 @@ def draw(draw: Draw, run: Run) -> Ints:
 
 
 def count_candidates(device: Device, scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-    counts, memory = np.empty((len(true), 2), np.int64), device.memory(run) // 2
-    width, listed = scores.items.shape[1], wrong.shape[1] + 1
+    counts = np.empty((len(true), 2), np.int64)
+    memory = device.memory(run) // 2
+    width = scores.items.shape[1]
+    listed = wrong.shape[1] + 1
     item_bytes = 16 + (0 if device.in_place(scores.items) else 16 * width)
     whole = None
     if len(scores.items) * item_bytes <= memory:
         whole = device.stored(scores.items), item_terms(device, scores, slice(None))
     for rows in spans(len(true), memory // (24 * width + 32 + listed * (8 if whole else 24 + 16 * width))):
-        block, chosen = scores.take_rows(rows), np.column_stack([true[rows], wrong[rows]]).ravel()
+        block = scores.take_rows(rows)
+        chosen = np.column_stack([true[rows], wrong[rows]]).ravel()
         items, terms = whole or (device.stored(scores.items[chosen]), item_terms(device, scores, chosen))
         out = device.xp.empty((block.shape[0], 2), np.int64)
         device.launch(

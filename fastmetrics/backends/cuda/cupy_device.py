@@ -25,7 +25,8 @@ def open_device(main_input: Any) -> Device:
             f"The cuda backend found no usable GPU ({error}). It needs an NVIDIA driver, and the 'cuda12' or 'cuda13' "
             "extra to match it"
         ) from error
-    gemm, errstate = require("cupy.cublas", "cuda12", "cuBLAS").gemm, require("cupyx", "cuda12", "cuSOLVER").errstate
+    gemm = require("cupy.cublas", "cuda12", "cuBLAS").gemm
+    errstate = require("cupyx", "cuda12", "cuSOLVER").errstate
     callers_allocator = cupy.cuda.get_allocator()
 
     @contextmanager

@@ -12,7 +12,8 @@ from fastmetrics.backends.cuda.signatures import Signature, signatures
 from fastmetrics.core.arrays import Array, BFloat16, Ints, to_host
 from fastmetrics.primitives.run import Run
 
-BLOCK, WARP = 128, 32
+BLOCK = 128
+WARP = 32
 DEFAULT_MEMORY = 2**30
 MAX_TILE_ELEMENTS = 2**30
 

@@ -13,7 +13,8 @@ FAR_FROM_SINGULAR = 1000
 
 def add_samples(device: Device, sums: Sums | None, samples: Array, run: Run) -> Sums:
     """Centre each tile on its own mean, and add the outer product of that mean's gap from the mean so far."""
-    xp, width = device.xp, samples.shape[1]
+    xp = device.xp
+    width = samples.shape[1]
     if sums is None:
         sums = Sums(
             0,
@@ -22,17 +23,21 @@ def add_samples(device: Device, sums: Sums | None, samples: Array, run: Run) -> 
             device.keep(xp.zeros((width, width), np.float64)),
         )
     scatter = sums.scatter if device.holds(sums.scatter) else device.keep(device.upload(sums.scatter))
-    count, origin, offset = sums.samples, device.upload(sums.origin), device.upload(sums.offset)
+    count = sums.samples
+    origin = device.upload(sums.origin)
+    offset = device.upload(sums.offset)
     for rows in spans(len(samples), device.memory(run) // (32 * width)):
         tile = device.stored(samples[rows])
-        centred, added = xp.empty(tile.shape, np.float64), len(tile)
+        centred = xp.empty(tile.shape, np.float64)
+        added = len(tile)
         arguments = {"samples": tile, "origin": origin, "offset": offset, "count": added, "width": width}
         device.launch("centre", device.blocks_for(tile.size), out=centred, **arguments)
         gap = centred.sum(axis=0) / added
         centred -= gap
         scatter += centred.T @ centred
         scatter += gap[:, None] * (gap * (count * added / (count + added)))
-        offset, count = offset + gap * (added / (count + added)), count + added
+        offset = offset + gap * (added / (count + added))
+        count = count + added
         run.advance(added / len(samples))
     return Sums(count, sums.origin, offset.get(), scatter)
 
@@ -60,8 +65,6 @@ def root_trace(device: Device, a: Factor, b: Factor, tolerance: float, run: Run)
     shorter, longer = sorted((a, b), key=lambda side: len(side.rows))
     product = on_device(shorter) @ on_device(longer).T
     root, error = root_of_eigenvalues(device.xp.linalg.eigvalsh(product @ product.T).get())
-    return (
-        root
-        if error <= tolerance
-        else float(device.xp.linalg.svd(product, full_matrices=False, compute_uv=False).sum())
-    )
+    if error <= tolerance:
+        return root
+    return float(device.xp.linalg.svd(product, full_matrices=False, compute_uv=False).sum())

@@ -10,15 +10,19 @@ from fastmetrics.primitives.run import Run
 
 
 def separate(device: Device, scores: Array, target: Array, run: Run) -> list[Separation]:
-    xp, found = device.xp, []
+    xp = device.xp
+    found = []
     labels = device.upload(target, np.int64) if target.ndim == 1 else None
     for number in range(scores.shape[1]):
         column = device.upload(scores[:, number])
         positive = device.upload(target[:, number], bool) if labels is None else labels == number
         keys = order_keys(device, device.stored(column, exactly=True))
         order = xp.argsort(keys)
-        keys, column, positive = keys[order], column[order], positive[order]
-        positives, negatives = keys[positive], keys[~positive]
+        keys = keys[order]
+        column = column[order]
+        positive = positive[order]
+        positives = keys[positive]
+        negatives = keys[~positive]
         below, tied, precisions = (xp.empty(len(positives), dtype) for dtype in (np.int64, np.int64, np.float64))
         device.launch(
             "place_positives",

@@ -26,7 +26,9 @@ def count_ahead(
     removed: Ints | None,
     run: Run,
 ) -> Ahead:
-    ahead, (count, items), memory = np.zeros((4, len(target_scores)), np.int64), scores.shape, device.memory(run)
+    ahead = np.zeros((4, len(target_scores)), np.int64)
+    count, items = scores.shape
+    memory = device.memory(run)
     if isinstance(scores, Matrix):
         most_rows = min(MAX_TILE_ELEMENTS, memory // (1 if device.in_place(scores.values) else 32)) // max(items, 1)
     else:
@@ -37,7 +39,8 @@ def count_ahead(
     for block in spans(count, most_rows):
         for part in row_blocks((128 * targets.lengths + 8 * skipped.lengths + 16)[block], memory // 4):
             rows = slice(block.start + part.start, block.start + part.stop)
-            entries, step = targets.entries(rows), run.part((rows.stop - rows.start) / count)
+            entries = targets.entries(rows)
+            step = run.part((rows.stop - rows.start) / count)
             own = scores.take_rows(rows), targets.take_rows(rows), target_scores[entries], skipped.take_rows(rows)
             ahead[0, entries], ahead[1:, entries] = _count_block(device, *own, is_removed, step)
             ahead[0, entries] += entries.start
@@ -53,9 +56,12 @@ def _count_block(
     is_removed: Any,
     run: Run,
 ) -> tuple[Ints, Ints]:
-    xp, (rows, items), entries = device.xp, scores.shape, len(target_scores)
+    xp = device.xp
+    rows, items = scores.shape
+    entries = len(target_scores)
     invert = isinstance(scores, Matrix) and scores.lower_is_better
-    keys, target_items = order_keys(device, device.upload(target_scores)), device.upload(targets.items)
+    keys = order_keys(device, device.upload(target_scores))
+    target_items = device.upload(targets.items)
     if isinstance(scores, Matrix) and invert and not scores.has_wide_integers:
         keys = keys - 1  # a negated float has the key -k, and kernels invert entries' keys to -k - 1
     order = device.upload(np.arange(entries))
@@ -84,16 +90,9 @@ def _count_block(
     if isinstance(scores, Matrix):
         first_nan_row = device.upload(np.array([rows], np.int64))
         for span in spans(items, items if rows > 1 else min(MAX_TILE_ELEMENTS, device.memory(run) // 32)):
-            tile, place = device.stored(scores.values[:, span], exactly=True), {"first_item": span.start}
-            count(
-                "count_matrix",
-                span,
-                tile=tile,
-                invert=invert,
-                first_nan_row=first_nan_row,
-                columns=tile.shape[1],
-                **place,
-            )
+            tile = device.stored(scores.values[:, span], exactly=True)
+            place = {"columns": tile.shape[1], "first_item": span.start}
+            count("count_matrix", span, tile=tile, invert=invert, first_nan_row=first_nan_row, **place)
         if (row := int(first_nan_row.get()[0])) < rows:
             raise scores.nan_error(row)
         run.advance(1)

@@ -11,7 +11,8 @@ METRICS = {"dot": 0, "cosine": 1, "euclidean": 2}
 
 
 def norms(device: Device, rows: Array, run: Run) -> Floats:
-    out, width = np.empty(len(rows)), rows.shape[1]
+    out = np.empty(len(rows))
+    width = rows.shape[1]
     for span in spans(len(rows), device.memory(run) // (16 if device.in_place(rows) else 16 * (width + 1))):
         count = span.stop - span.start
         part = device.xp.empty(count, np.float64)
@@ -25,14 +26,20 @@ def score_items(device: Device, scores: Scores, lists: ItemLists, run: Run) -> T
     owners = lists.owners()
     if isinstance(scores, Matrix):
         return scores.true_scores(to_host(scores.values[owners, lists.items]))
-    out, width, memory = np.empty(len(owners)), scores.queries.shape[1], device.memory(run)
+    out = np.empty(len(owners))
+    width = scores.queries.shape[1]
+    memory = device.memory(run)
     pair_bytes = 96 + (0 if device.in_place(scores.items) else 32 * width)
     for rows in spans(scores.shape[0], memory // (48 * (width + 1))):
-        entries, block = lists.entries(rows), scores.take_rows(rows)
-        queries, query_norms = in_float64(device, block.queries), device.upload(block.query_norms)
+        entries = lists.entries(rows)
+        block = scores.take_rows(rows)
+        queries = in_float64(device, block.queries)
+        query_norms = device.upload(block.query_norms)
         for pairs in spans(entries.stop, memory // pair_bytes, entries.start):
-            chosen, count = lists.items[pairs], pairs.stop - pairs.start
-            (items, columns), part = device.gathered(scores.items, chosen), device.xp.empty(count, np.float64)
+            chosen = lists.items[pairs]
+            count = pairs.stop - pairs.start
+            items, columns = device.gathered(scores.items, chosen)
+            part = device.xp.empty(count, np.float64)
             device.launch(
                 "score_pairs",
                 warp_blocks(count),

@@ -51,7 +51,8 @@ class Signature:
         types: dict[str, str] = {}
         bound = []
         for declared, name in self.parameters:
-            value, element = arguments[name], declared.removeprefix("const ").removesuffix("*")
+            value = arguments[name]
+            element = declared.removeprefix("const ").removesuffix("*")
             if not declared.endswith("*"):
                 bound.append(np.float64(value) if element == "double" else np.int64(int(value)))
                 continue

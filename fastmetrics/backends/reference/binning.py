@@ -8,7 +8,8 @@ from fastmetrics.primitives.run import Run
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
-    classes, images = pairs.classes, pairs.target.shape[0]
+    classes = pairs.classes
+    images = pairs.target.shape[0]
     target = np.asarray(pairs.target).ravel()
     pred = np.asarray(pairs.classes_last).reshape(len(target), 1 if pairs.class_axis is None else classes)
     if any(wrong.any() for wrong, _, _ in pairs.faults(target, pred)):
@@ -19,7 +20,8 @@ def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -
         pred = pred.astype(np.float64) > pairs.threshold
     target = target.astype(np.int64)
     counted = np.ones(len(target), bool) if pairs.ignore_index is None else target != pairs.ignore_index
-    target, pred = target[counted], pred.ravel()[counted].astype(np.int64)
+    target = target[counted]
+    pred = pred.ravel()[counted].astype(np.int64)
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
     np.add.at(matrix.reshape(-1), target * classes + pred, 1)
     if not per_image:

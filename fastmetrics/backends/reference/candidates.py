@@ -14,7 +14,8 @@ def draw(draw: Draw, run: Run) -> Ints:
     for row, (index, group) in enumerate(zip(draw.indices.tolist(), draw.groups, strict=True)):
         excluded = draw.excluded.items[draw.excluded.starts[group] : draw.excluded.starts[group + 1]]
         eligible = np.delete(np.arange(draw.items), excluded)
-        state, taken = _mix(_mix(draw.seed) + index * GOLDEN_GAMMA), set()
+        state = _mix(_mix(draw.seed) + index * GOLDEN_GAMMA)
+        taken = set()
         for j in range(1, draw.length + 1):
             choices = len(eligible) if draw.replace else len(eligible) - draw.length + j
             choice = int((_mix(state + j * GOLDEN_GAMMA) >> 11) * 2.0**-53 * choices)

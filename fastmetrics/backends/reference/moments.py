@@ -12,15 +12,19 @@ def add_samples(sums: Sums | None, samples: Array, run: Run) -> Sums:
     width = samples.shape[1]
     sums = sums or Sums(0, samples[0].copy(), np.zeros(width), np.zeros((width, width)))
     moved = samples - sums.origin
-    mean, count = moved.mean(axis=0), sums.samples + len(samples)
-    centred, gap = moved - mean, mean - sums.offset
+    mean = moved.mean(axis=0)
+    count = sums.samples + len(samples)
+    centred = moved - mean
+    gap = mean - sums.offset
     scatter = to_host(sums.scatter) + centred.T @ centred + np.outer(gap, gap) * (sums.samples * len(samples) / count)
     return Sums(count, sums.origin, sums.offset + gap * (len(samples) / count), scatter)
 
 
 def cholesky(correlation: Floats, least_pivot: float, run: Run) -> Factor:
     width = len(correlation)
-    rows, pivots, order = np.zeros((width, width)), correlation.diagonal().copy(), np.arange(width)
+    rows = np.zeros((width, width))
+    pivots = correlation.diagonal().copy()
+    order = np.arange(width)
     for rank in range(width):
         best = rank + int(pivots[order[rank:]].argmax())
         if not pivots[order[best]] > least_pivot:
@@ -28,7 +32,8 @@ def cholesky(correlation: Floats, least_pivot: float, run: Run) -> Factor:
         order[[rank, best]] = order[[best, rank]]
         feature = order[rank]
         rows[rank] = (correlation[feature] - rows[:rank, feature] @ rows[:rank]) / np.sqrt(pivots[feature])
-        rows[rank, feature], rows[rank, order[:rank]] = np.sqrt(pivots[feature]), 0
+        rows[rank, feature] = np.sqrt(pivots[feature])
+        rows[rank, order[:rank]] = 0
         pivots -= rows[rank] ** 2
     return Factor(rows[:, order], order)
 

@@ -8,10 +8,13 @@ from fastmetrics.primitives.run import Run
 
 
 def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
-    scores, target, found = np.asarray(scores), np.asarray(target), []
+    scores = np.asarray(scores)
+    target = np.asarray(target)
+    found = []
     for number, column in enumerate(scores.T):
         positive = target[:, number] == 1 if target.ndim == 2 else target == number
-        positives, negatives = np.sort(column[positive], kind="stable"), np.sort(column[~positive], kind="stable")
+        positives = np.sort(column[positive], kind="stable")
+        negatives = np.sort(column[~positive], kind="stable")
         below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
         true = len(positives) - np.searchsorted(positives, positives)
         precision_sum = float(np.sum(true / (true + len(negatives) - below)))

@@ -9,11 +9,15 @@ from fastmetrics.primitives.ranking import Embeddings, ItemLists
 def start_best(scores: Embeddings, k: int, skipped: ItemLists) -> tuple[Ints, Floats, Ints]:
     """The padded results of a top-k with such rows filled in, and the rows that are left to do."""
     rows, count = scores.shape
-    items, values, left = np.full((rows, k), -1, np.int64), np.full((rows, k), -np.inf), np.ones(rows, bool)
+    items = np.full((rows, k), -1, np.int64)
+    values = np.full((rows, k), -np.inf)
+    left = np.ones(rows, bool)
     if scores.metric == "dot" and scores.bias is None:
         suspects = np.flatnonzero(scores.query_norms == 0)  # a tiny row has that norm too
         for row in suspects[~to_host(scores.queries[suspects]).any(axis=1)]:
             own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]
             first = np.setdiff1d(np.arange(min(count, k + len(own))), own, assume_unique=True)[:k]
-            items[row, : len(first)], values[row, : len(first)], left[row] = first, 0.0, False
+            items[row, : len(first)] = first
+            values[row, : len(first)] = 0.0
+            left[row] = False
     return items, values, np.flatnonzero(left)

@@ -26,15 +26,15 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     store,
 )
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs, pieces
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs, Piece, pieces
 from fastmetrics.primitives.run import Run, spans
 
 MAX_PRIVATE_CLASSES = 512
 MAX_COPIED_CLASSES = 32
 """Up to here a histogram has four copies in L1, so that neighbouring pixels do not wait on one counter."""
-STEP, MOST_RUNS = 64, 20
+STEP = 64
+MOST_RUNS = 20
 FEW_PIXELS = 2**12
-Piece = tuple[slice, tuple[Any, ...]]
 
 
 class Bins(NamedTuple):
@@ -51,19 +51,19 @@ class Bins(NamedTuple):
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
-    classes, pixels = pairs.classes, pairs.target.size
+    classes = pairs.classes
+    pixels = pairs.target.size
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
-    margins = np.zeros((pairs.target.shape[0] * per_image, 3, classes), np.int64)
+    margins = np.zeros((pairs.target.shape[0] if per_image else 0, 3, classes), np.int64)
     if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
-        target, pred, image_size = (
-            _labels(pairs, pairs.target),
-            _labels(pairs, pairs.pred),
-            math.prod(pairs.target.shape[1:]),
-        )
+        target = _labels(pairs, pairs.target)
+        pred = _labels(pairs, pairs.pred)
+        image_size = math.prod(pairs.target.shape[1:])
         _check(pairs, target, pred)
         _count_images(target, pred, 0, image_size, _bins(pairs, matrix, 0, margins))
     elif pixels:
-        counter, cells = _Counter(pairs, run), classes * classes
+        counter = _Counter(pairs, run)
+        cells = classes * classes
         private = classes <= MAX_PRIVATE_CLASSES and (classes <= MAX_COPIED_CLASSES or 16 * cells <= run.thread_memory)
         if private and cells <= max(pixels, FEW_PIXELS):
             matrix += counter.count_privately(margins)
@@ -74,7 +74,9 @@ def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -
 
 class _Counter:
     def __init__(self, pairs: Pairs, run: Run) -> None:
-        self._pairs, self._run, self._predictor = pairs, run, Predictor(pairs) if pairs.has_scores else None
+        self._pairs = pairs
+        self._run = run
+        self._predictor = Predictor(pairs) if pairs.has_scores else None
         self._image_size = pairs.target.size // pairs.target.shape[0]
         width = pairs.scores_a_pixel
         most = min(
@@ -89,14 +91,18 @@ class _Counter:
         self._pieces = list(pieces(pairs.target.shape, piece))
 
     def count_privately(self, margins: Ints) -> Ints:
-        classes, lock = self._pairs.classes, threading.Lock()
-        copies, total = 4 if classes <= MAX_COPIED_CLASSES else 1, np.zeros((classes, classes), np.int64)
+        classes = self._pairs.classes
+        lock = threading.Lock()
+        copies = 4 if classes <= MAX_COPIED_CLASSES else 1
+        total = np.zeros((classes, classes), np.int64)
 
         def work(task: slice) -> Iterator[float]:
-            own, cells = self._pieces[task], np.zeros((copies, classes, classes), np.int64)
-            first, last = own[0][0].start // self._image_size, (own[-1][0].stop - 1) // self._image_size
+            own = self._pieces[task]
+            cells = np.zeros((copies, classes, classes), np.int64)
+            first = own[0].pixels.start // self._image_size
+            last = (own[-1].pixels.stop - 1) // self._image_size
             part = np.zeros_like(margins[first : last + 1])
-            bins = _bins(self._pairs, cells, classes * classes * (copies > 1), part)
+            bins = _bins(self._pairs, cells, classes * classes if copies > 1 else 0, part)
             for piece in own:
                 self._count(piece, self._predicted(piece), bins, first)
                 yield 1 / len(own)
@@ -104,7 +110,7 @@ class _Counter:
                 total[:] += cells.sum(axis=0)
                 margins[first : last + 1] += part
 
-        run_tasks(work, list(spans(len(self._pieces), self._task_pixels // self._pieces[0][0].stop)), self._run)
+        run_tasks(work, list(spans(len(self._pieces), self._task_pixels // self._pieces[0].pixels.stop)), self._run)
         return total
 
     def count_into(self, matrix: Ints, margins: Ints) -> None:
@@ -113,30 +119,30 @@ class _Counter:
 
         def check(piece: Piece) -> None:
             labels = self._predicted(piece)
-            _check(self._pairs, _labels(self._pairs, self._pairs.target[piece[1]]), labels)
+            _check(self._pairs, _labels(self._pairs, self._pairs.target[piece.key]), labels)
             if self._predictor:
-                predicted[piece[0].start] = labels
+                predicted[piece.pixels.start] = labels
 
         run_tasks(check, self._pieces, self._run)
         bins = _bins(self._pairs, matrix, 0, margins)
         for piece in self._pieces:
-            self._count(piece, predicted[piece[0].start] if self._predictor else self._predicted(piece), bins, 0)
+            self._count(piece, predicted[piece.pixels.start] if self._predictor else self._predicted(piece), bins, 0)
 
     def _predicted(self, piece: Piece) -> NDArray[Any]:
         if self._predictor:
             return tiles.readable(self._predictor.predict(*piece), np.int32)
-        return _labels(self._pairs, self._pairs.pred[piece[1]])
+        return _labels(self._pairs, self._pairs.pred[piece.key])
 
     def _count(self, piece: Piece, pred: NDArray[Any], bins: Bins, first_image: int) -> None:
-        first_pixel = piece[0].start - first_image * self._image_size
-        if not _count_images(
-            _labels(self._pairs, self._pairs.target[piece[1]]), pred, first_pixel, self._image_size, bins
-        ):
+        first_pixel = piece.pixels.start - first_image * self._image_size
+        target = _labels(self._pairs, self._pairs.target[piece.key])
+        if not _count_images(target, pred, first_pixel, self._image_size, bins):
             self._pairs.refuse()
 
 
 def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
-    classes, ignoring = pairs.classes, (pairs.ignores_a_label, pairs.ignore_index or 0)
+    classes = pairs.classes
+    ignoring = (pairs.ignores_a_label, pairs.ignore_index or 0)
     return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint32))
 
 
@@ -183,7 +189,8 @@ def _to_integers(floats: Array, out: Ints) -> bool:
 def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
     """Count a pair without a branch on whether it is ignored; false if a label is out of range."""
     ignored = bins.ignores & (np.int64(target) == bins.ignore_index)
-    row, column = np.uint64(choose(ignored, 0, np.int64(target))), np.uint64(choose(ignored, 0, np.int64(pred)))
+    row = np.uint64(choose(ignored, 0, np.int64(target)))
+    column = np.uint64(choose(ignored, 0, np.int64(pred)))
     if max(row, column) >= np.uint64(bins.classes):
         return False
     count = choose(ignored, 0, count)
@@ -199,8 +206,11 @@ def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
 def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
     """Count `STEP` pixels whose cells are worked out as vectors; false, and nothing counted, if any is out of range."""
     wide_target, wide_pred = load(target, at, STEP), load(pred, at, STEP)
-    rows, columns, zeros = convert(wide_target, np.uint32), convert(wide_pred, np.uint32), splat(np.uint32(0), STEP)
-    limit, ignored = splat(np.uint32(bins.classes), STEP), splat(target.dtype.type(bins.ignore_index), STEP)
+    rows = convert(wide_target, np.uint32)
+    columns = convert(wide_pred, np.uint32)
+    zeros = splat(np.uint32(0), STEP)
+    limit = splat(np.uint32(bins.classes), STEP)
+    ignored = splat(target.dtype.type(bins.ignore_index), STEP)
     sound = (
         (rows < limit)
         & (columns < limit)

@@ -34,7 +34,9 @@ class Predictor:
     """Reads contiguous scores where they lie, whether classes come first or last, and others a piece at a time."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self._pairs, self._scores, self._whole = pairs, pairs.classes_last, None
+        self._pairs = pairs
+        self._scores = pairs.classes_last
+        self._whole = None
         self.width = pairs.scores_a_pixel
         if tiles.in_place(self._scores):
             self._whole = tiles.stored(self._scores).reshape(-1, self.width, 1)
@@ -46,10 +48,14 @@ class Predictor:
 
     def predict(self, pixels: slice, index: tuple[Any, ...]) -> Labels:
         """The labels of one of `binning.pieces`."""
-        pairs, count = self._pairs, pixels.stop - pixels.start
-        scores, first, labels = self._whole, pixels.start, tiles.aligned((count + LANES,), np.int32)
+        pairs = self._pairs
+        count = pixels.stop - pixels.start
+        scores = self._whole
+        first = pixels.start
+        labels = tiles.aligned((count + LANES,), np.int32)
         if scores is None:
-            scores, first = tiles.stored_exactly(self._scores[index]).reshape(count, self.width, 1), 0
+            scores = tiles.stored_exactly(self._scores[index]).reshape(count, self.width, 1)
+            first = 0
         if pairs.threshold is not None:
             sound = _threshold(scores, first, count, pairs.threshold, *pairs.score_range, labels)
         else:
@@ -74,7 +80,10 @@ def _threshold(scores: Array, first: int, count: int, threshold: float, least: f
 @kernel
 def _argmax_planes(scores: Array, first: int, count: int, best: Array, out: Labels) -> bool:
     """images x classes x pixels -> the first maximum of `count` pixels; false on NaN. Only a higher score wins."""
-    classes, plane, nans, done = scores.shape[1], scores.shape[2], 0, 0
+    classes = scores.shape[1]
+    plane = scores.shape[2]
+    nans = 0
+    done = 0
     while done < count:
         image, pixel = divmod(first + done, plane)
         length = min(PLANE_RUN, plane - pixel, count - done)
@@ -84,10 +93,8 @@ def _argmax_planes(scores: Array, first: int, count: int, best: Array, out: Labe
                 if group:
                     maxima, labels = load(best, at, LANES), load(out, done + at, LANES)
                 else:
-                    maxima, labels = (
-                        decode(load_up_to(scores, origin + at, length - at, LANES)),
-                        splat(np.int32(0), LANES),
-                    )
+                    maxima = decode(load_up_to(scores, origin + at, length - at, LANES))
+                    labels = splat(np.int32(0), LANES)
                 for label in range(group, min(group + PLANES_AT_ONCE, classes)):
                     prefetch(scores, origin + label * plane + at + 256)
                     values = decode(load_up_to(scores, origin + label * plane + at, length - at, LANES))
@@ -111,9 +118,11 @@ def _argmax_rows(scores: Array, first: int, count: int, best: Array, out: Labels
 
     Each lane keeps its own first maximum. The last load overlaps the one before, which cannot change a maximum.
     """
-    classes, nans = scores.shape[1], 0
+    classes = scores.shape[1]
+    nans = 0
     for pixel in range(count):
-        origin, label = (first + pixel) * classes, 0
+        origin = (first + pixel) * classes
+        label = 0
         highest = _entry(scores, origin)
         if classes < 2 * LANES:
             for other in range(classes):
@@ -131,8 +140,10 @@ def _argmax_rows(scores: Array, first: int, count: int, best: Array, out: Labels
             store(best, 0, maxima)
             store(out, pixel, labels)
             for lane in range(LANES):
-                value, other = best[lane], out[pixel + lane]
+                value = best[lane]
+                other = out[pixel + lane]
                 if (value > highest) | ((value == highest) & (other < label)):
-                    label, highest = other, value
+                    label = other
+                    highest = value
         out[pixel] = label
     return nans == 0

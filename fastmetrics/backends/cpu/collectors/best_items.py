@@ -68,7 +68,8 @@ class BestItems:
 
     def settle(self) -> int:
         """Settle the pending pairs, and return how many have been offered since the last time."""
-        waiting, offered = self.lists.meter[WAITING], self.lists.meter[OFFERED]
+        waiting = self.lists.meter[WAITING]
+        offered = self.lists.meter[OFFERED]
         if waiting:
             true_scores = self._scorer(*self.lists.pending[:, :waiting])
             shortlists.merge(self.lists.pending, true_scores, *self._best, self._joined, self._ordered, self._buckets)

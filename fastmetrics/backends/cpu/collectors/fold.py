@@ -73,7 +73,8 @@ class Tally(NamedTuple):
 
     @classmethod
     def start(cls, targets: ItemLists, skipped: ItemLists, capacity: int) -> "Tally":
-        changes, pending = np.zeros((3, len(targets.items) + 1), np.int64), np.empty((3, capacity), np.int64)
+        changes = np.zeros((3, len(targets.items) + 1), np.int64)
+        pending = np.empty((3, capacity), np.int64)
         room = (SURVIVORS + STRETCH + 2 * STEP,)
         values, columns = tiles.aligned(room, np.float32), tiles.aligned(room, np.int32)
         return cls(*targets, skipped, skipped.starts[:-1].copy(), changes, pending, values, columns)
@@ -96,7 +97,8 @@ def _keep(tally: Tally, kept: int, values: Any, columns: Any, floor: Any) -> int
 
 @helper
 def _leave_pending(tally: Tally, waiting: int, row: int, survivor: int, entry: int) -> int:
-    tally.pending[ROW, waiting], tally.pending[ENTRY, waiting] = row, entry
+    tally.pending[ROW, waiting] = row
+    tally.pending[ENTRY, waiting] = entry
     tally.pending[COLUMN, waiting] = tally.columns[survivor]
     return waiting + 1
 
@@ -104,7 +106,8 @@ def _leave_pending(tally: Tally, waiting: int, row: int, survivor: int, entry: i
 @helper
 def _cascade(tally: Tally, windows: Windows, row: int, first_item: int, kept: int, waiting: int) -> int:
     """Count the survivors above each window, worst target first, dropping those that can beat no later one."""
-    values, nothing = tally.values, splat(np.float32(np.nan), STEP)
+    values = tally.values
+    nothing = splat(np.float32(np.nan), STEP)
     store(values, kept, nothing)
     for entry in range(tally.starts[row + 1] - 1, tally.starts[row] - 1, -1):
         low, high = splat(windows.low[entry], STEP), splat(windows.high[entry], STEP)
@@ -114,12 +117,14 @@ def _cascade(tally: Tally, windows: Windows, row: int, first_item: int, kept: in
             above += convert(screened > high, np.int32)
             reaching += convert(screened >= low, np.int32)
         both = total(above + reaching * splat(np.int32(1 << 16), STEP))  # one reduction for two small counts
-        sure, left = both & 0xFFFF, both >> 16
+        sure = both & 0xFFFF
+        left = both >> 16
         if left == 0:
             break
         _add(tally.changes, BETTER, entry, entry + 1, sure)
         if left > sure and windows.exact:
-            pivot, before = splat(np.int32(min(max(tally.items[entry] - first_item, 0), 2**30)), STEP), 0
+            pivot = splat(np.int32(min(max(tally.items[entry] - first_item, 0), 2**30)), STEP)
+            before = 0
             for at in range(0, kept, STEP):
                 before += count_bits(bits((load(values, at, STEP) == low) & (load(tally.columns, at, STEP) < pivot)))
             _add(tally.changes, TIED, entry, entry + 1, left - sure)
@@ -134,7 +139,9 @@ def _cascade(tally: Tally, windows: Windows, row: int, first_item: int, kept: in
                     waiting = _leave_pending(tally, waiting, row, survivor, entry)
                     values[survivor] = np.nan
         if kept > 2 * STEP and left * (2 if HAS_AVX512 else 16) < kept and entry > tally.starts[row] + 1:
-            floor, stop, kept = splat(windows.low[entry - 1], LANES), kept, 0
+            floor = splat(windows.low[entry - 1], LANES)
+            stop = kept
+            kept = 0
             for at in range(0, stop, LANES):
                 kept = _keep(tally, kept, load(values, at, LANES), load(tally.columns, at, LANES), floor)
             store(values, kept, nothing)
@@ -148,7 +155,8 @@ def _descend(high: NDArray[np.float32], entry: int, half: int, value: float) -> 
 
 @helper
 def _count_found(tally: Tally, windows: Windows, row: int, survivor: int, entry: int, waiting: int) -> int:
-    value, first = tally.values[survivor], tally.starts[row]
+    value = tally.values[survivor]
+    first = tally.starts[row]
     entry = _descend(windows.high, entry, 1, value)  # now the best target that it surely beats
     tally.changes[BETTER, np.uint64(entry)] += 1
     if (entry > first) & (value >= windows.low[np.uint64(max(entry - 1, first))]):
@@ -159,7 +167,10 @@ def _count_found(tally: Tally, windows: Windows, row: int, survivor: int, entry:
 @helper
 def _search(tally: Tally, windows: Windows, row: int, kept: int, waiting: int) -> int:
     """Find each survivor's place among the windows by bisection, eight at a time so that their loads overlap."""
-    values, high, first, stop = tally.values, windows.high, tally.starts[row], tally.starts[row + 1]
+    values = tally.values
+    high = windows.high
+    first = tally.starts[row]
+    stop = tally.starts[row + 1]
     store(values, kept, splat(np.float32(np.nan), 8))  # NaN beats nothing, and is in no window
     for at in range(0, kept, 8):
         a = b = c = d = e = f = g = h = first
@@ -201,7 +212,8 @@ def fold_row(
     `addends` has two equal rows, at least as long as the tile's and padded with NaN, which no comparison passes.
     Removed items have NaN there too, and this row's skipped ones get it for the while in the first.
     """
-    skipped, stop = tally.skipped.items, tally.skipped.starts[row + 1]
+    skipped = tally.skipped.items
+    stop = tally.skipped.starts[row + 1]
     first = tally.cursors[row]
     while first < stop and skipped[first] < first_item:
         first += 1
@@ -214,7 +226,10 @@ def fold_row(
     has_targets = tally.starts[row + 1] > tally.starts[row]
     floor = splat(windows.low[tally.starts[row + 1] - 1] if has_targets else np.float32(np.nan), LANES)
     gain, mix = splat(windows.gain[row], LANES), splat(windows.mix[row], LANES)
-    columns, kept, nans, origin = lane_numbers(LANES), 0, 0, tile_row * tile.shape[1]
+    columns = lane_numbers(LANES)
+    kept = 0
+    nans = 0
+    origin = tile_row * tile.shape[1]
     for start in range(0, width, STRETCH):
         for column in range(start, min(start + STRETCH, width), LANES):
             prefetch(tile, origin + column + 1024)
@@ -224,7 +239,8 @@ def fold_row(
             kept = _keep(tally, kept, convert(screened, np.float32), columns, floor)
             columns += splat(np.int32(LANES), LANES)
         if kept >= SURVIVORS or (kept > 0 and start + STRETCH >= width):
-            waiting, kept = _count(tally, windows, row, first_item, kept, waiting), 0
+            waiting = _count(tally, windows, row, first_item, kept, waiting)
+            kept = 0
 
     for entry in range(first, cursor):
         marked = np.uint64(skipped[entry] - first_item)
@@ -268,7 +284,8 @@ def place(true_scores: TrueScores, first_item: int, target_scores: TrueScores, t
     are three runs.
     """
     for pair in range(len(true_scores)):
-        score, item = true_scores[pair], first_item + tally.pending[COLUMN, pair]
+        score = true_scores[pair]
+        item = first_item + tally.pending[COLUMN, pair]
         first, stop = tally.starts[tally.pending[ROW, pair]], tally.pending[ENTRY, pair] + 1
         tied = beaten = _tie_start(target_scores, first, stop, score)
         if tied < stop and target_scores[tied] == score:
@@ -276,7 +293,8 @@ def place(true_scores: TrueScores, first_item: int, target_scores: TrueScores, t
             while beaten < end:
                 middle = (beaten + end) >> 1
                 beaten, end = (middle + 1, end) if target_scores[middle] == score else (beaten, middle)
-            later, end = tied, beaten
+            later = tied
+            end = beaten
             while later < end:
                 middle = (later + end) >> 1
                 later, end = (middle + 1, end) if tally.items[middle] <= item else (later, middle)

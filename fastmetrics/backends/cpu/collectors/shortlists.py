@@ -38,7 +38,8 @@ class Shortlists(NamedTuple):
     @classmethod
     def start(cls, k: int, skipped: ItemLists, tile_items: int) -> "Shortlists":
         """`pending` must be emptied after each tile that adds to it."""
-        rows, room = len(skipped.starts) - 1, cls.room(k)
+        rows = len(skipped.starts) - 1
+        room = cls.room(k)
         lowers = np.full((rows, k + 1), -np.inf, np.float32)
         lowers[:, k] = np.inf
         uppers, items = np.empty((rows, room), np.float32), np.empty((rows, room), np.int64)
@@ -72,10 +73,14 @@ def _is_skipped(skipped: ItemLists, row: int, item: int) -> bool:
 
 @helper
 def _prune(lists: Shortlists, row: int) -> None:
-    floor, uppers, items, kept = lists.lowers[row, 0], lists.uppers[row], lists.items[row], np.uint64(0)
+    floor = lists.lowers[row, 0]
+    uppers = lists.uppers[row]
+    items = lists.items[row]
+    kept = np.uint64(0)
     for place in range(lists.lengths[row]):
         upper = uppers[place]
-        uppers[kept], items[kept] = upper, items[place]
+        uppers[kept] = upper
+        items[kept] = items[place]
         kept += np.uint64(upper >= floor)
     lists.lengths[row] = kept
 
@@ -84,8 +89,10 @@ def _prune(lists: Shortlists, row: int) -> None:
 def _spill(lists: Shortlists, row: int) -> None:
     waiting = lists.meter[WAITING]
     for place in range(lists.lengths[row]):
-        lists.pending[0, waiting + place], lists.pending[1, waiting + place] = row, lists.items[row, place]
-    lists.meter[WAITING], lists.lengths[row] = waiting + lists.lengths[row], 0
+        lists.pending[0, waiting + place] = row
+        lists.pending[1, waiting + place] = lists.items[row, place]
+    lists.meter[WAITING] = waiting + lists.lengths[row]
+    lists.lengths[row] = 0
 
 
 @helper
@@ -93,18 +100,25 @@ def offer(lists: Shortlists, row: int, item: int, lower: np.float32, upper: np.f
     lists.meter[OFFERED] += 1
     if _is_skipped(lists.skipped, row, item):
         return
-    heap, k = lists.lowers[row], lists.lowers.shape[1] - 1
+    heap = lists.lowers[row]
+    k = lists.lowers.shape[1] - 1
     if lower > heap[0]:
-        parent, child = np.uint64(0), 1
+        parent = np.uint64(0)
+        child = 1
         while child < k:
             left, right = heap[np.uint64(child)], heap[np.uint64(child + 1)]
-            child, least = child + (right < left), min(left, right)
+            child = child + (right < left)
+            least = min(left, right)
             if least >= lower:
                 break
-            heap[parent], parent, child = least, np.uint64(child), 2 * child + 1
+            heap[parent] = least
+            parent = np.uint64(child)
+            child = 2 * child + 1
         heap[parent] = lower
-    length, room = lists.lengths[row], lists.items.shape[1]
-    lists.uppers[row, np.uint64(length)], lists.items[row, np.uint64(length)] = upper, item
+    length = lists.lengths[row]
+    room = lists.items.shape[1]
+    lists.uppers[row, np.uint64(length)] = upper
+    lists.items[row, np.uint64(length)] = item
     lists.lengths[row] = length + 1
     if length + 1 == room:
         _make_room(lists, row)
@@ -142,7 +156,9 @@ def scan_tile(
     width = tile.shape[1]
     for tile_row in range(len(tile)):
         row = first_row + tile_row
-        gains, mixes, bar = splat(gain[row], STEP), splat(mix[row], STEP), _bar(lists, row, bound[row], addends)
+        gains = splat(gain[row], STEP)
+        mixes = splat(mix[row], STEP)
+        bar = _bar(lists, row, bound[row], addends)
         for column in range(0, width, STEP):
             products = load_up_to(tile, tile_row * width + column, width - column, STEP)
             reached = bits(multiply_add(products, gains, mixes * load(addends, column, STEP)) >= splat(bar, STEP))
@@ -166,15 +182,21 @@ def merge(
     pending: Ints, scores: Floats, best_items: Ints, best_scores: Floats, joined: Sorted, ordered: Sorted, counts: Ints
 ) -> None:
     """Merge settled pairs, which come in runs of one row, into the rows x k best so far, where -1 pads."""
-    k, pair = best_items.shape[1], 0
+    k = best_items.shape[1]
+    pair = 0
     while pair < len(scores):
-        row, length = pending[0, pair], 0
+        row = pending[0, pair]
+        length = 0
         while length < k and best_items[row, length] >= 0:
-            joined.items[length], joined.scores[length] = best_items[row, length], best_scores[row, length]
+            joined.items[length] = best_items[row, length]
+            joined.scores[length] = best_scores[row, length]
             length += 1
         while pair < len(scores) and pending[0, pair] == row and length < len(joined.items):
-            joined.items[length], joined.scores[length] = pending[1, pair], scores[pair]
-            length, pair = length + 1, pair + 1
+            joined.items[length] = pending[1, pair]
+            joined.scores[length] = scores[pair]
+            length = length + 1
+            pair = pair + 1
         sort_entries(joined.scores, joined.items, np.int64(0), length, ordered, counts)
         for place in range(min(k, length)):
-            best_items[row, place], best_scores[row, place] = ordered.items[place], ordered.scores[place]
+            best_items[row, place] = ordered.items[place]
+            best_scores[row, place] = ordered.scores[place]

@@ -23,7 +23,8 @@ def run_tasks(work: Callable[[Task], Iterable[float] | None], tasks: Sequence[Ta
     for one call, because a pool inherited through ``fork`` hangs.
     """
     pending = enumerate(tasks)
-    lock, abandoned = threading.Lock(), threading.Event()
+    lock = threading.Lock()
+    abandoned = threading.Event()
     failures: dict[int, Exception] = {}
 
     def drain() -> None:
@@ -80,7 +81,8 @@ class _BlasLimit:
 
     def forget_other_threads(self) -> None:
         """In a forked child, the calls that held the limit no longer exist."""
-        self._lock, self._wanted = threading.Lock(), []
+        self._lock = threading.Lock()
+        self._wanted = []
         self._apply()
 
     def _apply(self) -> None:

@@ -22,7 +22,8 @@ I32, I64 = ir.IntType(32), ir.IntType(64)
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
+        self.dtype = dtype
+        self.lanes = lanes
         super().__init__(f"Vector({dtype} x {lanes})")
 
 
@@ -160,7 +161,8 @@ def lane_numbers(typing: Any, lanes: Any) -> Any:
 @intrinsic
 def convert(typing: Any, vector: Any, like: Any) -> Any:
     """Each lane cast as C does, to a NumPy scalar type or to the element type of an array. True becomes 1."""
-    source, target = vector.dtype, like.dtype
+    source = vector.dtype
+    target = like.dtype
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         signed = getattr(source, "signed", False)
@@ -185,7 +187,8 @@ def decode(typing: Any, vector: Any) -> Any:
         return vector(vector), lambda context, builder, _, args: args[0]
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        floats, words = context.get_value_type(signature.return_type), ir.VectorType(I32, vector.lanes)
+        floats = context.get_value_type(signature.return_type)
+        words = ir.VectorType(I32, vector.lanes)
         if vector.dtype.signed:
             return builder.bitcast(builder.shl(builder.zext(args[0], words), words([16] * vector.lanes)), floats)
         return builder.fpext(builder.bitcast(args[0], ir.VectorType(ir.HalfType(), vector.lanes)), floats)
@@ -225,9 +228,11 @@ def total(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        value, half = args[0], vector.lanes // 2
+        value = args[0]
+        half = vector.lanes // 2
         while half:
-            value, half = add(emit_lanes(builder, value, 0, half), emit_lanes(builder, value, half, half)), half // 2
+            value = add(emit_lanes(builder, value, 0, half), emit_lanes(builder, value, half, half))
+            half = half // 2
         return builder.extract_element(value, I32(0))
 
     return vector.dtype(vector), emit

@@ -107,7 +107,8 @@ def _measure(rows: Array, factors: Floats, frame: Frame, other: Floats, square: 
             weighted = row_part * load(frame.weights, column, LANES)
             squares = multiply_add(weighted, weighted, squares)
             products = multiply_add(row_part, row_part if square else load(other, column, LANES), products)
-        out[0, row], out[1, row] = np.sqrt(total(squares)), total(products)
+        out[0, row] = np.sqrt(total(squares))
+        out[1, row] = total(products)
 
 
 @kernel

@@ -113,7 +113,9 @@ def _fold_int16(
 
     `strip` is scratch for six rows of products, which are counted while they are in L1.
     """
-    rows, waiting, zero = len(windows.gain), 0, np.int32(0)
+    rows = len(windows.gain)
+    waiting = 0
+    zero = np.int32(0)
     for first in range(first_row, rows, STRIP):
         if waiting + STRIP * count > tally.pending.shape[1]:
             return first, waiting

@@ -39,7 +39,8 @@ from fastmetrics.primitives.run import Run, spans
 MAX_WIDTH = 2**15
 """Keeps products, at most 255 * 127 * width, below `NEVER`."""
 GROUP = 512
-ITEM_PEAK, ITEM_ZERO = 127, 128
+ITEM_PEAK = 127
+ITEM_ZERO = 128
 NEVER = 2**30
 ENCODING_BYTES = 32
 """Scratch for an element that is being encoded, doubled since the kept codes have taken over half of the memory."""
@@ -203,17 +204,22 @@ def _lift(floor: float, slack: float, step: float, zero: float) -> np.int32:
 @helper
 def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, count: int, lists: Shortlists) -> int:
     """Drop the rows that no later item can change, set the lifts of the rest, and return their number."""
-    codes, kept = queries.codes, np.uint64(0)
-    step, length, miss = groups.step[group], groups.length[group], groups.miss[group]
+    codes = queries.codes
+    kept = np.uint64(0)
+    step = groups.step[group]
+    length = groups.length[group]
+    miss = groups.miss[group]
     for place in range(count):
         row = active.rows[place]
         floor = np.float64(lists.lowers[row, 0])
         slack = _bound(codes.length[row], codes.miss[row], length, miss) + queries.noise[row]
-        active.rows[kept], active.slack[kept] = row, slack
+        active.rows[kept] = row
+        active.slack[kept] = slack
         active.lifts[kept] = _lift(floor, slack, codes.step[row] * step, queries.zero[row])
         kept += np.uint64(codes.length[row] * length + queries.noise[row] >= floor)
     for place in range(np.int64(kept), np.int64(kept) + STRIP - 1):
-        active.rows[place], active.lifts[place] = 0, -NEVER
+        active.rows[place] = 0
+        active.lifts[place] = -NEVER
     return np.int64(kept)  # type: ignore[return-value]
 
 
@@ -225,8 +231,10 @@ def _offer_strip(
         place = np.uint64(first + member)
         reached = bits(load(active.products, member * PANEL, PANEL) >= splat(np.int32(0), PANEL))
         if reached:
-            row, slack = np.int64(active.rows[place]), active.slack[place]
-            unit, zero = queries.codes.step[row] * step, queries.zero[row]
+            row = np.int64(active.rows[place])
+            slack = active.slack[place]
+            unit = queries.codes.step[row] * step
+            zero = queries.zero[row]
             lifted_zero = zero + active.lifts[place]
             while reached:
                 lane = lowest_bit(reached)
@@ -251,7 +259,8 @@ def _scan(
     lists: Shortlists,
 ) -> tuple[int, int]:
     """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
-    rows, lifts = active.rows, active.lifts
+    rows = active.rows
+    lifts = active.lifts
     for group in range(first_group, stop_group):
         count = _begin_group(queries, groups, group, active, count, lists)
         stop_panel = min((group + 1) * (GROUP // PANEL), (len(order) + PANEL - 1) // PANEL)

@@ -104,7 +104,9 @@ def quantise(
 def pack(codes: Words, panels: Words) -> None:
     """items x words -> panels x words x `PANEL`. Words past the panels' own are padding, and are left out."""
     for first in range(0, len(codes), 16):
-        panel, lane, count = panels[first // PANEL], first % PANEL, min(16, len(codes) - first)
+        panel = panels[first // PANEL]
+        lane = first % PANEL
+        count = min(16, len(codes) - first)
         for word in range(panels.shape[1]):
             for item in range(count):
                 panel[word, np.uint64(lane + item)] = codes[np.uint64(first + item), word]

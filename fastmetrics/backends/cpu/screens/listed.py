@@ -67,17 +67,22 @@ def unit_rows(rows: Array, norms: Floats) -> NDArray[np.float32]:
 @kernel
 def _screen(queries: Array, true: Floats, codes: Array, terms: Array, wrong: Ints, counts: Ints, pending: Ints) -> int:
     """Count the `wrong` items (rows x n) that surely beat the `true` cosine; list the open pairs, and count them."""
-    count, width, waiting, listed = wrong.shape[1], codes.shape[1], 0, wrong.flat
+    count = wrong.shape[1]
+    width = codes.shape[1]
+    waiting = 0
+    listed = wrong.flat
     for row in range(len(wrong)):
         for pair in range(row * count, (row + 1) * count):
-            item, coming = listed[pair], listed[min(pair + 3 * LOOK_AHEAD, wrong.size - 1)]
+            item = listed[pair]
+            coming = listed[min(pair + 3 * LOOK_AHEAD, wrong.size - 1)]
             prefetch_row(codes, coming)
             prefetch(terms, 2 * coming)
             sums = splat(np.float32(0), STEP)
             for column in range(0, width, STEP):
                 decoded = convert(load(codes, item * width + column, STEP), np.float32)
                 sums = multiply_add(load(queries, row * width + column, STEP), decoded, sums)
-            gap, bound = total(sums) * terms[np.uint64(item), 0] - true[row], terms[np.uint64(item), 1]
+            gap = total(sums) * terms[np.uint64(item), 0] - true[row]
+            bound = terms[np.uint64(item), 1]
             counts[row, 0] += gap > bound
             pending[np.uint64(waiting)] = pair
             waiting += abs(gap) <= bound
