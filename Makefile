@@ -11,7 +11,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
 
 test: .venv/ready
-	$(PYTEST) --dist loadfile
+	$(PYTEST) --dist loadfile $(ONLY)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ MADE_TODAY = {
     "confusion": lambda: fm.confusion.from_scores(SCORES, TARGET),
     "lanes": lambda: fm.lanes.from_scores(SCORES, TARGET),
     "recsys": lambda: fm.recsys.from_scores(SCORES, TARGET, k=2),
+    "fid": lambda: fm.fid.from_features(FEATURES, FEATURES + 0.5),
     "reid": lambda: fm.reid.leave_one_out(FEATURES, TARGET, max_rank=5),
     "roc": lambda: fm.roc.from_scores(SCORES, TARGET, softmax=False),
     "topk": lambda: fm.topk.from_scores(SCORES, TARGET),
@@ -45,6 +46,14 @@ def test_accumulators_compute_merge_and_take_more_batches(family):
 
 def test_ties_that_were_never_recorded_are_unknown():
     assert accumulator("recsys").compute().tied is None
+
+
+def test_an_accumulator_that_had_summed_a_block():
+    stored = accumulator("fid_summed")
+    stored.update(FEATURES)
+    stats = stored.compute()
+    assert (stats.count, stats.preset) == (44 * len(FEATURES), "mine")
+    np.testing.assert_allclose(stats.covariance, np.cov(np.tile(FEATURES, (44, 1)).T))
 
 
 def test_statistics_and_embeddings():

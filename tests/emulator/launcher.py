@@ -2,15 +2,18 @@
 
 import ctypes
 import functools
+import hashlib
 import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from fastmetrics.backends.cuda.signatures import parse
+from fastmetrics.files import storage
 from tests.emulator.arrays import POISON, DeviceArray
 
+CACHE = Path(__file__).with_name("__pycache__")
+FLAGS = ("-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-shared", "-fPIC", "-Wl,-Bsymbolic")
 GUARD = 512
 FAULTS = {1: "lanes diverged at a barrier or a warp operation", 2: "a write past the end of shared memory"}
 
@@ -31,12 +34,13 @@ def compiled(source):
                 f"*({declared}*)a[{number}]" for number, (declared, _) in enumerate(kernel.parameters)
             )
             wrappers.append(f'extern "C" void {name}(void** a) {{ {aliases}{kernel.expression(types)}({arguments}); }}')
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "kernels.so")
-        flags = ["-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
-        code = "\n".join([Path(__file__).with_name("shim.h").read_text(), source, *wrappers])
-        subprocess.run(["g++", *flags, "-x", "c++", "-", "-o", library], input=code, text=True, check=True)
-        return ctypes.CDLL(str(library)), entries
+    code = "\n".join([Path(__file__).with_name("shim.h").read_text(), source, *wrappers])
+    library = CACHE / f"{hashlib.sha256(repr((FLAGS, code)).encode()).hexdigest()[:24]}.so"
+    if not library.exists():
+        CACHE.mkdir(exist_ok=True)
+        with storage.whole_file(library) as stream:
+            subprocess.run(["g++", *FLAGS, "-x", "c++", "-", "-o", stream.name], input=code, text=True, check=True)
+    return ctypes.CDLL(str(library)), entries
 
 
 class Launcher:

@@ -80,10 +80,12 @@ class CentredQueries:
             self.noise[rows],
         )
 
-    def as_y(self, true_scores: Floats, rows: Ints) -> Floats:
-        """True scores of these `rows` in the screens' units. Only `noise` can take one far from -1..1, so it is cut."""
+    def as_y(self, true_scores: Floats, lengths: Ints | int) -> Floats:
+        """True scores, `lengths` of them a row, in the screens' units. Only `noise` can take one far from -1..1."""
+        y = true_scores - np.repeat(self.offset, lengths)
         with np.errstate(over="ignore"):
-            return np.clip((true_scores - self.offset[rows]) / self.scale[rows], -8, 8)
+            y /= np.repeat(self.scale, lengths)
+        return np.clip(y, -8, 8, out=y)
 
 
 @dataclass(frozen=True)

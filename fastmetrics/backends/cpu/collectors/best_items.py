@@ -85,8 +85,8 @@ class BestItems:
         """On the y of the best so far. The margin is far above their rounding. Only under much noise is one cut."""
         items, true_scores = self._best
         queries = Centred.of(self.scores).queries
-        rows = np.arange(len(items))[:, None]
-        lowers = queries.as_y(true_scores, rows) - np.where(queries.noise < 4, 1e-12, np.inf)[rows]
+        lowers = queries.as_y(true_scores.ravel(), items.shape[1]).reshape(items.shape)
+        lowers -= np.where(queries.noise < 4, 1e-12, np.inf)[:, None]
         return np.where(items >= 0, lowers, -np.inf)
 
 

@@ -49,14 +49,14 @@ class RankCounts:
         self._targets = targets
         self._removed = removed
         self._scorer = PairScorer(scores, run)
+        if not isinstance(scores, Matrix):
+            self._middles = Centred.of(scores).queries.as_y(target_scores, targets.lengths)
 
     def begin(self, terms: Terms) -> None:
-        owners = self._targets.owners()
-        middles = Centred.of(self.scores).queries.as_y(self.target_scores, owners)
         # A bound this wide decides nothing, and capping it keeps infinity minus infinity out of the windows.
-        bound = np.where(terms.bound < 4, terms.bound, np.inf)[owners]
-        low = (middles - bound).astype(np.float32)
-        high = (middles + bound).astype(np.float32)
+        bound = np.repeat(np.where(terms.bound < 4, terms.bound, np.inf), self._targets.lengths)
+        low = np.subtract(self._middles, bound, out=np.empty(len(bound), np.float32))
+        high = np.add(self._middles, bound, out=np.empty(len(bound), np.float32))
         self.windows = Windows(low, high, terms.gain, terms.mix, False)
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:

@@ -39,7 +39,7 @@ class FloatScreen:
         self._moved = ItemForm(len(items.rows), 1, (padded_width(items.width),), self.dtype, items.write, room, run)
 
     @staticmethod
-    def suits(width: int, run: Run) -> bool:
+    def suits(items: Items, run: Run) -> bool:
         return True
 
     def scan(self, collector: TileCollector, items: slice) -> Iterator[Step]:

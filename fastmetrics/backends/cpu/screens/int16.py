@@ -29,7 +29,7 @@ from fastmetrics.backends.cpu.screens.kept import ItemForm
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.bounds import INT16_PEAK
 from fastmetrics.backends.screening.centring import Centred
-from fastmetrics.backends.screening.policy import Room, Step
+from fastmetrics.backends.screening.policy import PROBED_ITEMS, Room, Step
 from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
@@ -50,9 +50,10 @@ class Int16Screen:
         self._panels = ItemForm(len(items.rows), PANEL, panel_shape, np.int32, partial(write_panels, items), room, run)
 
     @staticmethod
-    def suits(width: int, run: Run) -> bool:
-        panel_bytes = (4 + 2 + 2) * PANEL * padded_width(width)
-        return HAS_DOT_PRODUCTS and width <= MAX_WIDTH and panel_bytes <= run.thread_memory
+    def suits(items: Items, run: Run) -> bool:
+        panel_bytes = (4 + 2 + 2) * PANEL * padded_width(items.width)
+        repays_the_queries = len(items.rows) > PROBED_ITEMS
+        return HAS_DOT_PRODUCTS and repays_the_queries and items.width <= MAX_WIDTH and panel_bytes <= run.thread_memory
 
     def scan(self, collector: RankCounts, items: slice) -> Iterator[Step]:
         queries, terms = encode_queries(collector.scores)

@@ -106,8 +106,8 @@ class Int8Screen:
         self._slab = slice(0, 0)
 
     @staticmethod
-    def suits(width: int, run: Run) -> bool:
-        return HAS_DOT_PRODUCTS and width <= MAX_WIDTH and GROUP * width <= run.host_memory // 2
+    def suits(items: Items, run: Run) -> bool:
+        return HAS_DOT_PRODUCTS and items.width <= MAX_WIDTH and GROUP * items.width <= run.host_memory // 2
 
     def slabs(self) -> Iterator[slice]:
         """Encode each slab in turn, and give its positions. Only those may be scanned until the next."""

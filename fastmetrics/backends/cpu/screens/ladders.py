@@ -33,7 +33,7 @@ class Ladder(NamedTuple):
             items = Items.of(scores)
             screens = []
             for kind in KINDS[job]:
-                if kind.suits(scores.width, run):
+                if kind.suits(items, run):
                     screens.append(kind(items, room, run.part(0)))
                     items = screens[-1].items  # a finer screen goes on in the same order
             made[job] = cls(screens, room.claimed)
