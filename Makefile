@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-processors test-orders test-large test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -26,6 +26,9 @@ test-bounds: .venv/ready
 
 test-processors test-orders test-large: test-%: .venv/ready
 	$(PYTEST) -m $*
+
+test-arm:
+	PYTHON=$(PYTHON) bash .ci/check-arm
 
 test-lowest:
 	PYTHON=$(PYTHON) bash .ci/check-lowest

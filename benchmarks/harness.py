@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
 from fastmetrics.core.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
+HAS_VNNI = "avx512vnni" in FEATURES
+"""Some targets are higher for a processor with AVX-512 VNNI."""
 TINY = 0.0
 """The scale at which every size is its least."""
 SETTLING_SECONDS = 0.15
@@ -51,6 +54,7 @@ class Case:
     """Targets: a rival's name, or "fastest peer", and how many times its speed we must reach."""
     within_floor: float | None = None
     most_megabytes: float | None = None
+    most_seconds: float | None = None
     check_scale: float | None = 1.0
     """The scale for the regression check, or None to leave the case out of it."""
 

@@ -71,6 +71,8 @@ class Row:
             rows.append([f"at least {least:g}x {name}", times(gain), gain >= least])
         if most := case.within_floor:
             rows.append([f"at most {most:.3g}x {self.floor}", times(self.over_floor), self.over_floor <= most])
+        if most := case.most_seconds:
+            rows.append([f"under {duration(most)}", duration(self.seconds), self.seconds < most])
         if most := case.most_megabytes:
             rows.append([f"under {most:g} MB", f"{megabytes:.0f} MB", megabytes < most])
         return [[case.title, *row] for row in rows]

@@ -1,4 +1,4 @@
-"""What needs processes of its own, and the choice between two eigenvalue routines. Each leaves rows for the report."""
+"""What needs processes of its own. Each leaves rows for the report."""
 
 import json
 import os
@@ -48,5 +48,5 @@ def test_two_ranks(benchmark: Any, family: str, title: str, scale: float) -> Non
     gain = one["seconds"] / two["seconds"]
     measured = f"{gain:.2f}x; scratch {one['megabytes']:.0f} MB alone, {two['megabytes']:.0f} MB a rank"
     benchmark.extra_info["rows"] = [
-        [f"Two single-threaded ranks, sharded {title}", "1.7x one rank", measured, gain >= 1.7]
+        [f"Two single-threaded ranks, sharded {title}", "1.8x one rank", measured, gain >= 1.8]
     ]

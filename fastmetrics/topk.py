@@ -11,10 +11,9 @@ from fastmetrics.core import arrays, checks, one_hot, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
-from fastmetrics.core.ranking import Ties
 from fastmetrics.core.results import Fields, Headline, Result
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.primitives.ranking import ItemLists, Matrix
+from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
 from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]

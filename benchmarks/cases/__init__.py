@@ -1,5 +1,5 @@
 """The benchmark cases, one file for each metric family."""
 
-from benchmarks.cases import classification, fid, recsys, reid, rprecision
+from benchmarks.cases import classification, fid, recsys, reid, rprecision, shapes
 
-CASES = [case for family in (reid, recsys, classification, rprecision, fid) for case in family.CASES]
+CASES = [case for family in (reid, recsys, classification, rprecision, fid, shapes) for case in family.CASES]

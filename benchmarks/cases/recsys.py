@@ -10,7 +10,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import fastmetrics as fm
-from benchmarks.harness import Case, Job, Rival, bare_product, scaled
+from benchmarks.harness import HAS_VNNI, Case, Job, Rival, bare_product, scaled
 from fastmetrics.core.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
@@ -123,6 +123,7 @@ CASES = [
         "Top 20, 10,000 users x 1,000,000 items x 64",
         lambda scale: job(*million(scale)),
         (("fastest peer", 12),),
+        within_floor=0.2 if HAS_VNNI else None,
         most_megabytes=364,
         check_scale=0.1,
     ),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import fastmetrics as fm
-from benchmarks.harness import Case, Job, Rival, bare_product, one_read, scaled
+from benchmarks.harness import HAS_VNNI, Case, Job, Rival, bare_product, one_read, scaled
 from fastmetrics.cli import synthetic
 
 TRAINED, UNTRAINED = synthetic.TRAINED_NOISE, np.inf
@@ -137,7 +137,7 @@ CASES = [
         "reid-large",
         "Re-ID, 3,368 x 515,913 x 512",
         lambda scale: from_embeddings(*market(scale, TRAINED, 500_000)),
-        within_floor=1.2,
+        within_floor=0.5 if HAS_VNNI else 0.8,
         most_megabytes=300,
         check_scale=None,
     ),

@@ -10,8 +10,8 @@ from fastmetrics import plots
 from fastmetrics.cli import launch
 from fastmetrics.core.dispatch import BackendName, Execution
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.ranking import Ties
 from fastmetrics.files import storage
+from fastmetrics.primitives.ranking import Ties
 
 
 def file_option(text: str, *names: str, metavar: str = "FILE") -> Any:

@@ -10,6 +10,7 @@ from fastmetrics.core import arrays, checks
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.primitives.binning import Binning
 from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
 from fastmetrics.primitives.ordering import Ordering
 from fastmetrics.primitives.ranking import Ranking
@@ -19,7 +20,7 @@ BackendName = Literal["auto", "reference", "cpu", "cuda"]
 MAX_THREADS = 4096
 
 
-class Backend(Ranking, Candidates, Binning, Ordering, Moments, Protocol):
+class Backend(Ranking, Matching, Candidates, Binning, Ordering, Moments, Protocol):
     """Primitives, not metrics: each formula exists once, above this layer."""
 
     ON_HOST: bool

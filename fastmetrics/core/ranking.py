@@ -8,10 +8,9 @@ import numpy as np
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, row_blocks
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, Ties, row_blocks
 from fastmetrics.primitives.run import AS_GIVEN, Run
 
-Ties = Literal["index", "pessimistic", "optimistic"]
 NoMatch = Literal["skip", "zero"]
 
 MAX_NORM = 1e100

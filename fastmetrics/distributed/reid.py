@@ -13,11 +13,12 @@ from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
-from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.reid import from_distances, from_embeddings, score_queries
+from fastmetrics.primitives.matching import REMOVED
+from fastmetrics.reid import from_distances, from_embeddings
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
+from fastmetrics.reid.scoring import score_queries
 
 Sharded = Literal["queries", "gallery", "both"]
 
@@ -123,15 +124,14 @@ def _global_matches(
     items: Shard, local: Matches, query_labels: list[Any], gallery_labels: list[Any], options: Options
 ) -> Matches:
     """Only the labels of items that share a query's id travel; distractors and junk stay where they are."""
-    wanted = np.sort(local.identities.pick_rows(np.unique(local.query_identities)).items)
+    wanted = np.flatnonzero(np.isin(local.labels.of_items, local.labels.of_rows))
     relevant = replace(items, numbers=items.numbers[wanted])
     labels = [relevant.in_input_order(each[wanted].astype(object)) for each in gallery_labels]
     matches = _matches(query_labels, labels, options)
     numbers = relevant.in_input_order(relevant.numbers)
-    identities = ItemLists(matches.identities.starts, numbers[matches.identities.items])
-    junk = None if local.junk is None else items.numbers[local.junk]
+    junk = items.numbers[local.labels.of_items == REMOVED]
     junk_count = sum(items.processes.exchange(local.junk_count))
-    return replace(matches, identities=identities, junk=junk, items=items.total, junk_count=junk_count)
+    return replace(matches, numbers=numbers, own_junk=junk, items=items.total, junk_count=junk_count)
 
 
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:

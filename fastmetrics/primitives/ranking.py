@@ -15,6 +15,7 @@ from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked
 
 Metric = Literal["cosine", "euclidean", "dot"]
+Ties = Literal["index", "pessimistic", "optimistic"]
 
 TrueScores: TypeAlias = NDArray[Any]
 """float64, or int64 for a matrix of 64-bit integers, which float64 would round."""

@@ -9,9 +9,9 @@ from typing import Any, Unpack
 from fastmetrics.core import checks, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Execution, check_execution, start
-from fastmetrics.core.ranking import NoMatch, Ties
+from fastmetrics.core.ranking import NoMatch
 from fastmetrics.files.description import Columns
-from fastmetrics.primitives.ranking import Metric
+from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.accumulator import Accumulator
 from fastmetrics.recsys.formulas import RecsysResult, score_users, summarise

@@ -9,9 +9,10 @@ import numpy as np
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution
-from fastmetrics.core.ranking import NoMatch, Ties
+from fastmetrics.core.ranking import NoMatch
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.files.description import Columns
+from fastmetrics.primitives.ranking import Ties
 from fastmetrics.recsys.formulas import MEANS, PerUser, RecsysResult, summarise
 from fastmetrics.recsys.matrices import score_matrix
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap

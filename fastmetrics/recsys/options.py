@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats
-from fastmetrics.core.ranking import NoMatch, Ties
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.primitives.ranking import Ties
 
 Gain = Literal["binary", "linear", "exponential"]
 MapDenominator = Literal["relevant", "min"]

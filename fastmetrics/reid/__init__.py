@@ -7,15 +7,14 @@ from typing import Unpack
 
 from fastmetrics.core import ranking
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Execution, start
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.ranking import NoMatch, Ties
-from fastmetrics.primitives.ranking import Metric, Scores
-from fastmetrics.primitives.run import Run
-from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.reid.formulas import ReidResult, summarise
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import AveragePrecision, Options
-from fastmetrics.reid.single_shot import single_shot_cmc
+from fastmetrics.reid.scoring import score_queries
 
 __all__ = ["ReidResult", "from_distances", "from_embeddings", "leave_one_out"]
 
@@ -97,17 +96,3 @@ def leave_one_out(
         scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
         matches = Matches.among(scores.shape[0], ids, cams, options)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
-
-
-def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
-    """Each query's values; unlike a summary, these may all be NaN."""
-    per_query = PerQuery.blank(matches.same_id_counts, options)
-    for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
-        part = share.part(0.5 if options.single_gallery_shot else 1)
-        targets, same_id = matches.lists(rows)
-        ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.junk)
-        per_query.record(rows, targets, ranking.competitors_before(ahead, options.ties), options)
-        per_query.tied[rows][targets.owners()[ahead.tied > 0]] = True
-        if options.single_gallery_shot:
-            per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)
-    return per_query

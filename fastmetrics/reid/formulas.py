@@ -70,19 +70,22 @@ class PerQuery(NamedTuple):
         shot_cmc = np.zeros(options.max_rank if options.single_gallery_shot else 0)
         return cls(ap, inp, first_rank, same_id_counts, tied, shot_cmc)
 
-    def record(self, rows: slice, matches: ItemLists, wrong_before: Ints, options: Options) -> None:
+    def record(self, options: Options, rows: slice, wrong_before: ItemLists, tied: NDArray[np.bool_]) -> None:
         """Score `rows`, given the number of wrong items before each of their matches, best match first."""
-        matched = np.flatnonzero(matches.lengths)
-        firsts = matches.starts[matched]
-        counts = matches.lengths[matched]
-        hits = matches.places() + 1.0
-        ranks = hits + wrong_before
+        lengths = wrong_before.lengths
+        (matched,) = lengths.nonzero()
+        firsts = wrong_before.starts[matched]
+        counts = lengths[matched]
+        hits = np.arange(1.0, len(wrong_before.items) + 1)
+        hits -= firsts.astype(np.float64).repeat(counts)
+        ranks = hits + wrong_before.items
         precisions = hits / ranks
         if options.ap == "trapezoid":
             precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
         self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
         self.inp[rows][matched] = counts / ranks[firsts + counts - 1]
         self.first_rank[rows][matched] = ranks[firsts]
+        self.tied[rows] = tied
 
 
 def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidResult:

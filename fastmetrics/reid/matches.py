@@ -1,29 +1,42 @@
 """Which gallery items match which queries."""
 
+import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
+from fastmetrics.primitives.matching import REMOVED, Labels
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.options import Options
 
 
+class Groups(NamedTuple):
+    """The gallery by identity, from which lists of matches are made."""
+
+    identities: ItemLists
+    """The items of each identity, rising. Junk has none."""
+    cameras: Ints | None
+    """Of the entries of `identities`."""
+    junk: Ints | None
+
+
 @dataclass(frozen=True)
 class Matches:
-    identities: ItemLists
-    """The gallery items of each identity, rising. Junk has none."""
-    query_identities: Ints
-    cameras: tuple[Ints, Ints] | None
-    """Of the queries, and of the entries of `identities`."""
-    junk: Ints | None
+    labels: Labels
+    """Of the queries, and of the gallery or those of its items that are in `numbers`."""
     has_cameras: bool
     """Whether the cameras are the caller's."""
     items: int
     """Of the whole gallery, also where this is one shard of it."""
     junk_count: int
     """Likewise."""
+    numbers: Ints | None = None
+    """For a sharded gallery, the labelled items' places in the whole."""
+    own_junk: Ints | None = None
+    """Likewise, those of this shard's junk."""
 
     @classmethod
     def of(
@@ -63,25 +76,36 @@ class Matches:
     def _grouped(
         cls, distinct: Identifiers, ids: list[Ints], cams: list[Ints] | None, options: Options, given: bool
     ) -> "Matches":
-        identities = ItemLists.grouping(ids[1], len(distinct))
-        junk = None
-        junk_id = options.junk_id
-        code = None if junk_id is None else position_of(junk_id, "the junk option", distinct, options.compare_ids)
-        if code is not None:
-            junk = np.flatnonzero(ids[1] == code)
-            identities = identities.where(ids[1][identities.items] != code)
-        cameras = None if cams is None else (cams[0], cams[1][identities.items])
-        return cls(identities, ids[0], cameras, junk, given, len(ids[1]), 0 if junk is None else len(junk))
+        of_queries, of_gallery = ids
+        sizes = np.bincount(of_gallery, minlength=len(distinct))
+        junk_count = 0
+        if options.junk_id is not None:
+            code = position_of(options.junk_id, "the junk option", distinct, options.compare_ids)
+            if code is not None:
+                of_gallery = np.where(of_gallery == code, REMOVED, of_gallery)
+                junk_count = int(sizes[code])
+                sizes[code] = 0
+        labels = Labels(of_queries, of_gallery, None if cams is None else (cams[0], cams[1]), sizes[of_queries])
+        return cls(labels, given, len(of_gallery), junk_count)
 
-    @property
-    def same_id_counts(self) -> Ints:
-        return self.identities.lengths[self.query_identities]
+    @functools.cached_property
+    def groups(self) -> Groups:
+        of_queries, of_gallery, cameras, _ = self.labels
+        count = max(of_queries.max(initial=0), of_gallery.max(initial=0)) + 1
+        with_junk = ItemLists.grouping(of_gallery - REMOVED, count + 1)
+        junk = with_junk.items[: with_junk.starts[1]]
+        starts, items = with_junk.take_rows(slice(1, count + 1))
+        item_cameras = None if cameras is None else cameras[1][items]
+        if self.numbers is None:
+            return Groups(ItemLists(starts, items), item_cameras, junk if len(junk) else None)
+        return Groups(ItemLists(starts, self.numbers[items]), item_cameras, self.own_junk)
 
     def lists(self, rows: slice) -> tuple[ItemLists, ItemLists]:
         """For these queries: their matches, and all the gallery items of their identity."""
-        entries = self.identities.entries_of(self.query_identities[rows])
-        same_id = ItemLists(entries.starts, self.identities.items[entries.items])
-        if self.cameras is None:
+        identities, cameras, _ = self.groups
+        entries = identities.entries_of(self.labels.of_rows[rows])
+        same_id = ItemLists(entries.starts, identities.items[entries.items])
+        if cameras is None or self.labels.cameras is None:
             return same_id, same_id
-        other_camera = self.cameras[1][entries.items] != np.repeat(self.cameras[0][rows], entries.lengths)
+        other_camera = cameras[entries.items] != np.repeat(self.labels.cameras[0][rows], entries.lengths)
         return same_id.where(other_camera), same_id

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from fastmetrics.core import checks
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.ranking import NoMatch, Ties
-from fastmetrics.primitives.ranking import Metric
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.primitives.ranking import Metric, Ties
 
 AveragePrecision = Literal["step", "trapezoid"]
 MAX_RANK = 10**8

@@ -20,8 +20,8 @@ def single_shot_cmc(
     backend: Backend, run: Run, scores: Scores, targets: ItemLists, rows: slice, matches: Matches, options: Options
 ) -> Floats:
     """The sum of the CMC curves of the queries `rows`, which are all the rows of `scores` and `targets`."""
-    identities = matches.identities
-    own = matches.query_identities[rows]
+    identities = matches.groups.identities
+    own = matches.labels.of_rows[rows]
     present = np.flatnonzero(identities.lengths)
     depth = max(1, min(options.max_rank, len(present)))
     total = np.zeros(depth)

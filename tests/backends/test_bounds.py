@@ -93,7 +93,7 @@ def by_int8(scores):
     screen = int8.Int8Screen(Items.of(scores), Room(2**30), Run())
     (slab,) = screen.slabs()
     queries = screen.encode_queries(scores)
-    items = unpacked(screen.panels, np.uint8, slab.stop)
+    items = unpacked(screen.panels, np.uint8 if int8.ITEM_ZERO else np.int8, slab.stop)
     products = queries.words.view(np.int8)[:, : items.shape[1]].astype(np.int64) @ items.T - queries.zero[:, None]
     step, length, miss = (np.repeat(term, int8.GROUP)[: len(items)] for term in screen.groups)
     own = int8.Codes(*(term[:, None] for term in queries.codes))

@@ -7,6 +7,7 @@ from contextlib import nullcontext as session
 
 from fastmetrics.backends.cpu.binning import count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
+from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.ordering import separate
 from fastmetrics.backends.cpu.ranks import count_ahead
@@ -26,6 +27,7 @@ __all__ = [
     "draw",
     "norms",
     "prepare",
+    "rank_matches",
     "root_trace",
     "score_items",
     "separate",

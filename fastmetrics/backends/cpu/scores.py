@@ -68,6 +68,33 @@ def _sum_pairs(queries: Floats, rows: Ints, items: Array, columns: Ints, distanc
             out[pair] = true_sum(queries, rows[pair], items, columns[pair], False)
 
 
+@kernel
+def _sum_all(queries: Floats, items: Array, distance: bool, out: Floats) -> None:
+    """`_sum_pairs` for every pair: `out` is rows x items."""
+    for item in range(len(items)):
+        for row in range(len(queries)):
+            if distance:
+                out[row, item] = -true_sum(queries, row, items, item, True)
+            else:
+                out[row, item] = true_sum(queries, row, items, item, False)
+
+
+def score_all(scores: Embeddings) -> Floats:
+    """The rows x items true scores of a job that is small enough to hold them, and a copy of both sides."""
+    sums = np.empty(scores.shape)
+    _sum_all(tiles.readable(scores.queries, np.float64), tiles.stored(scores.items), scores.metric == "euclidean", sums)
+    return finished(scores, sums)
+
+
+def finished(scores: Embeddings, sums: Floats) -> Floats:
+    """rows x items true scores from their `true_sum`, in place."""
+    if scores.metric == "cosine":
+        sums /= scores.query_norms[:, None] * scores.item_norms
+    if scores.bias is not None:
+        sums += scores.bias
+    return sums
+
+
 def norms(rows: Array, run: Run) -> Floats:
     out = np.empty(len(rows))
     tasks = tiles.streaming_spans(rows.shape, run, copied=not tiles.in_place(rows))

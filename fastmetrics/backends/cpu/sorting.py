@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel, routine
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.ranking import ItemLists, TrueScores, row_blocks
@@ -34,7 +34,7 @@ def _bucket(score: float, best: float, scale: float, last: int) -> int:
     return np.uint64(np.int64(min(position, last))) if position > 0 else np.uint64(0)  # type: ignore[return-value]
 
 
-@helper
+@routine
 def sort_entries(scores: TrueScores, items: Ints, first: int, stop: int, out: Sorted, counts: Ints) -> None:
     """Sort the entries ``first..stop`` into the same places of `out`. `counts` is scratch, twice as long.
 

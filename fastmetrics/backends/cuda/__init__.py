@@ -9,6 +9,7 @@ from typing import Any
 from fastmetrics.backends.cuda import binning, candidates, centring, moments, ordering, ranks, scores, top_k
 from fastmetrics.backends.cuda.cupy_device import open_device
 from fastmetrics.backends.cuda.device import Device
+from fastmetrics.primitives.matching import leave_to_counting
 
 
 class CudaBackend:
@@ -23,6 +24,7 @@ class CudaBackend:
         self.prepare = partial(centring.prepare, device)
         self.score_items = partial(scores.score_items, device)
         self.count_ahead = partial(ranks.count_ahead, device)
+        self.rank_matches = leave_to_counting
         self.top_k = partial(top_k.top_k, device)
         self.draw = candidates.draw
         self.count_candidates = partial(candidates.count_candidates, device)

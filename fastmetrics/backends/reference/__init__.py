@@ -12,6 +12,7 @@ from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import norms, prepare, score_items
 from fastmetrics.backends.reference.top_k import top_k
+from fastmetrics.primitives.matching import leave_to_counting as rank_matches
 
 ON_HOST = True
 
@@ -25,6 +26,7 @@ __all__ = [
     "draw",
     "norms",
     "prepare",
+    "rank_matches",
     "root_trace",
     "score_items",
     "separate",

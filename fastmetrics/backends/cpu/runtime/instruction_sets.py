@@ -9,7 +9,6 @@ FEATURES = frozenset(feature[1:] for feature in _listed.split(",") if feature.st
 
 HAS_AVX2 = "avx2" in FEATURES
 HAS_AVX512 = {"avx512f", "avx512bw", "avx512vl"} <= FEATURES
-HAS_VNNI = HAS_AVX512 and "avx512vnni" in FEATURES
 HAS_FLOAT16 = "f16c" in FEATURES or "fp-armv8" in FEATURES
 
 LANES = 16 if HAS_AVX512 else 8
@@ -17,5 +16,12 @@ LANES = 16 if HAS_AVX512 else 8
 
 
 def describe() -> str:
-    known = {"AVX-512 VNNI": HAS_VNNI, "AVX-512": HAS_AVX512, "AVX2": HAS_AVX2, "NEON": "neon" in FEATURES}
+    known = {
+        "AVX-512 VNNI": HAS_AVX512 and "avx512vnni" in FEATURES,
+        "AVX-512": HAS_AVX512,
+        "AVX-VNNI": "avxvnni" in FEATURES,
+        "AVX2": HAS_AVX2,
+        "NEON dot products": "dotprod" in FEATURES,
+        "NEON": "neon" in FEATURES,
+    }
     return ", ".join(name for name, present in known.items() if present) or "baseline"

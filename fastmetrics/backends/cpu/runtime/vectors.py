@@ -181,6 +181,16 @@ def convert(typing: Any, vector: Any, like: Any) -> Any:
 
 
 @intrinsic
+def as_int32(typing: Any, vector: Any) -> Any:
+    """The bits of float32 lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.VectorType(I32, vector.lanes))
+
+    return Vector(types.int32, vector.lanes)(vector), emit
+
+
+@intrinsic
 def decode(typing: Any, vector: Any) -> Any:
     """The numbers in a vector from `tiles.stored`, where uint16 lanes are float16 bits and int16 ones bfloat16."""
     if vector.dtype.bitwidth != 16:

@@ -26,6 +26,7 @@ INSTRUCTIONS = DotProducts(
     lanes=8,
     panel=16,
     query_int8_peak=63,  # pairs of products are added in saturating int16, which 2 * 255 * 63 still fits
+    item_int8_zero=128,
     add_int8=_add_int8,
     add_int16=_add_int16,
 )

@@ -20,8 +20,10 @@ class DotProducts:
     panel: int
     """Items at once: a power of two of registers, of which seven times as many fit the processor."""
     query_int8_peak: int
+    item_int8_zero: int
+    """The byte of an item's code for 0: 128 where the instruction reads those as unsigned."""
     add_int8: AddProducts
-    """Words of four codes: unsigned for items, signed for the query."""
+    """Words of four codes."""
     add_int16: AddProducts
     """Words of two signed codes."""
 

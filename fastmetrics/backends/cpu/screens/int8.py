@@ -40,7 +40,7 @@ MAX_WIDTH = 2**15
 """Keeps products, at most 255 * 127 * width, below `NEVER`."""
 GROUP = 512
 ITEM_PEAK = 127
-ITEM_ZERO = 128
+ITEM_ZERO = INSTRUCTIONS.item_int8_zero
 NEVER = 2**30
 ENCODING_BYTES = 32
 """Scratch for an element that is being encoded, doubled since the kept codes have taken over half of the memory."""
@@ -61,7 +61,7 @@ class Queries(NamedTuple):
     words: Words
     codes: Codes
     zero: Floats
-    """The product with an item of zeros, since items are stored unsigned."""
+    """The product with an item of zeros, where items are stored unsigned."""
     noise: Floats
 
 

@@ -24,9 +24,9 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     store,
     total,
 )
-from fastmetrics.backends.cpu.screens import avx2, avx512_vnni
+from fastmetrics.backends.cpu.screens import avx2, neon, vnni
 
-INSTRUCTION_SETS = (avx512_vnni.INSTRUCTIONS, avx2.INSTRUCTIONS)
+INSTRUCTION_SETS = (vnni.AVX512, vnni.AVX, avx2.INSTRUCTIONS, neon.INSTRUCTIONS)
 """Fastest first."""
 _USABLE = [each for each in INSTRUCTION_SETS if each.needs <= FEATURES]
 HAS_DOT_PRODUCTS = bool(_USABLE)

@@ -14,6 +14,7 @@ from fastmetrics.primitives.run import Run
 
 KINDS: dict[str, Sequence[Any]] = {
     "ranks": (Int16Screen, Float32Screen, Float64Screen),
+    "sorting": (Float32Screen, Float64Screen),
     "top_k": (Int8Screen, Float32Screen, Float64Screen),
 }
 KEPT_SHARE = 0.6

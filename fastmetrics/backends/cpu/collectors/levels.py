@@ -1,0 +1,122 @@
+"""Ranking matches in rows of true scores that have few distinct values, or *levels*, as hash codes give.
+
+One pass in the items' order counts each level's wrong items, and notes for each match how many it has had so far.
+Only the levels are then sorted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, WRONG_FIRST, Codes, Ranked, Sides
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.vectors import choose
+from fastmetrics.backends.cpu.sorting import Sorted, sort_entries
+from fastmetrics.core.arrays import Floats, Ints
+
+MAX_LEVELS = 2**13
+EMPTY = -1
+"""The bits of a NaN, which no score is."""
+NEGATIVE_ZERO = -(2**63)
+HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Levels(NamedTuple):
+    """Scratch for one row. A level has a *slot* in a hash table of the scores' bits, which is empty between rows."""
+
+    bits: Ints
+    shift: np.uint64
+    tallies: Codes
+    """4 x slots: the `WRONG` items and `MATCHES` of the level; then those of all better levels."""
+    slots: Ints
+    scores: Floats
+    """These two list the levels as they were met."""
+    ordered: Sorted
+    buckets: Ints
+    matches: Codes
+    """2 x matches: each one's slot, and the wrong items that the level had had by then."""
+
+    @classmethod
+    def blank(cls, most_levels: int, most_matches: int) -> "Levels":
+        table_bits = (8 * most_levels - 1).bit_length()  # so sparse that a look-up seldom meets another level
+        return cls(
+            np.full(2**table_bits, EMPTY),
+            np.uint64(64 - table_bits),
+            np.empty((4, 2**table_bits), np.int32),
+            np.empty(most_levels, np.int64),
+            np.empty(most_levels),
+            Sorted.empty(most_levels, np.float64),
+            np.empty(2 * most_levels, np.int64),
+            np.empty((2, most_matches + 1), np.int32),
+        )
+
+
+WRONG, MATCHES, WRONG_AHEAD, MATCHES_AHEAD = range(4)
+
+
+@helper
+def _count_row(scores: Floats, bits: Ints, label: int, camera: int, sides: Sides, levels: Levels) -> tuple[int, int]:
+    """Return the number of levels, and that of the matches or, if the levels are too many, -1."""
+    table = levels.bits
+    wrong = levels.tallies[WRONG]
+    count = matches = 0
+    for item in range(len(bits)):
+        level = choose(bits[item] == NEGATIVE_ZERO, 0, bits[item])
+        slot = np.uint64(level) * HASH_FACTOR >> levels.shift
+        while table[slot] != level:
+            if table[slot] != EMPTY:
+                slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+            elif count == len(levels.slots):
+                return count, -1
+            else:
+                table[slot] = level
+                wrong[slot] = levels.tallies[MATCHES, slot] = 0
+                levels.slots[count] = slot
+                levels.scores[count] = scores[item]
+                count += 1
+        is_same = sides.item_labels[item] == label
+        levels.matches[0, np.uint64(matches)] = slot  # the next item writes over these, unless this is a match
+        levels.matches[1, np.uint64(matches)] = wrong[slot]
+        matches += is_same & (sides.item_cameras[item] != camera)
+        wrong[slot] += (not is_same) & (sides.item_labels[item] >= 0)
+    return count, matches
+
+
+@helper
+def _place_matches(levels: Levels, count: int, matches: int, rule: int, ranked: Ranked, row: int) -> None:
+    tallies = levels.tallies
+    for match in range(matches):
+        tallies[MATCHES, np.uint32(levels.matches[0, match])] += 1
+    sort_entries(levels.scores, levels.slots, np.int64(0), count, levels.ordered, levels.buckets)
+    wrong = passed = 0
+    for place in range(count):
+        slot = np.uint64(levels.ordered.items[place])
+        tallies[WRONG_AHEAD, slot] = wrong + (tallies[WRONG, slot] if rule == WRONG_FIRST else 0)
+        tallies[MATCHES_AHEAD, slot] = passed
+        wrong += tallies[WRONG, slot]
+        passed += tallies[MATCHES, slot]
+        ranked.tied[row] |= (tallies[WRONG, slot] > 0) & (tallies[MATCHES, slot] > 0)
+    for match in range(matches):
+        own = np.uint32(levels.matches[0, match])
+        among_equals = levels.matches[1, match] if rule == BY_INDEX else 0
+        ranked.wrong_before[np.uint64(ranked.starts[row] + tallies[MATCHES_AHEAD, own])] = (
+            tallies[WRONG_AHEAD, own] + among_equals
+        )
+        tallies[MATCHES_AHEAD, own] += 1
+    ranked.starts[row + 1] = ranked.starts[row] + matches
+
+
+@kernel
+def rank_by_levels(
+    scores: Floats, bits: Ints, first_row: int, sides: Sides, rule: int, levels: Levels, ranked: Ranked
+) -> bool:
+    """Fill `ranked` from rows x items `scores` without NaN, and their `bits`; false if a row has too many levels."""
+    for row in range(len(scores)):
+        label = sides.row_labels[first_row + row]
+        count, matches = _count_row(scores[row], bits[row], label, sides.row_cameras[first_row + row], sides, levels)
+        for level in range(count):
+            levels.bits[np.uint64(levels.slots[level])] = EMPTY
+        if matches < 0:
+            return False
+        _place_matches(levels, count, matches, rule, ranked, row)
+    return True

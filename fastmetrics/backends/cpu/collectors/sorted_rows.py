@@ -1,0 +1,130 @@
+"""Collecting the ranks of matches for a block of rows, from a screen's products or from true scores."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cpu.collectors import keys, levels
+from fastmetrics.backends.cpu.collectors.keys import Open
+from fastmetrics.backends.cpu.collectors.levels import Levels
+from fastmetrics.backends.cpu.collectors.matches import Codes, Ranked, Sides
+from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.scores import PairScorer
+from fastmetrics.backends.cpu.sorting import sort_lists
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives.matching import Collect
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix
+from fastmetrics.primitives.run import Run, spans
+
+CHUNK_PAIRS = 2**17
+"""Rows are sorted, settled and collected a chunk at a time, which stays in cache."""
+BYTES_PER_CHUNK_PAIR = 128
+"""If every pair is open, or is a match."""
+
+
+class Job(NamedTuple):
+    """What all blocks of a call share."""
+
+    sides: Sides
+    same_label: Ints
+    rule: int
+    collect: Collect
+    run: Run
+
+    @property
+    def chunk_rows(self) -> int:
+        pairs = min(CHUNK_PAIRS, self.run.thread_memory // (4 * BYTES_PER_CHUNK_PAIR))
+        return max(1, min(pairs // len(self.sides.item_labels), len(self.same_label)))
+
+
+class TrueRows:
+    """Ranks chunks of true scores: by levels until a row has too many, and by keys from then on."""
+
+    def __init__(self, job: Job) -> None:
+        items = len(job.sides.item_labels)
+        most_levels = min(items, max(256, min(items // 4, levels.MAX_LEVELS)))
+        self._job = job
+        self._levels: Levels | None = Levels.blank(most_levels, items)
+
+    def rank(self, scores: Floats, rows: slice) -> None:
+        job = self._job
+        if self._levels is not None:
+            ranked = Ranked.blank(job.same_label[rows])
+            if levels.rank_by_levels(
+                scores, scores.view(np.int64), rows.start, job.sides, job.rule, self._levels, ranked
+            ):
+                ranked.hand_to(job.collect, rows)
+                return
+            self._levels = None
+            self._sorter = _Sorter(job)
+        unsorted = keys.blank_keys(*scores.shape)
+        keys.keys_of_scores(scores, rows.start, job.sides, unsorted)
+        self._sorter.sort(unsorted, np.zeros(len(scores), np.int64))
+        self._sorter.settle(PairScorer(Matrix(scores, ""), job.run), 0, rows)
+
+
+class ScreenedRows:
+    """A collector that holds a key for every pair of its rows."""
+
+    BYTES_PER_PAIR = 4
+
+    def __init__(self, scores: Embeddings, first_row: int, tile_shape: tuple[int, int], job: Job) -> None:
+        self.scores = scores
+        self.tile_shape = tile_shape
+        self._first_row = first_row
+        self._job = job
+        self._keys = keys.blank_keys(*scores.shape)
+        self._scorer = PairScorer(scores, job.run)
+        self._sorter = _Sorter(job)
+
+    def begin(self, terms: Terms) -> None:
+        self._terms = terms
+
+    def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
+        gain, mix, _ = self._terms
+        for row, tile in products:
+            place = self._first_row + row, int(numbers[0])
+            keys.keys_of_products(tile, gain[row:], mix[row:], addends, *place, self._job.sides, self._keys[row:])
+        return 0  # which are open shows only once a row is whole
+
+    def count_open(self) -> int:
+        """Of all its pairs, without settling them."""
+        return sum(open_pairs for _, open_pairs in self._sorted_chunks())
+
+    def finish(self) -> None:
+        for chunk, _ in self._sorted_chunks():
+            rows = slice(self._first_row + chunk.start, self._first_row + chunk.stop)
+            self._sorter.settle(self._scorer, chunk.start, rows)
+
+    def _sorted_chunks(self) -> Iterator[tuple[slice, int]]:
+        windows = keys.windows_of(self._terms.bound)
+        for chunk in spans(len(self._keys), self._job.chunk_rows):
+            yield chunk, self._sorter.sort(self._keys[chunk], windows[chunk])
+
+
+class _Sorter:
+    """The scratch for one chunk of keys."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._ordered = keys.blank_keys(job.chunk_rows, len(job.sides.item_labels))
+        self._open = Open.blank(job.chunk_rows, len(job.sides.item_labels))
+
+    def sort(self, unsorted: Codes, windows: Ints) -> int:
+        """Return how many pairs are open."""
+        ordered = self._ordered[: len(unsorted)]
+        ordered[:] = unsorted
+        ordered.sort(axis=1)
+        return keys.find_open(unsorted, ordered, windows, self._open)
+
+    def settle(self, scorer: PairScorer, scorers_row: int, rows: slice) -> None:
+        """Collect the chunk that was sorted last: the call's `rows`, which begin at the `scorers_row`."""
+        job = self._job
+        starts = self._open.starts[: rows.stop - rows.start + 1]
+        lists = ItemLists(starts, self._open.items[: starts[-1]])
+        settled = sort_lists(lists, scorer(lists.owners() + scorers_row, lists.items), Run())
+        ranked = Ranked.blank(job.same_label[rows])
+        keys.read_ranks(self._ordered[: len(starts) - 1], self._open, settled, job.rule, ranked)
+        ranked.hand_to(job.collect, rows)

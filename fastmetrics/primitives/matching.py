@@ -1,0 +1,49 @@
+"""Matching: how many wrong items stand before each of a row's matches, where labels say which items match.
+
+`Ranking.count_ahead` answers the same question from lists of the matches. That suits a few of them. With many, or
+with many ties, sorting whole rows is faster and needs no lists.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core.arrays import Ints
+from fastmetrics.primitives.ranking import ItemLists, Scores, Ties
+from fastmetrics.primitives.run import Run
+
+REMOVED = -1
+
+
+class Labels(NamedTuple):
+    """An item with a row's label is a match, unless it has the row's camera too: then it is left out of that row.
+
+    Labels and cameras count from 0. An item labelled `REMOVED` is left out of every row.
+    """
+
+    of_rows: Ints
+    of_items: Ints
+    cameras: tuple[Ints, Ints] | None
+    """Of the rows, and of the items."""
+    same_label: Ints
+    """How many items have each row's label."""
+
+
+Collect = Callable[[slice, ItemLists, NDArray[np.bool_]], None]
+"""Takes some rows; for each, the number of wrong items before each match, best match first; and whether any of its
+matches ties with a wrong item. Several threads call it, for different rows."""
+
+
+class Matching(Protocol):
+    def rank_matches(self, scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+        """Pass every row to `collect`, or return false at once where counting would be faster.
+
+        Raises `Matrix.nan_error` for the first row with NaN in any column.
+        """
+
+
+def leave_to_counting(scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+    """`Matching.rank_matches` for a backend that always counts."""
+    return False

@@ -1,0 +1,31 @@
+"""Finding the ranks of each query's matches: by sorting where the backend prefers that, else by counting."""
+
+from functools import partial
+
+import numpy as np
+
+from fastmetrics.core import ranking
+from fastmetrics.core.dispatch import Backend
+from fastmetrics.primitives.ranking import ItemLists, Scores
+from fastmetrics.primitives.run import Run
+from fastmetrics.reid.formulas import PerQuery
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
+from fastmetrics.reid.single_shot import single_shot_cmc
+
+
+def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
+    """Each query's values; unlike a summary, these may all be NaN."""
+    per_query = PerQuery.blank(matches.labels.same_label, options)
+    record = partial(per_query.record, options)
+    if not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, options.ties, record, run):
+        return per_query
+    for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
+        part = share.part(0.5 if options.single_gallery_shot else 1)
+        targets, same_id = matches.lists(rows)
+        ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
+        wrong_before = ItemLists(targets.starts, ranking.competitors_before(ahead, options.ties))
+        record(rows, wrong_before, np.diff(np.searchsorted(np.flatnonzero(ahead.tied), targets.starts)) > 0)
+        if options.single_gallery_shot:
+            per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)
+    return per_query
