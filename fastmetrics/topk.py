@@ -13,6 +13,7 @@ from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.results import Fields, Headline, Result
 from fastmetrics.core.states import State, saved_array
+from fastmetrics.primitives.matching import Labels
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
 from fastmetrics.primitives.run import Run
 
@@ -120,12 +121,19 @@ class Accumulator(BaseAccumulator):
     def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Ints) -> Floats:
         classes = matrix.shape[1]
         counted = np.ones(len(labels), bool) if self._ignored is None else labels != self._ignored
-        if (outside := counted & ((labels < 0) | (labels >= classes))).any():
+        if (outside := counted & (labels.view(np.uint64) >= classes)).any():  # a negative label wraps
             row = int(outside.argmax())
             raise ValueError(
                 f"target has the label {labels[row]} in row {matrix.row_numbers[row]}, outside 0..{classes - 1}"
             )
         ranks = np.full(len(labels), np.nan)
+
+        def record(rows: slice, wrong_before: ItemLists, tied: object) -> None:
+            ranks[rows][counted[rows]] = wrong_before.items + 1
+
+        as_matches = Labels(np.where(counted, labels, classes), np.arange(classes), None, counted.astype(np.int64))
+        if backend.rank_matches(matrix, as_matches, self._ties, record, run):
+            return ranks
         for rows, block, part in ranking.blocks(backend, run, matrix, ranking.BYTES_PER_TARGET * counted):
             lists = ItemLists.of_lengths(counted[rows], labels[rows][counted[rows]])
             ahead = ranking.count_ahead(backend, part, block, lists, lists)

@@ -49,9 +49,12 @@ def embeddings(
         )
     checks.integer(queries.shape[1], f"the width of {names[0]}", least=1, most=MAX_WIDTH)
     query_norms = checked_norms(backend, run, queries, names[0], metric)
-    item_norms = query_norms if same else checked_norms(backend, run, items, names[1], metric)
     bias = None if item_bias is None else _checked_bias(item_bias, len(items))
-    return Embeddings(queries, items, metric, query_norms, item_norms, bias)
+    if same:
+        return Embeddings(queries, items, metric, query_norms, query_norms, bias)
+    item_norms, products = backend.norms_and_products(items, queries, query_norms, metric, run.part(0))
+    _require_usable(item_norms, items, names[1], metric, AS_GIVEN)
+    return Embeddings(queries, items, metric, query_norms, item_norms, bias, products)
 
 
 class Block(NamedTuple):
@@ -105,10 +108,15 @@ def checked_norms(
 ) -> Floats:
     """The norms of rows that are fit to multiply. Messages call them by their `row_numbers`."""
     norms = backend.norms(rows, run.part(0))
-    usable = (norms <= MAX_NORM) & (norms >= (1 / MAX_NORM if metric == "cosine" else 0))
-    if usable.all():
-        return norms
-    first = int(usable.argmin())
+    _require_usable(norms, rows, name, metric, row_numbers)
+    return norms
+
+
+def _require_usable(norms: Floats, rows: Array, name: str, metric: Metric, row_numbers: range | Ints) -> None:
+    least = 1 / MAX_NORM if metric == "cosine" else 0
+    if not len(norms) or (norms.max() <= MAX_NORM and (not least or norms.min() >= least)):
+        return
+    first = int(((norms <= MAX_NORM) & (norms >= least)).argmin())
     row = row_numbers[first]
     values = arrays.to_host(rows[first])
     if not np.isfinite(values).all():

@@ -158,6 +158,8 @@ class Embeddings:
     query_norms: Floats
     item_norms: Floats
     bias: Floats | None = None
+    products: NDArray[np.float32] | None = None
+    """rows x items, if `Ranking.norms_and_products` made them."""
     prepared: Prepared | None = None
 
     @property
@@ -170,12 +172,16 @@ class Embeddings:
 
     def take_rows(self, rows: slice | Ints) -> "Embeddings":
         prepared = self.prepared and self.prepared.take_rows(rows)
-        return replace(self, queries=self.queries[rows], query_norms=self.query_norms[rows], prepared=prepared)
+        products = None if self.products is None else self.products[rows]
+        norms = self.query_norms[rows], self.item_norms
+        return Embeddings(self.queries[rows], self.items, self.metric, *norms, self.bias, products, prepared)
 
     def take_items(self, items: slice | Ints) -> "Embeddings":
         bias = None if self.bias is None else self.bias[items]
         prepared = self.prepared and self.prepared.take_items(items)
-        return replace(self, items=self.items[items], item_norms=self.item_norms[items], bias=bias, prepared=prepared)
+        products = None if self.products is None else self.products[:, items]
+        norms = self.query_norms, self.item_norms[items]
+        return Embeddings(self.queries, self.items[items], self.metric, *norms, bias, products, prepared)
 
 
 Scores: TypeAlias = Matrix | Embeddings
@@ -203,6 +209,12 @@ class Ranking(Protocol):
 
     def norms(self, rows: Array, run: Run) -> Floats:
         """The square root of each row's true dot product with itself; NaN or infinity for a row that has either."""
+
+    def norms_and_products(
+        self, items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
+    ) -> tuple[Floats, NDArray[np.float32] | None]:
+        """The items' `norms`. With few queries, reading the items takes most of a call, so a backend may screen them in
+        the same pass: it then also returns the products, which only it reads."""
 
     def prepare(self, scores: Embeddings, run: Run) -> Embeddings:
         """The same scores, so that all calls on parts of them share one preparation. No result depends on it."""

@@ -5,7 +5,9 @@ halving a bound fails here, and so does one that has become needlessly wide.
 """
 
 import math
+from dataclasses import replace
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,10 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmetrics.backends import cpu
-from fastmetrics.backends.cpu.screens import int8, int16, listed
+from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.screens import by_length, early, int16, listed
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
 from fastmetrics.backends.cpu.screens.floats import Float32Screen, Float64Screen
-from fastmetrics.backends.cpu.screens.integer_products import INSTRUCTIONS, PANEL
+from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
 from fastmetrics.backends.cuda import screens as cuda_screens
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.centring import Centred
@@ -24,13 +27,16 @@ from fastmetrics.backends.screening.policy import Room
 from fastmetrics.core import dispatch, ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
+from tests.backends.test_instruction_sets import multiply
 from tests.backends.test_ranking import all_true_scores, draw_bias
 
 pytestmark = pytest.mark.kernels
+BY_LENGTH = (by_length.Int8ByLength, by_length.Int16ByLength)
 
 
 def prepared(queries, items, metric="dot", bias=None):
-    return cpu.prepare(ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias), Run())
+    scores = ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias)
+    return cpu.prepare(replace(scores, products=None), Run())
 
 
 def true_y(scores):
@@ -88,19 +94,41 @@ def by_int16(scores):
     return in_terms(terms, products, scores)
 
 
-def by_int8(scores):
+def by_codes(kind, scores):
     """Also gives the most that a row expects of each item, and of all that follow it."""
-    screen = int8.Int8Screen(Items.of(scores), Room(2**30), Run())
+    screen = kind(Items.of(scores), Room(2**30), Run())
     (slab,) = screen.slabs()
     queries = screen.encode_queries(scores)
-    items = unpacked(screen.panels, np.uint8 if int8.ITEM_ZERO else np.int8, slab.stop)
-    products = queries.words.view(np.int8)[:, : items.shape[1]].astype(np.int64) @ items.T - queries.zero[:, None]
-    step, length, miss = (np.repeat(term, int8.GROUP)[: len(items)] for term in screen.groups)
-    own = int8.Codes(*(term[:, None] for term in queries.codes))
-    slack = bounds.of_int8(own.length, own.miss, length, miss) + queries.noise[:, None]
+    items = (
+        unpacked(screen.panels, np.uint8 if kind.kind.ITEM_ZERO else kind.kind.DTYPE, slab.stop) - kind.kind.ITEM_ZERO
+    )
+    codes = queries.words.view(kind.kind.DTYPE)[:, : items.shape[1]].astype(np.int64)
+    products = codes @ items.T
+    assert np.abs(products).max() < by_length.NEVER
+    if HAS_DOT_PRODUCTS:  # short sums would show here if they overflowed
+        np.testing.assert_array_equal(
+            strips(kind, queries.words, screen.panels)[:, : len(items)] - queries.zero[:, None], products
+        )
+    step, length, miss = (np.repeat(term, by_length.GROUP)[: len(items)] for term in screen.groups)
+    own = by_length.Codes(*(term[:, None] for term in queries.codes))
+    slack = bounds.of_codes(own.length, own.miss, length, miss) + queries.noise[:, None]
     ceiling = own.length * length + queries.noise[:, None]
     assert (np.diff(length) <= 0).all()
     return tuple(each[:, np.argsort(screen.order)] for each in (products * own.step * step, slack, ceiling))
+
+
+def strips(kind, words, panels):
+    products = np.empty((len(words), len(panels) * PANEL), np.int32)
+    multiply(kind is by_length.Int8ByLength, words, panels, products)
+    return products
+
+
+def by_early_products(queries, items, metric="dot", bias=None):
+    with mock.patch.object(costs, "early_products_pay", lambda *_: True):
+        scores = cpu.prepare(ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias), Run())
+    if scores.products is None:
+        return None
+    return *in_terms(early.EarlyScreen.terms(scores), scores.products, scores), true_y(scores)
 
 
 def share_reached(screened, bound, truth):
@@ -123,15 +151,15 @@ def problems(draw):
 def test_every_bound_and_the_stopping_rule_hold(problem):
     scores = prepared(*problem)
     truth = true_y(scores)
-    *of_int8, ceiling = by_int8(scores)
-    for screened, bound in (
-        by_floats(Float32Screen, scores),
-        by_floats(Float64Screen, scores),
-        by_int16(scores),
-        of_int8,
-    ):
+    for screened, bound in (by_floats(Float32Screen, scores), by_floats(Float64Screen, scores), by_int16(scores)):
         assert (np.abs(screened - truth) <= bound).all()
-    assert (truth <= ceiling).all()
+    for kind in BY_LENGTH:
+        screened, bound, ceiling = by_codes(kind, scores)
+        assert (np.abs(screened - truth) <= bound).all()
+        assert (truth <= ceiling).all()
+    if found := by_early_products(*problem):
+        screened, bound, truth = found
+        assert (np.abs(screened - truth) <= bound).all()
 
 
 def in_sequence(queries, items):
@@ -203,13 +231,6 @@ def test_the_noise_holds_where_float64_loses_most_of_a_score(rng, width):
     assert (np.abs(screened - exact_y(scores)) + np.abs(true_y(scores) - exact_y(scores)) <= bound).all()
 
 
-def off_by_half(width, peak):
-    """Rows whose codes all round down by nearly half a step, or all up. The first entry sets the step."""
-    rows = np.full((2, width), peak - 1.5) + np.array([[-0.001], [0.001]])
-    rows[:, 0] = peak
-    return rows
-
-
 @pytest.mark.parametrize("width", [64, int16.MAX_WIDTH])
 def test_the_int16_bound_is_reached(width):
     code = math.floor(bounds.INT16_PEAK / math.sqrt(width)) - 1
@@ -221,15 +242,20 @@ def test_the_int16_bound_is_reached(width):
     assert 0.6 < share_reached(*by_int16(scores), exact_y(scores)) <= 1
 
 
-@pytest.mark.parametrize("width", [64, int8.MAX_WIDTH])
-@pytest.mark.parametrize("rounded", ["queries", "items", "both"])
-def test_the_int8_bound_is_reached(width, rounded):
-    queries = np.ones((1, width)) if rounded == "items" else off_by_half(width, INSTRUCTIONS.query_int8_peak)
-    items = np.ones((1, width)) if rounded == "queries" else off_by_half(width, int8.ITEM_PEAK)
-    scores = prepared(both_signs(*queries), both_signs(*items))
-    screened, bound, ceiling = by_int8(scores)
-    assert 0.9 < share_reached(screened, bound, exact_y(scores)) <= 1
-    assert 0.9 < (exact_y(scores) / ceiling).max() <= 1
+@pytest.mark.parametrize("width", [64, by_length.MAX_WIDTH])
+@pytest.mark.parametrize("kind", BY_LENGTH)
+def test_both_terms_of_the_bound_on_codes_are_reached(width, kind):
+    """Equal entries all round alike, so what is lost points along the other side. One of the signs makes both add."""
+    shares, ceilings = [], []
+    for fewer in range(4):
+        row = 1.0 * (np.arange(width) >= fewer * width // 64)
+        for length in (0.9, 0.93, 0.96, 0.99):
+            scores = prepared(both_signs(row, row), both_signs(row, length * row))
+            screened, bound, ceiling = by_codes(kind, scores)
+            shares.append(share_reached(screened, bound, truth := exact_y(scores)))
+            ceilings.append((truth / ceiling).max())
+    assert 0.8 < max(shares) <= 1
+    assert 0.9 < max(ceilings) <= 1
 
 
 @pytest.mark.parametrize("width", [64, ranking.MAX_WIDTH])

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 
 from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
+from fastmetrics.backends.cpu.runtime.jit import kernel
 from fastmetrics.backends.cpu.runtime.vectors import store
+from fastmetrics.backends.cpu.screens.centring import padded_width
+from fastmetrics.backends.cpu.screens.codes import Int8, Int16, pack
 from fastmetrics.backends.cpu.screens.integer_products import (
     HAS_DOT_PRODUCTS,
-    INSTRUCTIONS,
     PANEL,
-    STRIP,
     int8_strip,
     int16_strip,
-    pack,
 )
 
 AVX2 = "+avx,+avx2,+fma"
@@ -29,42 +29,50 @@ X86 = {
 }
 
 
-@numba.njit
-def multiply(queries, panels, of_int8, of_int16):
+@kernel
+def multiply(are_bytes, queries, panels, out):
+    """All the products of rows of words with panels of them. A strip is given six times one row."""
     zero = np.int32(0)
-    rows, zeros = (0, 1, 2, 3, 4, 5), (zero, zero, zero, zero, zero, zero)
-    bytes_products, shorts_products = (
-        int8_strip(queries, rows, zeros, panels, 0),
-        int16_strip(queries, rows, zeros, panels, 0),
-    )
-    for row in range(STRIP):
-        store(of_int8, row * PANEL, bytes_products[row])
-        store(of_int16, row * PANEL, shorts_products[row])
+    zeros = zero, zero, zero, zero, zero, zero
+    for row in range(len(queries)):
+        rows = row, row, row, row, row, row
+        for panel in range(len(panels)):
+            if are_bytes:
+                products = int8_strip(queries, rows, zeros, panels, panel)
+            else:
+                products = int16_strip(queries, rows, zeros, panels, panel)
+            store(out, row * out.shape[1] + panel * PANEL, products[5])
 
 
 def assembly():
-    signature = (numba.int32[:, ::1], numba.int32[:, :, ::1], numba.int32[:, ::1], numba.int32[:, ::1])
-    multiply.compile(signature)
-    return multiply.inspect_asm(signature)
+    signature = (numba.boolean, numba.int32[:, ::1], numba.int32[:, :, ::1], numba.int32[:, ::1])
+    uncached = numba.njit(signature)(multiply.py_func)
+    return uncached.inspect_asm(signature)
 
 
 @pytest.mark.kernels
 @pytest.mark.skipif(not HAS_DOT_PRODUCTS, reason="needs integer dot products")
-def test_products_are_exact(rng):
-    peak = INSTRUCTIONS.query_int8_peak
-    queries = rng.choice([-peak, peak, 1, -7], (STRIP, 20)).astype(np.int8)
-    items = rng.choice([0, 127, 128, 255, 3], (PANEL, 20)).astype(np.uint8)
-    panels, products = np.zeros((1, 5, PANEL), np.int32), np.zeros((2, STRIP, PANEL), np.int32)
-    pack(items.view(np.int32), panels)
-    multiply(queries.view(np.int32), panels, *products)
-    item_bytes = items if INSTRUCTIONS.item_int8_zero else items.view(np.int8)
-    np.testing.assert_array_equal(products[0], queries.astype(np.int32) @ item_bytes.astype(np.int32).T)
-    np.testing.assert_array_equal(products[1], queries.view(np.int16).astype(np.int32) @ items.view(np.int16).T)
+@pytest.mark.parametrize("kind", [Int8, Int16])
+@pytest.mark.parametrize("width", [4, 64, 80, 84, 144, 148, 768])
+def test_products_of_codes_at_their_largest_are_exact(rng, kind, width):
+    rows = np.zeros((PANEL, padded_width(width)), np.float32)
+    rows[:, :width] = rng.choice([-1, 1], (PANEL, 1)) * (rng.random((PANEL, width)) < rng.random((PANEL, 1)) + 0.02)
+    rows[0, :width] = 1
+    queries, items = (
+        np.rint(rows * scales(rows, width)[:, None]).astype(np.int64)
+        for scales in (kind.query_scales, kind.item_scales)
+    )
+    panels, products = np.zeros((1, width * kind.BYTES // 4, PANEL), np.int32), np.zeros((PANEL, PANEL), np.int32)
+    pack((items + kind.ITEM_ZERO).astype(kind.DTYPE).view(np.int32), panels)
+    words, zero = kind.query_words(queries.astype(kind.DTYPE), width)
+    multiply(kind is Int8, words, panels, products)
+    np.testing.assert_array_equal(products - zero[:, None], queries @ items.T)
 
 
 @pytest.mark.skipif("dotprod" not in FEATURES, reason="needs NEON")
 def test_neon_is_emitted():
-    assert "sdot" in assembly() and "smlal" in assembly()
+    emitted = assembly()
+    assert "sdot" in emitted and "smlal" in emitted
 
 
 @pytest.mark.processors

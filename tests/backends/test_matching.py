@@ -27,8 +27,11 @@ def labels(rng, rows, items, classes):
     return (query_ids, gallery_ids) if rng.random() < 0.3 else (query_ids, gallery_ids, query_cams, gallery_cams)
 
 
-def sorting(is_small=False):
-    return mock.patch.multiple(costs, is_small=lambda *_: is_small, sorting_beats_counting=lambda *_: True)
+def sorting(path=None):
+    choices = {"is_small": path == "small", "early_products_pay": path == "early", "sorting_beats_counting": True}
+    return mock.patch.multiple(
+        costs, THREAD=1, **{name: mock.Mock(return_value=each) for name, each in choices.items()}
+    )
 
 
 def assert_ranks_are_the_true_scores(queries, items, metric, given, ties, **execution):
@@ -38,12 +41,12 @@ def assert_ranks_are_the_true_scores(queries, items, metric, given, ties, **exec
     assert ours | {"settings": None} == theirs | {"settings": None}
 
 
-@pytest.mark.parametrize("path", ["small", "any screen", "float32"])
+@pytest.mark.parametrize("path", ["small", "early", "any screen", "float32"])
 @given(st.data(), gen.metrics, gen.rngs, gen.ties, st.sampled_from([1, 2, 30]), gen.executions)
 def test_embeddings(path, data, metric, rng, ties, classes, execution):
     queries, items = data.draw(gen.embedding_sets(metric, most_items=700).filter(lambda sides: len(sides[1]) > 1))
-    kinds = ladders.KINDS["sorting"][: 1 if path == "float32" else None]
-    with sorting(path == "small"), mock.patch.dict(ladders.KINDS, sorting=kinds):
+    kinds = ladders.KINDS["sorting"][: 2 if path == "float32" else None]
+    with sorting(path), mock.patch.dict(ladders.KINDS, sorting=kinds):
         given = labels(rng, len(queries), len(items), classes)
         assert_ranks_are_the_true_scores(queries, items, metric, given, ties, **execution)
 

@@ -5,16 +5,30 @@ two things: its true scores are the reference's up to rounding, and its counts a
 its own true scores gives.
 """
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmetrics.backends import reference
+from fastmetrics.backends.cpu import costs
 from fastmetrics.core import dispatch, ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
+
+
+def on_each_path(fast):
+    """The CPU also takes, at these small sizes, each path that its costs keep for larger ones."""
+    yield
+    for early, int8 in ((True, True), (False, True), (False, False)) if fast.name == "cpu" else ():
+        choices = {"is_small": False, "early_products_pay": early, "int8_beats_int16": int8}
+        with mock.patch.multiple(
+            costs, THREAD=1, **{name: mock.Mock(return_value=each) for name, each in choices.items()}
+        ):
+            yield
 
 
 def all_true_scores(backend, run, scores):
@@ -57,9 +71,10 @@ def test_screened_counts_are_those_of_the_true_scores(fast, data, metric, rng, m
     queries, items = data.draw(gen.embedding_sets(metric))
     bias = draw_bias(data, rng, len(items))
     with dispatch.start("", None, backend=fast.backend, **data.draw(gen.executions)) as (backend, run):
-        scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
-        truth = Matrix(all_true_scores(backend, Run(), scores), "truth")
-        assert_counts_match(backend, run, scores, truth, rng, most_targets)
+        for _ in on_each_path(fast):
+            scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
+            truth = Matrix(all_true_scores(backend, Run(), scores), "truth")
+            assert_counts_match(backend, run, scores, truth, rng, most_targets)
 
 
 @given(st.data(), gen.metrics, gen.rngs, st.sampled_from([1, 2, 7, 20, 40, 10**6]))
@@ -68,10 +83,10 @@ def test_top_k_lists_are_those_of_the_true_scores(fast, data, metric, rng, k):
     bias, k = draw_bias(data, rng, len(items)), min(k, len(items))
     skipped = gen.item_lists(rng, len(queries), len(items), data.draw(st.sampled_from([0, 10, len(items)])))
     with dispatch.start("", None, backend=fast.backend, **data.draw(gen.executions)) as (backend, run):
-        scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
-        found, truth = backend.top_k(scores, k, skipped, run), all_true_scores(backend, Run(), scores)
-    for ours, theirs in zip(found, reference.top_k(Matrix(truth, "truth"), k, skipped, Run()), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+        for _ in on_each_path(fast):
+            scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
+            wanted = reference.top_k(Matrix(all_true_scores(backend, Run(), scores), "truth"), k, skipped, Run())
+            np.testing.assert_array_equal(backend.top_k(scores, k, skipped, run), wanted)
 
 
 @given(

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.backends.cpu.screens import centring, floats, ladders
+from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.screens import centring, floats, int16, ladders
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
 from fastmetrics.backends.screening import centring as shared_centring
 from fastmetrics.backends.screening import policy
@@ -15,12 +16,25 @@ from tests import generators as gen
 pytestmark = pytest.mark.kernels
 
 
-def each_ladder(monkeypatch, job):
-    """The whole ladder, and then each screen that this processor has, alone."""
-    kinds = ladders.KINDS[job]
-    for chosen in [kinds, *([kind] for kind in kinds[not HAS_DOT_PRODUCTS :])]:
-        monkeypatch.setitem(ladders.KINDS, job, chosen)
+@pytest.fixture(autouse=True)
+def screened(monkeypatch):
+    """Every job is counted on a prepared screen, whatever another path would cost."""
+    for choice in ("is_small", "early_products_pay", "sorting_beats_counting"):
+        monkeypatch.setattr(costs, choice, lambda *_: False)
+
+
+def each_ladder(monkeypatch, *jobs):
+    """Each job's whole ladder; each screen that this processor has, alone; and the early screen."""
+    whole = [ladders.KINDS[job] for job in jobs]
+    alone = {kind for kinds in whole for kind in kinds[1 if HAS_DOT_PRODUCTS else 2 :]}
+    for chosen in [*whole, *([kind] for kind in sorted(alone, key=repr))]:
+        for job in jobs:
+            monkeypatch.setitem(ladders.KINDS, job, chosen)
         yield
+    for job in jobs:
+        monkeypatch.setitem(ladders.KINDS, job, whole[0])
+    monkeypatch.setattr(costs, "early_products_pay", lambda *_: True)
+    yield
 
 
 @pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "huge factor", "skewed", "collapsed"])
@@ -29,7 +43,7 @@ def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric,
     users, items = (gen.vectors(rng, rows, 40, trouble).astype(np.float32) for rows in (50, 9000))
     arguments = {"exclude": rng.integers(0, 9000, (50, 30)), "metric": metric}
     lists = fm.recsys.top_k(users, items, 20, backend="reference", **arguments)[0]
-    for _ in each_ladder(monkeypatch, "top_k"):
+    for _ in each_ladder(monkeypatch, "top_k", "fine top_k"):
         for limit in (None, 2**19):  # the second holds half of the int8 codes
             np.testing.assert_array_equal(fm.recsys.top_k(users, items, 20, memory_limit=limit, **arguments)[0], lists)
 
@@ -83,14 +97,18 @@ def test_a_finer_screen_goes_on_where_patience_ran_out(at_first, passed):
 @pytest.fixture
 def preparations(monkeypatch):
     """Counts the calls that centre, and the items that are moved for a screen."""
-    counts, frames, write = Counter(), shared_centring._frames, centring.Items.write
+    counts, frames = Counter(), shared_centring._frames
 
-    def counted_write(items, positions, out):
-        counts["items"] += positions.stop - positions.start
-        return write(items, positions, out)
+    def counted(write):
+        def counted_write(items, positions, out):
+            counts["items"] += positions.stop - positions.start
+            return write(items, positions, out)
+
+        return counted_write
 
     monkeypatch.setattr(shared_centring, "_frames", lambda scores: counts.update(["centrings"]) or frames(scores))
-    monkeypatch.setattr(centring.Items, "write", counted_write)
+    monkeypatch.setattr(centring.Items, "write", counted(centring.Items.write))
+    monkeypatch.setattr(int16, "write_panels", counted(int16.write_panels))
     return counts
 
 

@@ -13,6 +13,7 @@ from fastmetrics.backends.cpu.ordering import separate
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
+from fastmetrics.backends.cpu.screens.early import norms_and_products
 from fastmetrics.backends.cpu.top_k import top_k
 
 ON_HOST = True
@@ -26,6 +27,7 @@ __all__ = [
     "count_pairs",
     "draw",
     "norms",
+    "norms_and_products",
     "prepare",
     "rank_matches",
     "root_trace",

@@ -4,8 +4,24 @@ Figures are nanoseconds of one core, measured with the sweep in ``benchmarks/`` 
 and only where two paths cost about the same, so another processor loses little by them.
 """
 
+import math
+
+from fastmetrics.primitives.run import Run
+
 FLOAT32_COLUMN = 0.025
-"""One column of one pair in a BLAS product. float64 takes twice that, and the integer screens half or less."""
+"""One column of one pair in a BLAS product. float64 takes twice that."""
+INT16_COLUMN = 0.014
+"""int8 takes half of that."""
+INT8_BOUND = 0.028
+"""Its usual error bound, for unit vectors."""
+READ_COLUMN = 0.15
+ENCODED_COLUMN = 0.9
+ENCODED_ROW = 40
+SCREENED_PAIR = 0.3
+STORED_PAIR = 1.0
+MISSED_CACHE = 2
+"""How many times longer a true score takes if its item must come from memory."""
+THREAD = 400_000
 TRUE_COLUMN = 0.08
 TRUE_PAIR = 8
 """A true score takes this, and `TRUE_COLUMN` for each column."""
@@ -29,5 +45,40 @@ def is_small(rows: int, items: int, width: int) -> bool:
 
 def sorting_beats_counting(pairs: int, matches: int, width: int) -> bool:
     """For a matrix, the width is 0."""
-    counting = pairs * FLOAT32_COLUMN / 2 * width + true_scores(matches, width) + LISTED_MATCH * matches
-    return pairs * (FLOAT32_COLUMN * width + SORTED_PAIR) < counting
+    counting = pairs * INT16_COLUMN * width + true_scores(matches, width) + LISTED_MATCH * matches
+    return sorting(pairs, width) < counting
+
+
+def sorting(pairs: int, width: int) -> float:
+    return pairs * (FLOAT32_COLUMN * width + SORTED_PAIR)
+
+
+def screening(rows: int, items: int, width: int) -> float:
+    """With an integer screen, whose codes of both sides must be made first."""
+    encoding = (rows + items) * (ENCODED_COLUMN * width + ENCODED_ROW)
+    return SCREENED_CALL + encoding + rows * items * (INT16_COLUMN * width + SCREENED_PAIR)
+
+
+def early_products(rows: int, items: int, width: int) -> float:
+    return items * READ_COLUMN * width + rows * items * (FLOAT32_COLUMN * width + STORED_PAIR)
+
+
+def early_products_pay(rows: int, items: int, width: int) -> bool:
+    return not is_small(rows, items, width) and early_products(rows, items, width) < screening(rows, items, width)
+
+
+def int8_beats_int16(items: int, width: int, k: int) -> bool:
+    """For top k. With no structure in the scores, which is the worst case, their spread is 1 / sqrt(width).
+
+    An item is offered if it is within the screen's bound of the k-th best so far, and then is mostly settled.
+    """
+    slack = INT8_BOUND * math.sqrt(width)
+    floor = math.sqrt(2 * math.log(max(items / k, 1))) / 2  # in spreads, halfway through the items
+    offered = min(k * (1 + math.log(max(items / k, 1))) * math.exp(min(slack * (floor + 1 / 2), 30)), items)
+    return true_scores(int(offered), width) * MISSED_CACHE < items * width * INT16_COLUMN / 2
+
+
+def with_useful_threads(run: Run, nanoseconds: float) -> Run:
+    """Only as many threads as have more work each than starting one takes."""
+    useful = max(1, int(nanoseconds / THREAD))
+    return run if useful >= run.threads else Run(useful, run.memory_limit, run.advance, run.reserved)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.collectors import levels, matches
+from fastmetrics.backends.cpu.collectors import levels, matches, one_match
 from fastmetrics.backends.cpu.collectors.matches import TIE_RULES, Sides
 from fastmetrics.backends.cpu.collectors.sorted_rows import Job, ScreenedRows, TrueRows
 from fastmetrics.backends.cpu.runtime import tiles
@@ -25,7 +25,7 @@ from fastmetrics.primitives.matching import Collect, Labels
 from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores, Ties
 from fastmetrics.primitives.run import Run, spans
 
-MAX_BLOCK_ROWS = 256
+MAX_BLOCK_ROWS = 512
 MAX_TILE_ITEMS = 1024
 PROBED_ROWS = 4
 
@@ -37,7 +37,11 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
     rows, items = scores.shape
     if not rows or not items or rows + items > matches.MAX_ITEMS:
         return False
+    if isinstance(scores, Matrix) and not scores.has_wide_integers and one_match.applies(labels):
+        one_match.rank(scores, labels, ties, collect, run)
+        return True
     width = 0 if isinstance(scores, Matrix) else scores.width
+    run = costs.with_useful_threads(run, costs.sorting(rows * items, width))
     is_small = costs.is_small(rows, items, width)
     has_many_matches = is_small or costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
 
@@ -121,7 +125,7 @@ def _rank_screened(job: Job, scores: Embeddings) -> None:
         yield from steps
         collector.finish()
 
-    row_bytes = ScreenedRows.BYTES_PER_PAIR * items + ladder.bytes_per_row + PairScorer.bytes_per_row(width)
+    row_bytes = ScreenedRows.BYTES_PER_PAIR * items + ladder.bytes_per_row + PairScorer.bytes_per_row(scores)
     run_tasks(work, _blocks(job, row_bytes), job.run)
 
 

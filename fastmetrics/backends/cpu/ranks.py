@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.collectors.fold import Windows
 from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.runtime import tiles
@@ -19,6 +20,7 @@ from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer, matrix_tile
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
 from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.backends.screening import policy
 from fastmetrics.backends.screening.centring import Centred
@@ -33,7 +35,7 @@ MAX_TILE_ITEMS = 4096
 MAX_TILE_PRODUCTS = 2**20
 MAX_BLOCK_ROWS = 4096
 MAX_BLOCK_TARGETS = 2**19
-LEAST_THREAD_ROWS = 64
+LEAST_THREAD_ROWS = 128
 """A thread whose memory holds fewer rows than this spends its time preparing items."""
 
 
@@ -52,6 +54,12 @@ def count_ahead(
     counts = np.zeros((3, len(target_scores)), np.int64)
     lock = threading.Lock()
     if 0 in scores.shape:
+        return Ahead(ordered.order, *counts)
+    if isinstance(scores, Embeddings) and (repeats := Repeats.find(scores, run)):
+        for rows, matrix, levels in repeats.as_matrices(scores, ordered.scores, best_first, run):
+            part = run.part(matrix.shape[0] / scores.shape[0])
+            lists = best_first.take_rows(rows), levels, skipped.take_rows(rows)
+            counts[:, targets.entries(rows)] = count_ahead(matrix, *lists, removed, part)[1:]
         return Ahead(ordered.order, *counts)
 
     def work(task: tuple[slice, slice]) -> Iterator[float]:
@@ -111,12 +119,13 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
     """Half of a thread's memory is for its rows, and half for its tiles."""
     rows, items = scores.shape
     width = padded_width(scores.width)
-    run = run.with_threads_of(4 * min(rows, LEAST_THREAD_ROWS) * PairScorer.bytes_per_row(width))
-    rough_row_bytes = 2 * PairScorer.bytes_per_row(width) + 2 * width
+    run = costs.with_useful_threads(run, costs.screening(rows, items, width) + costs.LISTED_MATCH * len(targets.items))
+    rough_row_bytes = 8 * width + PairScorer.bytes_per_row(scores)  # the finest screen's
+    run = run.with_threads_of(2 * min(rows, LEAST_THREAD_ROWS) * rough_row_bytes)
     is_one_block = len(_tall_blocks(rough_row_bytes, targets, run)) == 1 and not Centred.of(scores).has_other_rows
     ladder = Ladder.of("ranks", scores, run, keeps=not is_one_block)
     run = run.reserving(ladder.kept_bytes)
-    blocks = _tall_blocks(ladder.bytes_per_row + PairScorer.bytes_per_row(width), targets, run)
+    blocks = _tall_blocks(ladder.bytes_per_row + PairScorer.bytes_per_row(scores), targets, run)
 
     slabs = _slabs(scores, len(blocks), run)
     tile_memory = run.thread_memory // 4
@@ -129,11 +138,11 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
 
 def _tall_blocks(row_bytes: int, targets: ItemLists, run: Run) -> list[slice]:
     """As few as fit, so that items are seldom read twice, and of even size."""
-    costs = row_bytes + RankCounts.BYTES_PER_TARGET * (targets.lengths + 2)
-    total = int(costs.sum())
+    sizes = row_bytes + RankCounts.BYTES_PER_TARGET * (targets.lengths + 2)
+    total = int(sizes.sum())
     most = min(run.thread_memory // 2, MAX_BLOCK_ROWS * row_bytes + RankCounts.BYTES_PER_TARGET * MAX_BLOCK_TARGETS)
-    count = max(-(-total // max(most, 1)), -(-len(costs) // MAX_BLOCK_ROWS))
-    return list(row_blocks(costs, total // count + int(costs.max())))
+    count = max(-(-total // max(most, 1)), -(-len(sizes) // MAX_BLOCK_ROWS))
+    return list(row_blocks(sizes, total // count + int(sizes.max())))
 
 
 def _slabs(scores: Embeddings, blocks: int, run: Run) -> list[slice]:

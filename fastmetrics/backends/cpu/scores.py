@@ -9,7 +9,7 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, total
-from fastmetrics.core.arrays import Array, Floats, Ints
+from fastmetrics.core.arrays import Array, BFloat16, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
@@ -51,7 +51,7 @@ def prefetch_row(rows: Array, row: int) -> None:
 
 
 @kernel
-def _measure_norms(rows: Array, out: Floats) -> None:
+def measure_norms(rows: Array, out: Floats) -> None:
     """rows x width -> rows. A NaN or infinite entry reaches the sum, since no term is negative."""
     for row in range(len(rows)):
         out[row] = np.sqrt(true_sum(rows, row, rows, row, False))
@@ -82,7 +82,7 @@ def _sum_all(queries: Floats, items: Array, distance: bool, out: Floats) -> None
 def score_all(scores: Embeddings) -> Floats:
     """The rows x items true scores of a job that is small enough to hold them, and a copy of both sides."""
     sums = np.empty(scores.shape)
-    _sum_all(tiles.readable(scores.queries, np.float64), tiles.stored(scores.items), scores.metric == "euclidean", sums)
+    _sum_all(_readable_queries(scores), tiles.stored(scores.items), scores.metric == "euclidean", sums)
     return finished(scores, sums)
 
 
@@ -97,8 +97,11 @@ def finished(scores: Embeddings, sums: Floats) -> Floats:
 
 def norms(rows: Array, run: Run) -> Floats:
     out = np.empty(len(rows))
+    if rows.size <= tiles.SMALL_ELEMENTS:
+        measure_norms(tiles.stored(rows), out)
+        return out
     tasks = tiles.streaming_spans(rows.shape, run, copied=not tiles.in_place(rows))
-    run_tasks(lambda span: _measure_norms(tiles.stored(rows[span]), out[span]), tasks, run)
+    run_tasks(lambda span: measure_norms(tiles.stored(rows[span]), out[span]), tasks, run)
     return out
 
 
@@ -127,14 +130,14 @@ class PairScorer:
     def __init__(self, scores: Scores, run: Run) -> None:
         self._scores = scores
         if isinstance(scores, Embeddings):
-            self._queries = tiles.readable(scores.queries, np.float64)
+            self._queries = _readable_queries(scores)
             copied = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
             elements = tiles.MAX_STEP_ELEMENTS if tiles.in_place(scores.items) else copied
             self._step = elements // self._queries.shape[1]
 
     @staticmethod
-    def bytes_per_row(width: int) -> int:
-        return 8 * width
+    def bytes_per_row(scores: Embeddings) -> int:
+        return 0 if _are_alike(scores) and tiles.in_place(scores.queries) else 8 * scores.width
 
     def __call__(self, rows: Ints, items: Ints) -> TrueScores:
         scores = self._scores
@@ -149,6 +152,15 @@ class PairScorer:
         if scores.bias is not None:
             out += scores.bias[items]
         return out
+
+
+def _are_alike(scores: Embeddings) -> bool:
+    return scores.queries.dtype == scores.items.dtype == np.float32 and type(scores.queries) is not BFloat16
+
+
+def _readable_queries(scores: Embeddings) -> NDArray[Any]:
+    """Each pair of types is another compilation, so all but the commonest are widened."""
+    return tiles.readable(scores.queries, np.float32 if _are_alike(scores) else np.float64)
 
 
 def matrix_tile(matrix: Matrix, rows: slice, items: slice) -> tuple[NDArray[Any], float]:

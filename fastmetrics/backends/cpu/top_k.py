@@ -7,13 +7,18 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
+from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.collectors.best_items import BestItems
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
+from fastmetrics.backends.cpu.scores import score_all
+from fastmetrics.backends.cpu.screens.by_length import GROUP
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.int8 import GROUP
 from fastmetrics.backends.cpu.screens.integer_products import STRIP
 from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.backends.screening import policy
 from fastmetrics.backends.screening.zero_rows import start_best
 from fastmetrics.core.arrays import Floats, Ints
@@ -23,22 +28,57 @@ from fastmetrics.primitives.run import Run, spans
 MOST_OFFERED = 1 / 32
 """The share of the pairs at which offering them costs about as much as the next screen does."""
 MAX_BLOCK_ROWS = 512
-MAX_TILE_ITEMS = 1024
+TILE_PAIRS = 2**16
+LEAST_TILE_ITEMS = 1024
 BYTES_PER_SKIPPED = 24
 """A block's copy of a skipped item, and the making of that."""
 
 
 def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
+    if costs.is_small(*scores.shape, scores.width):
+        return _by_sorting(scores, k, skipped)
+    if repeats := Repeats.find(scores, run):
+        return _among_first_copies(repeats, scores, k, skipped, run)
+    return _screened(scores, k, skipped, run)
+
+
+def _by_sorting(scores: Embeddings, k: int, skipped: ItemLists) -> tuple[Ints, Floats]:
+    true_scores = score_all(scores)
+    true_scores[skipped.owners(), skipped.items] = -np.inf  # no true score is infinite
+    best = np.argsort(-true_scores, axis=1, kind="stable")[:, :k]
+    values = np.take_along_axis(true_scores, best, axis=1)
+    return np.where(values > -np.inf, best, -1), values
+
+
+def _among_first_copies(
+    repeats: Repeats, scores: Embeddings, k: int, skipped: ItemLists, run: Run
+) -> tuple[Ints, Floats]:
+    """Identical items come in order, so one with k others before it that are not skipped is never among the best."""
+    copies = ItemLists.grouping(repeats.kinds, len(repeats.distinct))
+    kept = np.sort(copies.items[copies.places() < k + skipped.lengths.max(initial=0)])
+    if 8 * scores.width * len(kept) > run.host_memory // 4:
+        return _screened(scores, k, skipped, run)
+    places = np.searchsorted(kept, skipped.items)
+    still_skipped = ItemLists(skipped.starts, places).where(np.append(kept, -1)[places] == skipped.items)
+    best, values = _screened(scores.take_items(kept), k, still_skipped, run)
+    return np.where(best >= 0, kept[best], -1), values
+
+
+def _screened(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
     best_items, best_scores, chosen = start_best(scores, k, skipped)
     if not len(chosen):
         return best_items, best_scores
     scores = prepare(scores, run)
     rows, items = scores.shape
-    ladder = Ladder.of("top_k", scores, run, keeps=True)
+    run = costs.with_useful_threads(run, costs.screening(rows, items, scores.width))
+    ladder = Ladder.of(
+        "top_k" if costs.int8_beats_int16(items, scores.width, k) else "fine top_k", scores, run, keeps=True
+    )
     run = run.reserving(ladder.kept_bytes)
 
-    tile_items = max(1, min(MAX_TILE_ITEMS, items, run.thread_memory // (32 * padded_width(scores.width))))
-    row_bytes = BestItems.bytes_per_row(k, scores.width, max(tile_items, GROUP)) + ladder.bytes_per_row
+    in_cache = max(TILE_PAIRS // rows, LEAST_TILE_ITEMS)
+    tile_items = max(1, min(in_cache, items, run.thread_memory // (32 * padded_width(scores.width))))
+    row_bytes = BestItems.bytes_per_row(k, scores, max(tile_items, GROUP)) + ladder.bytes_per_row
     row_bytes += BYTES_PER_SKIPPED * len(skipped.items) // rows
     run = run.with_threads_of(BestItems.fixed_bytes(k) + STRIP * row_bytes)
     blocks = _even_blocks(len(chosen), (run.thread_memory * 3 // 4 - BestItems.fixed_bytes(k)) // row_bytes, run)

@@ -21,6 +21,7 @@ class CudaBackend:
         self.device = device
         self.session = device.session
         self.norms = partial(scores.norms, device)
+        self.norms_and_products = partial(scores.norms_and_products, device)
         self.prepare = partial(centring.prepare, device)
         self.score_items = partial(scores.score_items, device)
         self.count_ahead = partial(ranks.count_ahead, device)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.core.arrays import Array, Floats, Ints, to_host
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TrueScores
 from fastmetrics.primitives.run import Run, spans
 
 METRICS = {"dot": 0, "cosine": 1, "euclidean": 2}
@@ -20,6 +20,12 @@ def norms(device: Device, rows: Array, run: Run) -> Floats:
         out[span] = part.get()
         run.advance(count / len(rows))
     return out
+
+
+def norms_and_products(
+    device: Device, items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
+) -> tuple[Floats, None]:
+    return norms(device, items, run), None
 
 
 def score_items(device: Device, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Floats
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TrueScores
 from fastmetrics.primitives.run import Run, spans
 
 QUERIES_AT_ONCE = 16
@@ -19,6 +19,12 @@ def norms(rows: Array, run: Run) -> Floats:
     rows = np.ascontiguousarray(rows, np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.sqrt(np.vecdot(rows, rows))
+
+
+def norms_and_products(
+    items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
+) -> tuple[Floats, None]:
+    return norms(items, run), None
 
 
 def prepare(scores: Embeddings, run: Run) -> Embeddings:

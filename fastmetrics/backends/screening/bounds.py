@@ -11,8 +11,8 @@ import numpy as np
 from fastmetrics.core.arrays import Floats
 
 INT16_PEAK = 32767
-INT8_ROUNDING = 1e-5
-"""Covers, relative to a vector's length, every float32 rounding between the true score and the int8 screen's floor."""
+CODES_ROUNDING = 1e-5
+"""Covers, relative to a vector's length, every float32 rounding between the true score and a top-k floor."""
 
 
 def float64_noise(width: int) -> float:
@@ -46,21 +46,21 @@ def of_int16(width: int, misses: Floats, magnitudes: Floats, gain: Floats) -> Fl
     return (misses + decoded_magnitudes * 0.5 / INT16_PEAK) * gain + 16 * 2.0**-24
 
 
-def of_int8(query_length: Any, query_miss: Any, item_length: Any, item_miss: Any) -> Any:
+def of_codes(query_length: Any, query_miss: Any, item_length: Any, item_miss: Any) -> Any:
     """For exact products of codes of U and V, which carry the addend. Kernels compile this function too.
 
     With U' and V' the decoded vectors, Cauchy-Schwarz gives ``|U.V - U'.V'| <= |U| |V - V'| + |U - U'| |V'|``. All four
-    lengths are measured, and padded by `int8_length` and `int8_miss`.
+    lengths are measured, and padded by `padded_length` and `padded_miss`.
     """
     return query_length * item_miss + query_miss * (item_length + item_miss)
 
 
-def int8_length(measured: Floats) -> Floats:
-    return measured * (1 + INT8_ROUNDING)
+def padded_length(measured: Floats) -> Floats:
+    return measured * (1 + CODES_ROUNDING)
 
 
-def int8_miss(measured: Floats, length: Floats) -> Floats:
-    return 1.01 * measured + INT8_ROUNDING * length
+def padded_miss(measured: Floats, length: Floats) -> Floats:
+    return 1.01 * measured + CODES_ROUNDING * length
 
 
 def of_listed(width: int, misses: Floats) -> Floats:

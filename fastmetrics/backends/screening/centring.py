@@ -13,6 +13,7 @@ a sample: any choice is right, and a good one is fast.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ class CentredQueries:
             self.noise[rows],
         )
 
-    def as_y(self, true_scores: Floats, lengths: Ints | int) -> Floats:
+    def as_y(self, true_scores: Floats, lengths: Ints) -> Floats:
         """True scores, `lengths` of them a row, in the screens' units. Only `noise` can take one far from -1..1."""
         y = true_scores - np.repeat(self.offset, lengths)
         with np.errstate(over="ignore"):
@@ -134,9 +135,12 @@ def centred(scores: Embeddings, measure: Measure) -> Embeddings:
     """`scores` with their `Centred` form, unless they have it already or are empty."""
     if scores.prepared is not None or 0 in scores.shape:
         return scores
-    query_frame, item_frame = _frames(scores)
-    items, terms = _centre_items(scores, item_frame, query_frame.centre, measure)
-    queries = _centre_queries(scores, query_frame, items, terms, measure)
+    query_frame, item_frame = _frames(scores) if scores.products is None else _unmoved(scores.width)
+    moves = query_frame.centre.any() or item_frame.centre.any() or (item_frame.weights[: scores.width] != 1).any()
+    of_items = measure if moves else partial(_from_norms, scores.item_norms)
+    of_queries = measure if moves else partial(_from_norms, scores.query_norms)
+    items, terms = _centre_items(scores, item_frame, query_frame.centre, of_items)
+    queries = _centre_queries(scores, query_frame, items, terms, of_queries)
     return replace(scores, prepared=Centred(queries, items, scores.shape[0]))
 
 
@@ -206,6 +210,21 @@ def _factors(scores: Embeddings, norms: Floats) -> Floats:
 def _padded(length: Any) -> Any:
     """No less than the exact length that this one was rounded from."""
     return np.maximum(length, LEAST_RADIUS) * (1 + 1e-9)
+
+
+def _from_norms(norms: Floats, rows: Array, factors: Floats, frame: Frame, other: Floats | None) -> Floats:
+    """The `Measure` of rows that do not move, which needs no pass over them."""
+    measured = np.zeros((2, len(norms)))
+    np.multiply(norms, factors, out=measured[0])
+    if other is None:
+        np.square(measured[0], out=measured[1])
+    return measured
+
+
+def _unmoved(width: int) -> tuple[Frame, Frame]:
+    padded_width = width + -width % FRAME_STEP
+    frame = Frame(np.zeros(padded_width), np.ones(padded_width))
+    return frame, frame
 
 
 def _frames(scores: Embeddings) -> tuple[Frame, Frame]:

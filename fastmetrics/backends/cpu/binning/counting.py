@@ -34,6 +34,8 @@ MAX_COPIED_CLASSES = 32
 """Up to here a histogram has four copies in L1, so that neighbouring pixels do not wait on one counter."""
 STEP = 64
 MOST_RUNS = 20
+MAX_STEP_CLASSES = 256
+"""Their cells can be numbered in 16 bits."""
 FEW_PIXELS = 2**12
 
 
@@ -47,7 +49,7 @@ class Bins(NamedTuple):
     ignore_index: int
     margins: Ints
     """images x 3 x classes, or no images."""
-    step_cells: NDArray[np.uint32]
+    step_cells: NDArray[np.uint16]
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
@@ -143,7 +145,7 @@ class _Counter:
 def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
     classes = pairs.classes
     ignoring = (pairs.ignores_a_label, pairs.ignore_index or 0)
-    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint32))
+    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint16))
 
 
 def _check(pairs: Pairs, target: NDArray[Any], pred: NDArray[Any]) -> None:
@@ -203,27 +205,29 @@ def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
 
 
 @helper
+def _is_a_class(labels: Any, like: Array, classes: int) -> Any:
+    last = like.dtype.type(min(classes - 1, np.iinfo(like.dtype).max))
+    return (labels >= splat(like.dtype.type(0), STEP)) & (labels <= splat(last, STEP))
+
+
+@helper
 def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
-    """Count `STEP` pixels whose cells are worked out as vectors; false, and nothing counted, if any is out of range."""
-    wide_target, wide_pred = load(target, at, STEP), load(pred, at, STEP)
-    rows = convert(wide_target, np.uint32)
-    columns = convert(wide_pred, np.uint32)
-    zeros = splat(np.uint32(0), STEP)
-    limit = splat(np.uint32(bins.classes), STEP)
-    ignored = splat(target.dtype.type(bins.ignore_index), STEP)
-    sound = (
-        (rows < limit)
-        & (columns < limit)
-        & (convert(rows, target) == wide_target)
-        & (convert(columns, pred) == wide_pred)
-    )
+    """Count `STEP` pixels whose cells are worked out as vectors; false, and nothing counted, if any is out of range.
+
+    Labels are checked in their own type, and cells are 16 bits, so that few registers hold them all.
+    """
+    rows, columns = load(target, at, STEP), load(pred, at, STEP)
+    sound = _is_a_class(rows, target, bins.classes) & _is_a_class(columns, pred, bins.classes)
     can_occur = bins.ignores and np.int64(target.dtype.type(bins.ignore_index)) == bins.ignore_index
-    counted = wide_target != ignored if can_occur else zeros == zeros
+    counted = (rows != splat(target.dtype.type(bins.ignore_index), STEP)) | (
+        splat(np.int8(can_occur), STEP) == splat(np.int8(0), STEP)
+    )
     if bits(counted) & ~bits(sound):
         return False
-    copies = convert(lane_numbers(STEP), np.uint32) & splat(np.uint32(3), STEP)
-    cells = rows * splat(np.uint32(bins.classes), STEP) + columns + copies * splat(np.uint32(bins.copy_stride), STEP)
-    store(bins.step_cells, 0, select(counted, cells, zeros))
+    copies = convert(lane_numbers(STEP), np.uint16) & splat(np.uint16(3), STEP)
+    cells = convert(rows, np.uint16) * splat(np.uint16(bins.classes), STEP) + convert(columns, np.uint16)
+    cells += copies * splat(np.uint16(bins.copy_stride), STEP)
+    store(bins.step_cells, 0, select(counted, cells, splat(np.uint16(0), STEP)))
     for pixel in range(STEP):
         bins.cells[bins.step_cells[pixel]] += 1
     bins.cells[0] -= count_bits(~bits(counted))
@@ -246,7 +250,12 @@ def _count_span(target: Array, pred: Array, at: int, stop: int, image: int, bins
             if not _add(bins, image, target[np.uint64(at)], pred[np.uint64(at)], at - begun):
                 return False
             begun = min(at + STEP, stop)
-            if begun - at < STEP or len(bins.margins) or not _add_step(bins, target, pred, at):
+            if (
+                begun - at < STEP
+                or len(bins.margins)
+                or bins.classes > MAX_STEP_CLASSES
+                or not _add_step(bins, target, pred, at)
+            ):
                 for pixel in range(at, begun):
                     if not _add(bins, image, target[np.uint64(pixel)], pred[np.uint64(pixel)], 1):
                         return False

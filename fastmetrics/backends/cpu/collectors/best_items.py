@@ -43,18 +43,19 @@ class BestItems:
         self._joined = Sorted.empty(_merged_length(k), np.float64)
         self._ordered = Sorted.empty(_merged_length(k), np.float64)
         self._buckets = np.empty(2 * _merged_length(k), np.int64)
-        if (best[0][:, 0] >= 0).any():
-            self.lists.lowers[:, :k] = self._lower_bounds()[:, ::-1]  # a rising list is a heap
+        queries = Centred.of(scores).queries
+        self._units = queries.offset, queries.scale
+        shortlists.raise_floors(*best, *self._units, self.lists.lowers)
 
     @staticmethod
     def fixed_bytes(k: int) -> int:
         return (2 * SORTED_BYTES + 16) * _merged_length(k)
 
     @staticmethod
-    def bytes_per_row(k: int, width: int, tile_items: int) -> int:
+    def bytes_per_row(k: int, scores: Embeddings, tile_items: int) -> int:
         best = 16 * k
         products = 8 * tile_items
-        return best + products + Shortlists.bytes_per_row(k, tile_items) + PairScorer.bytes_per_row(width)
+        return best + products + Shortlists.bytes_per_row(k, tile_items) + PairScorer.bytes_per_row(scores)
 
     def begin(self, terms: Terms) -> None:
         self._terms = terms
@@ -73,6 +74,7 @@ class BestItems:
         if waiting:
             true_scores = self._scorer(*self.lists.pending[:, :waiting])
             shortlists.merge(self.lists.pending, true_scores, *self._best, self._joined, self._ordered, self._buckets)
+            shortlists.raise_floors(*self._best, *self._units, self.lists.lowers)
         self.lists.meter[:] = 0
         return int(offered)
 
@@ -80,14 +82,6 @@ class BestItems:
         shortlists.spill_all(self.lists)
         self.settle()
         return self._best
-
-    def _lower_bounds(self) -> Floats:
-        """On the y of the best so far. The margin is far above their rounding. Only under much noise is one cut."""
-        items, true_scores = self._best
-        queries = Centred.of(self.scores).queries
-        lowers = queries.as_y(true_scores.ravel(), items.shape[1]).reshape(items.shape)
-        lowers -= np.where(queries.noise < 4, 1e-12, np.inf)[:, None]
-        return np.where(items >= 0, lowers, -np.inf)
 
 
 def _merged_length(k: int) -> int:

@@ -19,7 +19,8 @@ class CandidateCounts:
 
     @staticmethod
     def bytes_per_row(width: int, listed: int) -> int:
-        return 2 * PairScorer.bytes_per_row(width) + (32 + PairScorer.BYTES_PER_PAIR) * listed
+        """A row may be held as float64 and as a unit vector, and each of its pairs may be open."""
+        return 16 * width + (32 + PairScorer.BYTES_PER_PAIR) * listed
 
     def settle(self, listed: Ints, pairs: Ints) -> None:
         """Count the `pairs`, which are flat positions in the rows x n `listed`."""

@@ -44,7 +44,7 @@ class RankCounts:
         self.scores = scores
         self.tile_shape = tile_shape
         self.target_scores = target_scores
-        tile_items = max(tile_shape[1], ADDENDS_STEP)
+        self.most_tile_items = tile_items = max(tile_shape[1], ADDENDS_STEP)
         self.tally = Tally.start(targets, skipped, ROWS_PENDING * min(tile_items, 2**12) + 2 * tile_items)
         self._targets = targets
         self._removed = removed

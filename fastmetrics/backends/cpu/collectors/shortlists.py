@@ -200,3 +200,15 @@ def merge(
         for place in range(min(k, length)):
             best_items[row, place] = ordered.items[place]
             best_scores[row, place] = ordered.scores[place]
+
+
+@kernel
+def raise_floors(best_items: Ints, best_scores: Floats, offset: Floats, scale: Floats, lowers: Array) -> None:
+    """Where a row has k settled items, none of its lower bounds need be under the y of the last. A heap stays one."""
+    k = best_items.shape[1]
+    for row in range(len(lowers)):
+        y = min((best_scores[row, k - 1] - offset[row]) / scale[row], 8.0)
+        floor = np.float32(y - abs(y) * 1e-12)  # far more than y was rounded by
+        if best_items[row, k - 1] >= 0 and floor > lowers[row, 0]:
+            for place in range(k):
+                lowers[row, place] = max(lowers[row, place], floor)

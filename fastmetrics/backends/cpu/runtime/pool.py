@@ -22,6 +22,11 @@ def run_tasks(work: Callable[[Task], Iterable[float] | None], tasks: Sequence[Ta
     steps. If tasks fail, the earliest one's error is raised, so messages do not depend on timing. The threads last
     for one call, because a pool inherited through ``fork`` hangs.
     """
+    if len(tasks) <= 1 or run.threads == 1:
+        for task in tasks:
+            for share in work(task) or (1.0,):
+                run.advance(share / len(tasks))
+        return
     pending = enumerate(tasks)
     lock = threading.Lock()
     abandoned = threading.Event()
@@ -41,8 +46,6 @@ def run_tasks(work: Callable[[Task], Iterable[float] | None], tasks: Sequence[Ta
             except Exception as error:
                 failures[number] = error
 
-    if not tasks:
-        return
     others = [threading.Thread(target=drain) for _ in range(min(run.threads, len(tasks)) - 1)]
     try:
         for thread in others:

@@ -10,6 +10,8 @@ from fastmetrics.backends.cpu.runtime.instruction_sets import HAS_FLOAT16
 from fastmetrics.core.arrays import Array, BFloat16, Ints
 from fastmetrics.primitives.run import Run, spans
 
+SMALL_ELEMENTS = 2**15
+"""A pass over so few takes less time than planning it, and a copy of them is too small to count."""
 MIN_THREAD_ELEMENTS = 2**19
 """A streaming pass over fewer elements than this is done before another thread has started."""
 MAX_STEP_ELEMENTS = 2**25

@@ -249,6 +249,16 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    """Of signed integer lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_llvm(builder, f"llvm.vector.reduce.smax.{_suffix(vector)}", args[0].type.element, args[0])
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
 def first_lane(typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), lambda context, builder, _, args: builder.extract_element(args[0], I32(0))
 

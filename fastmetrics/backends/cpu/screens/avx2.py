@@ -13,7 +13,11 @@ SHORTS = ir.VectorType(ir.IntType(16), 16)
 def _add_int8(builder: Any, sums: Any, items: Any, query: Any) -> Any:
     codes = as_codes(builder, items, 8), as_codes(builder, query, 8)
     pairs = call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", SHORTS, *codes)
-    return builder.add(sums, call_llvm(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, SHORTS([1] * 16)))
+    return builder.bitcast(builder.add(as_codes(builder, sums, 16), pairs), sums.type)
+
+
+def _widen(builder: Any, sums: Any) -> Any:
+    return call_llvm(builder, "llvm.x86.avx2.pmadd.wd", sums.type, as_codes(builder, sums, 16), SHORTS([1] * 16))
 
 
 def _add_int16(builder: Any, sums: Any, items: Any, query: Any) -> Any:
@@ -29,4 +33,5 @@ INSTRUCTIONS = DotProducts(
     item_int8_zero=128,
     add_int8=_add_int8,
     add_int16=_add_int16,
+    widen=_widen,
 )

@@ -49,13 +49,15 @@ class Items(NamedTuple):
     centred: CentredItems
     typical_mix: float
     """The share of the addend in the queries' y. It is 0 only if there are no addends."""
+    has_products: bool
+    """Whether the early screen has made them, so that no other of its precision or less is needed."""
     order: Ints | None = None
 
     @classmethod
     def of(cls, scores: Embeddings) -> "Items":
         prepared = Centred.of(scores)
         typical_mix = float(prepared.queries.mix.mean()) + 1e-30 if prepared.queries.reach else 0.0
-        return cls(scores.items, prepared.items, typical_mix)
+        return cls(scores.items, prepared.items, typical_mix, scores.products is not None)
 
     @property
     def width(self) -> int:
@@ -97,6 +99,12 @@ def _centred(rows: Array, row: int, column: int, factor: float, centre: Floats) 
     return convert(decode(values), np.float64) * splat(factor, LANES) - load(centre, column, LANES)
 
 
+@helper
+def moved(rows: Array, row: int, column: int, factor: float, frame: Frame) -> Any:
+    """`LANES` columns of a row in its frame, as float64."""
+    return _centred(rows, row, column, factor, frame.centre) * load(frame.weights, column, LANES)
+
+
 @kernel
 def _measure(rows: Array, factors: Floats, frame: Frame, other: Floats, square: bool, out: Floats) -> None:
     """rows x width -> 2 x rows: each centred row's weighted length, and its product with `other` or with itself."""
@@ -118,6 +126,5 @@ def _move(rows: Array, chosen: Ints, factors: Floats, frame: Frame, scales: Floa
         prefetch_row(rows, chosen[min(place + 2 * LOOK_AHEAD, len(chosen) - 1)])
         scale = splat(scales[place], LANES)
         for column in range(0, rows.shape[1], LANES):
-            row_part = _centred(rows, chosen[place], column, factors[place], frame.centre)
-            moved = row_part * load(frame.weights, column, LANES) * scale
-            store(out, place * out.shape[1] + column, convert(moved, out))
+            scaled = moved(rows, chosen[place], column, factors[place], frame) * scale
+            store(out, place * out.shape[1] + column, convert(scaled, out))

@@ -26,6 +26,9 @@ class DotProducts:
     """Words of four codes."""
     add_int16: AddProducts
     """Words of two signed codes."""
+    widen: Callable[[Any, Any], Any] | None = None
+    """Where it is faster, `add_int8` keeps *short sums*: an int16 for each half of a word, which wraps. This then
+    emits the int32 sum of each word's two."""
 
 
 def as_codes(builder: Any, words: Any, bits: int) -> Any:

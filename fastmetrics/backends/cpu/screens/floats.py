@@ -70,6 +70,10 @@ class FloatScreen:
 class Float32Screen(FloatScreen):
     dtype = np.float32
 
+    @staticmethod
+    def suits(items: Items, run: Run) -> bool:
+        return not items.has_products
+
 
 class Float64Screen(FloatScreen):
     dtype = np.float64

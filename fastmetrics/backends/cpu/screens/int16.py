@@ -12,25 +12,19 @@ from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
 from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.collectors.terms import Terms
 from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import kernel
-from fastmetrics.backends.cpu.runtime.vectors import store
-from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
-from fastmetrics.backends.cpu.screens.integer_products import (
-    HAS_DOT_PRODUCTS,
-    PANEL,
-    STRIP,
-    Words,
-    int16_strip,
-    pack,
-    peaks,
-    quantise,
-)
+from fastmetrics.backends.cpu.runtime.vectors import convert, round_even, splat, store
+from fastmetrics.backends.cpu.scores import prefetch_row
+from fastmetrics.backends.cpu.screens.centring import Items, moved, padded_width, write_queries
+from fastmetrics.backends.cpu.screens.codes import pack_sixteen, peaks, quantise
+from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL, STRIP, Words, int16_strip
 from fastmetrics.backends.cpu.screens.kept import ItemForm
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.bounds import INT16_PEAK
-from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.centring import Centred, Frame
 from fastmetrics.backends.screening.policy import PROBED_ITEMS, Room, Step
-from fastmetrics.core.arrays import Array
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 
@@ -45,21 +39,21 @@ PANELS_BYTES = 2**19
 class Int16Screen:
     def __init__(self, items: Items, room: Room, run: Run) -> None:
         self.items = items
-        self.bytes_per_row = (4 + 4 + 2) * padded_width(items.width)  # the row, its magnitudes and its codes
+        self.bytes_per_row = (4 + 2) * padded_width(items.width)  # the row and its codes
         panel_shape = (-(-items.width // 2), PANEL)
         self._panels = ItemForm(len(items.rows), PANEL, panel_shape, np.int32, partial(write_panels, items), room, run)
 
     @staticmethod
     def suits(items: Items, run: Run) -> bool:
-        panel_bytes = (4 + 2 + 2) * PANEL * padded_width(items.width)
-        repays_the_queries = len(items.rows) > PROBED_ITEMS
-        return HAS_DOT_PRODUCTS and repays_the_queries and items.width <= MAX_WIDTH and panel_bytes <= run.thread_memory
+        fits = items.width <= MAX_WIDTH and 8 * PANEL * items.width <= run.thread_memory
+        repays_the_queries = len(items.rows) > PROBED_ITEMS and not items.has_products
+        return HAS_DOT_PRODUCTS and fits and repays_the_queries
 
     def scan(self, collector: RankCounts, items: slice) -> Iterator[Step]:
         queries, terms = encode_queries(collector.scores)
         collector.begin(terms)
         in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
-        tile_items = max(1, min(collector.tile_shape[1], in_cache) // PANEL) * PANEL
+        tile_items = max(1, min(collector.most_tile_items, in_cache) // PANEL) * PANEL
         products = tiles.aligned((STRIP * tile_items,), np.int32)
         for tile, panels in self._panels.tiles(items, tile_items):
             count = tile.stop - tile.start
@@ -91,11 +85,28 @@ def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
 
 
 def write_panels(items: Items, positions: slice, panels: Words) -> None:
-    shape = (positions.stop - positions.start, padded_width(items.width))
-    unit = items.write(positions, np.empty(shape, np.float32))
-    codes = np.empty(shape, np.int16)
-    quantise(unit, np.full(len(unit), INT16_PEAK, np.float32), 0, codes, np.empty(len(unit)))
-    pack(codes.view(np.int32), panels)
+    chosen = items.numbers(positions)
+    factors = tiles.readable(items.centred.factors[positions], np.float64)
+    codes = np.zeros((16, padded_width(items.width)), np.int16)
+    scale = INT16_PEAK / items.centred.radius
+    _encode_items(
+        *tiles.gathered(items.rows, chosen), factors, items.centred.frame, scale, codes, codes.view(np.int32), panels
+    )
+
+
+@kernel
+def _encode_items(
+    rows: Array, chosen: Ints, factors: Floats, frame: Frame, scale: float, codes: Array, words: Words, panels: Words
+) -> None:
+    """Move, round and pack items, sixteen at a time. `codes` is scratch for those, and `words` a view of it."""
+    for place in range(len(chosen)):
+        prefetch_row(rows, chosen[min(place + 2, len(chosen) - 1)])
+        for column in range(0, rows.shape[1], LANES):
+            scaled = moved(rows, chosen[place], column, factors[place], frame) * splat(scale, LANES)
+            rounded = convert(round_even(convert(scaled, np.float32)), np.int32)
+            store(codes, place % 16 * codes.shape[1] + column, convert(rounded, codes))
+        if place % 16 == 15 or place == len(chosen) - 1:
+            pack_sixteen(words, 0, panels, place - place % 16)
 
 
 @kernel

@@ -11,18 +11,13 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES, LANES
-from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
+from fastmetrics.backends.cpu.runtime.jit import helper
 from fastmetrics.backends.cpu.runtime.vectors import (
-    convert,
     emit_joined,
     emit_lanes,
     load,
-    multiply_add,
-    round_even,
     splat,
-    store,
-    total,
 )
 from fastmetrics.backends.cpu.screens import avx2, neon, vnni
 
@@ -33,6 +28,9 @@ HAS_DOT_PRODUCTS = bool(_USABLE)
 INSTRUCTIONS = (_USABLE or INSTRUCTION_SETS)[0]
 STRIP = 6
 PANEL = INSTRUCTIONS.panel
+HAS_SHORT_SUMS = INSTRUCTIONS.widen is not None
+PART_WORDS = 16
+"""Short sums are widened after each *part* of a row, of about this many words."""
 
 Words = NDArray[np.int32]
 
@@ -54,14 +52,24 @@ def _dot_add(typing: Any, sums: Any, items: Any, query: Any, code_bits: Any) -> 
     return sums(sums, sums, sums, code_bits), emit
 
 
-def _strip_product(code_bits: int) -> Any:
-    def product(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
-        """Six vectors: the products of the six query `rows` with the items of one panel, plus six `starts`."""
-        words = panels.shape[1]
-        a, b, c = splat(starts[0], PANEL), splat(starts[1], PANEL), splat(starts[2], PANEL)
-        d, e, f = splat(starts[3], PANEL), splat(starts[4], PANEL), splat(starts[5], PANEL)
-        for word in range(words):
-            items = load(panels, (panel * words + word) * PANEL, PANEL)
+@intrinsic
+def _widened(typing: Any, sums: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        assert INSTRUCTIONS.widen is not None
+        registers = range(0, sums.lanes, INSTRUCTIONS.lanes)
+        return emit_joined(
+            builder,
+            [INSTRUCTIONS.widen(builder, emit_lanes(builder, args[0], at, INSTRUCTIONS.lanes)) for at in registers],
+        )
+
+    return sums(sums), emit
+
+
+def _adder(code_bits: int) -> Any:
+    def add(queries: Words, rows: Any, sums: Any, panels: Words, panel: int, first: int, stop: int) -> Any:
+        a, b, c, d, e, f = sums
+        for word in range(np.uint64(first), np.uint64(stop)):
+            items = load(panels, (panel * panels.shape[1] + np.int64(word)) * PANEL, PANEL)
             a = _dot_add(a, items, splat(queries[rows[0], word], PANEL), code_bits)
             b = _dot_add(b, items, splat(queries[rows[1], word], PANEL), code_bits)
             c = _dot_add(c, items, splat(queries[rows[2], word], PANEL), code_bits)
@@ -70,43 +78,60 @@ def _strip_product(code_bits: int) -> Any:
             f = _dot_add(f, items, splat(queries[rows[5], word], PANEL), code_bits)
         return a, b, c, d, e, f
 
-    return helper(product)
+    return helper(add)
 
 
-int8_strip, int16_strip = _strip_product(8), _strip_product(16)
+_add_int8 = _adder(8)
+_add_int16 = _adder(16)
 
 
-def peaks(rows: NDArray[np.float32], least: float = 1e-30) -> NDArray[np.float32]:
-    """The largest magnitude in each row, or `least`."""
-    return np.maximum(np.abs(rows).view(np.int32).max(axis=1).view(np.float32), np.float32(least))  # ints are faster
+@helper
+def _splats(six: Any) -> Any:
+    a, b, c = splat(six[0], PANEL), splat(six[1], PANEL), splat(six[2], PANEL)
+    d, e, f = splat(six[3], PANEL), splat(six[4], PANEL), splat(six[5], PANEL)
+    return a, b, c, d, e, f
 
 
-@kernel
-def quantise(
-    rows: NDArray[np.float32], scales: NDArray[np.float32], zero: int, codes: NDArray[Any], misses: NDArray[np.float64]
-) -> None:
-    """``codes = rint(rows * scales) + zero``, and the length of what rounding lost from each row, in codes.
-
-    rows x width, a multiple of `LANES`. The caller's scales keep the codes in range.
-    """
-    width = rows.shape[1]
-    for row in range(len(rows)):
-        scale, squares = splat(scales[row], LANES), splat(np.float32(0), LANES)
-        for at in range(row * width, (row + 1) * width, LANES):
-            scaled = load(rows, at, LANES) * scale
-            rounded = round_even(scaled)
-            squares = multiply_add(scaled - rounded, scaled - rounded, squares)
-            store(codes, at, convert(convert(rounded, np.int32) + splat(np.int32(zero), LANES), codes))
-        misses[row] = np.sqrt(total(squares))
+@helper
+def int16_strip(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
+    """Six vectors: the products of the six query `rows` with the items of one panel, plus six `starts`."""
+    return _add_int16(queries, rows, _splats(starts), panels, panel, 0, panels.shape[1])
 
 
-@kernel
-def pack(codes: Words, panels: Words) -> None:
-    """items x words -> panels x words x `PANEL`. Words past the panels' own are padding, and are left out."""
-    for first in range(0, len(codes), 16):
-        panel = panels[first // PANEL]
-        lane = first % PANEL
-        count = min(16, len(codes) - first)
-        for word in range(panels.shape[1]):
-            for item in range(count):
-                panel[word, np.uint64(lane + item)] = codes[np.uint64(first + item), word]
+@helper
+def _int8_strip(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
+    return _add_int8(queries, rows, _splats(starts), panels, panel, 0, panels.shape[1])
+
+
+@helper
+def _add_part(queries: Words, rows: Any, sums: Any, panels: Words, panel: int, first: int, stop: int, at: int) -> Any:
+    """Short sums of some words. They start from word `at` of the queries, which cancels the items' zero."""
+    seeds = (
+        queries[rows[0], at],
+        queries[rows[1], at],
+        queries[rows[2], at],
+        queries[rows[3], at],
+        queries[rows[4], at],
+        queries[rows[5], at],
+    )
+    a, b, c, d, e, f = _add_int8(queries, rows, _splats(seeds), panels, panel, first, stop)
+    a, b, c = sums[0] + _widened(a), sums[1] + _widened(b), sums[2] + _widened(c)
+    d, e, f = sums[3] + _widened(d), sums[4] + _widened(e), sums[5] + _widened(f)
+    return a, b, c, d, e, f
+
+
+@helper
+def _short_strip(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
+    """A query's words are followed by one for each part. The last part takes the words that are left over."""
+    words = panels.shape[1]
+    parts = queries.shape[1] - words
+    last = np.uint64(words + parts - 1)
+    sums = _add_part(queries, rows, _splats(starts), panels, panel, (parts - 1) * PART_WORDS, words, last)
+    for part in range(parts - 1):
+        first = part * PART_WORDS
+        sums = _add_part(queries, rows, sums, panels, panel, first, first + PART_WORDS, np.uint64(words + part))
+    return sums
+
+
+int8_strip = _short_strip if HAS_SHORT_SUMS else _int8_strip
+"""As `int16_strip`, for the codes of `codes.Int8`."""

@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from fastmetrics.backends.cpu.screens.by_length import ByLength, Int8ByLength, Int16ByLength
 from fastmetrics.backends.cpu.screens.centring import Items
+from fastmetrics.backends.cpu.screens.early import EarlyScreen
 from fastmetrics.backends.cpu.screens.floats import Float32Screen, Float64Screen
-from fastmetrics.backends.cpu.screens.int8 import Int8Screen
 from fastmetrics.backends.cpu.screens.int16 import Int16Screen
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 
+FLOATS = (Float32Screen, Float64Screen)
 KINDS: dict[str, Sequence[Any]] = {
-    "ranks": (Int16Screen, Float32Screen, Float64Screen),
-    "sorting": (Float32Screen, Float64Screen),
-    "top_k": (Int8Screen, Float32Screen, Float64Screen),
+    "ranks": (EarlyScreen, Int16Screen, *FLOATS),
+    "sorting": (EarlyScreen, *FLOATS),
+    "top_k": (EarlyScreen, Int8ByLength, *FLOATS),
+    "fine top_k": (EarlyScreen, Int16ByLength, *FLOATS),
 }
 KEPT_SHARE = 0.6
 """Of the memory, for items that are kept."""
@@ -30,14 +33,17 @@ class Ladder(NamedTuple):
         """`keeps` says whether the items will meet several blocks of rows, so that it pays to keep them."""
         made = Centred.of(scores).screens
         if job not in made:
-            room = Room(int(KEPT_SHARE * run.host_memory) if keeps else 0)
+            room = Room(int(KEPT_SHARE * run.host_memory) if keeps and scores.products is None else 0)
             items = Items.of(scores)
             screens = []
             for kind in KINDS[job]:
                 if kind.suits(items, run):
                     screens.append(kind(items, room, run.part(0)))
                     items = screens[-1].items  # a finer screen goes on in the same order
-            made[job] = cls(screens, room.claimed)
+            made[job] = cls(
+                screens,
+                room.claimed if scores.products is None else min(scores.products.nbytes, run.host_memory * 3 // 4),
+            )
         return made[job]
 
     @property
@@ -47,4 +53,4 @@ class Ladder(NamedTuple):
     def slabs(self) -> Iterator[slice]:
         """The parts of the items that all blocks of rows must pass together."""
         fastest = self.screens[0]
-        return fastest.slabs() if isinstance(fastest, Int8Screen) else iter([slice(0, len(fastest.items.rows))])
+        return fastest.slabs() if isinstance(fastest, ByLength) else iter([slice(0, len(fastest.items.rows))])

@@ -13,7 +13,7 @@ from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import convert, load, multiply_add, prefetch, splat, total
 from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row
 from fastmetrics.backends.cpu.screens.centring import move_rows
-from fastmetrics.backends.cpu.screens.integer_products import peaks, quantise
+from fastmetrics.backends.cpu.screens.codes import peaks, quantise
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.centring import Frame
 from fastmetrics.backends.screening.policy import Step

@@ -1,4 +1,4 @@
-"""The int8 screen for top-k: products are compared with each row's floor in registers, and never stored.
+"""The integer screens for top-k: products are compared with each row's floor in registers, and never stored.
 
 The addend of `centring` becomes a few more columns, so that y = U . V. Items are visited by falling length, in groups
 with a scale each. So short items keep their precision beside long ones, floors rise early, and a row stops once
@@ -6,7 +6,7 @@ with a scale each. So short items keep their precision beside long ones, floors 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +18,12 @@ from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import bits, load, lowest_bit, splat, store
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
+from fastmetrics.backends.cpu.screens.codes import Int8, Int16, pack, quantise
 from fastmetrics.backends.cpu.screens.integer_products import (
     HAS_DOT_PRODUCTS,
-    INSTRUCTIONS,
     PANEL,
     STRIP,
     Words,
-    int8_strip,
-    pack,
-    peaks,
-    quantise,
 )
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.centring import Centred, CentredItems
@@ -37,10 +33,8 @@ from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
 
 MAX_WIDTH = 2**15
-"""Keeps products, at most 255 * 127 * width, below `NEVER`."""
+"""Keeps products of bytes, at most 255 * 127 * width, below `NEVER`."""
 GROUP = 512
-ITEM_PEAK = 127
-ITEM_ZERO = INSTRUCTIONS.item_int8_zero
 NEVER = 2**30
 ENCODING_BYTES = 32
 """Scratch for an element that is being encoded, doubled since the kept codes have taken over half of the memory."""
@@ -82,15 +76,18 @@ class Active(NamedTuple):
         return cls(np.arange(room, dtype=np.uint64), np.empty(room, np.int32), np.empty(room), products)
 
 
-class Int8Screen:
+class ByLength:
     """It holds the codes of one *slab* of the items at a time: all of them, if there is room."""
+
+    kind: Any
+    _scan: Any
 
     def __init__(self, items: Items, room: Room, run: Run) -> None:
         centred = items.centred
         self._run = run
         self._has_addends = bool(items.typical_mix)
         self._columns = tiles.round_up(items.width + self._has_addends, 4)
-        self.bytes_per_row = (4 + 4 + 1) * padded_width(self._columns)  # the row, its magnitudes and its codes
+        self.bytes_per_row = (4 + 2 + 2) * padded_width(self._columns)  # the row, its codes and its words
         self._balance = _balance(centred, items.typical_mix) if self._has_addends else 1.0
         lengths = np.hypot(centred.lengths, centred.addends / self._balance) if self._has_addends else centred.lengths
         self.order = _by_falling(lengths)
@@ -98,16 +95,19 @@ class Int8Screen:
 
         longest = np.maximum.reduceat(lengths[self.order], np.arange(0, len(lengths), GROUP))
         longest_from_here = np.maximum.accumulate(longest[::-1])[::-1]
-        self.groups = Codes(np.empty(len(longest)), bounds.int8_length(longest_from_here), np.empty(len(longest)))
-        group_bytes = GROUP * self._columns
+        self.groups = Codes(np.empty(len(longest)), bounds.padded_length(longest_from_here), np.empty(len(longest)))
+        group_bytes = GROUP * self._columns * self.kind.BYTES
         slab_groups = int(np.clip(room.free // group_bytes, 1, len(longest)))
         room.claim(slab_groups * group_bytes)
-        self.panels = tiles.aligned((slab_groups * GROUP // PANEL, self._columns // 4, PANEL), np.int32)
+        self.panels = tiles.aligned(
+            (slab_groups * GROUP // PANEL, self._columns * self.kind.BYTES // 4, PANEL), np.int32
+        )
         self._slab = slice(0, 0)
 
-    @staticmethod
-    def suits(items: Items, run: Run) -> bool:
-        return HAS_DOT_PRODUCTS and items.width <= MAX_WIDTH and GROUP * items.width <= run.host_memory // 2
+    @classmethod
+    def suits(cls, items: Items, run: Run) -> bool:
+        fits = items.width <= MAX_WIDTH and GROUP * items.width * cls.kind.BYTES <= run.host_memory // 2
+        return HAS_DOT_PRODUCTS and fits and not items.has_products
 
     def slabs(self) -> Iterator[slice]:
         """Encode each slab in turn, and give its positions. Only those may be scanned until the next."""
@@ -128,7 +128,9 @@ class Int8Screen:
         group = 0
         while group < len(groups.step):
             stop = min(group + step, len(groups.step))
-            reached, rows = _scan(queries, self.panels, groups, order, group, stop, active, rows, collector.lists)
+            reached, rows = type(self)._scan(
+                (queries, self.panels, groups, order, group, stop, active, rows, collector.lists)
+            )
             if not rows:
                 reached = len(groups.step)
             yield Step(len(order[group * GROUP : reached * GROUP]), collector.settle())
@@ -140,14 +142,15 @@ class Int8Screen:
         if self._has_addends:
             rows *= queries.gain[:, None]
             self._spread(queries.mix * self._balance, rows)
-        scales = INSTRUCTIONS.query_int8_peak / peaks(rows)
-        codes = np.empty(rows.shape, np.int8)
+        scales = self.kind.query_scales(rows, self._columns)
+        codes = np.empty(rows.shape, self.kind.DTYPE)
         misses = np.empty(len(rows))
         quantise(rows, scales, 0, codes, misses)
-        length = bounds.int8_length(np.sqrt(np.vecdot(rows, rows, dtype=np.float64)))
-        terms = Codes(1 / scales.astype(np.float64), length, bounds.int8_miss(misses / scales, length))
+        length = bounds.padded_length(np.sqrt(np.vecdot(rows, rows, dtype=np.float64)))
+        terms = Codes(1 / scales.astype(np.float64), length, bounds.padded_miss(misses / scales, length))
+        words, zero = self.kind.query_words(codes, self._columns)
         # 1e-20 is above all that underflow can lose, in lengths and in float32.
-        return Queries(codes.view(np.int32), terms, ITEM_ZERO * codes.sum(axis=1, dtype=float), queries.noise + 1e-20)
+        return Queries(words, terms, zero, queries.noise + 1e-20)
 
     def _slab_groups(self) -> Codes:
         return Codes(*(term[self._slab.start // GROUP : -(-self._slab.stop // GROUP)] for term in self.groups))
@@ -165,13 +168,13 @@ class Int8Screen:
         filled = self.items.write(positions, rows)
         if self._has_addends:
             self._spread(self.items.centred.addends[self.order[positions]] / self._balance, filled)
-        scales = ITEM_PEAK / peaks(rows.reshape(count, -1))
-        codes = np.empty(rows.shape, np.int8)
+        scales = self.kind.item_scales(rows, self._columns).reshape(count, GROUP).min(axis=1)
+        codes = np.empty(rows.shape, self.kind.DTYPE)
         misses = np.empty((count, GROUP))
-        quantise(rows, np.repeat(scales, GROUP), ITEM_ZERO, codes, misses.reshape(-1))
+        quantise(rows, np.repeat(scales, GROUP), self.kind.ITEM_ZERO, codes, misses.reshape(-1))
         pack(codes.view(np.int32), self.panels[(positions.start - self._slab.start) // PANEL :])
         self.groups.step[groups] = 1 / scales.astype(np.float64)
-        self.groups.miss[groups] = bounds.int8_miss(misses.max(axis=1) / scales, self.groups.length[groups])
+        self.groups.miss[groups] = bounds.padded_miss(misses.max(axis=1) / scales, self.groups.length[groups])
 
     def _spread(self, values: Floats, rows: NDArray[np.float32]) -> None:
         """Share each value among the spare columns, so that it stretches the scale less."""
@@ -193,7 +196,7 @@ def _balance(items: CentredItems, typical_mix: float) -> float:
     return float(np.clip(np.sqrt(of_items / of_queries), 1e-6, 1e6))
 
 
-_bound = helper(bounds.of_int8)
+_bound = helper(bounds.of_codes)
 
 
 @helper
@@ -246,44 +249,70 @@ def _offer_strip(
             active.lifts[place] = _lift(np.float64(lists.lowers[row, 0]), slack, unit, zero)
 
 
+def _scanner(strip: Any) -> Any:
+    def scan(
+        queries: Queries,
+        panels: Words,
+        groups: Codes,
+        order: Ints,
+        first_group: int,
+        stop_group: int,
+        active: Active,
+        count: int,
+        lists: Shortlists,
+    ) -> tuple[int, int]:
+        """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
+        rows = active.rows
+        lifts = active.lifts
+        for group in range(first_group, stop_group):
+            count = _begin_group(queries, groups, group, active, count, lists)
+            stop_panel = min((group + 1) * (GROUP // PANEL), (len(order) + PANEL - 1) // PANEL)
+            for first in range(0, count, STRIP):
+                six = (rows[first], rows[first + 1], rows[first + 2], rows[first + 3], rows[first + 4], rows[first + 5])
+                for panel in range(group * (GROUP // PANEL), stop_panel):
+                    starts = (
+                        lifts[first],
+                        lifts[first + 1],
+                        lifts[first + 2],
+                        lifts[first + 3],
+                        lifts[first + 4],
+                        lifts[first + 5],
+                    )
+                    a, b, c, d, e, f = strip(queries.words, six, starts, panels, panel)
+                    if bits(a & b & c & d & e & f >= splat(np.int32(0), PANEL)):  # one test for all their sign bits
+                        store(active.products, 0, a)
+                        store(active.products, PANEL, b)
+                        store(active.products, 2 * PANEL, c)
+                        store(active.products, 3 * PANEL, d)
+                        store(active.products, 4 * PANEL, e)
+                        store(active.products, 5 * PANEL, f)
+                        _offer_strip(queries, groups.step[group], order, panel * PANEL, active, first, lists)
+            if lists.meter[WAITING] or not count:
+                return group + 1, count
+        return stop_group, count
+
+    return helper(scan)
+
+
+_scan_int8 = _scanner(Int8.strip)
+_scan_int16 = _scanner(Int16.strip)
+
+
 @kernel
-def _scan(
-    queries: Queries,
-    panels: Words,
-    groups: Codes,
-    order: Ints,
-    first_group: int,
-    stop_group: int,
-    active: Active,
-    count: int,
-    lists: Shortlists,
-) -> tuple[int, int]:
-    """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
-    rows = active.rows
-    lifts = active.lifts
-    for group in range(first_group, stop_group):
-        count = _begin_group(queries, groups, group, active, count, lists)
-        stop_panel = min((group + 1) * (GROUP // PANEL), (len(order) + PANEL - 1) // PANEL)
-        for first in range(0, count, STRIP):
-            six = (rows[first], rows[first + 1], rows[first + 2], rows[first + 3], rows[first + 4], rows[first + 5])
-            for panel in range(group * (GROUP // PANEL), stop_panel):
-                starts = (
-                    lifts[first],
-                    lifts[first + 1],
-                    lifts[first + 2],
-                    lifts[first + 3],
-                    lifts[first + 4],
-                    lifts[first + 5],
-                )
-                a, b, c, d, e, f = int8_strip(queries.words, six, starts, panels, panel)
-                if bits(a & b & c & d & e & f >= splat(np.int32(0), PANEL)):  # one test for all their sign bits
-                    store(active.products, 0, a)
-                    store(active.products, PANEL, b)
-                    store(active.products, 2 * PANEL, c)
-                    store(active.products, 3 * PANEL, d)
-                    store(active.products, 4 * PANEL, e)
-                    store(active.products, 5 * PANEL, f)
-                    _offer_strip(queries, groups.step[group], order, panel * PANEL, active, first, lists)
-        if lists.meter[WAITING] or not count:
-            return group + 1, count
-    return stop_group, count
+def _with_int8(arguments: Any) -> tuple[int, int]:
+    return _scan_int8(*arguments)
+
+
+@kernel
+def _with_int16(arguments: Any) -> tuple[int, int]:
+    return _scan_int16(*arguments)
+
+
+class Int8ByLength(ByLength):
+    kind = Int8
+    _scan = _with_int8
+
+
+class Int16ByLength(ByLength):
+    kind = Int16
+    _scan = _with_int16

@@ -1,0 +1,129 @@
+"""The early screen: float32 products made in the pass that measures the items' norms.
+
+For a few queries that pass is most of a call, and preparing the items would cost several more. So the items are
+multiplied as they are, by queries of length 1, and under cosine are divided by their norms afterwards.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
+from fastmetrics.backends.cpu.runtime.vectors import (
+    convert,
+    decode,
+    load,
+    load_up_to,
+    multiply_add,
+    prefetch,
+    splat,
+    total,
+)
+from fastmetrics.backends.cpu.scores import measure_norms, norms, true_sum
+from fastmetrics.backends.cpu.screens.centring import Items
+from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector
+from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred
+from fastmetrics.backends.screening.policy import Room, Step
+from fastmetrics.core.arrays import Array, Floats
+from fastmetrics.primitives.ranking import Embeddings, Metric
+from fastmetrics.primitives.run import Run, spans
+
+Products = NDArray[np.float32]
+SAFE_NORMS = (1e-15, 1e15)
+"""Between these nothing overflows in float32, and what underflows is far below the bound."""
+STEP = 32
+MOST_FUSED_ROWS = 4
+LEAST_FUSED_WIDTH = 64
+"""For more rows or narrower ones, BLAS on a tile that is still in cache beats one kernel for both jobs."""
+BYTES_AHEAD = 2048
+
+
+def norms_and_products(
+    items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
+) -> tuple[Floats, Products | None]:
+    rows = len(queries)
+    count, width = items.shape
+    if not costs.early_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
+        return norms(items, run), None
+    unit = np.zeros((rows, tiles.round_up(width, STEP)), np.float32)
+    unit[:, :width] = np.asarray(queries) / np.maximum(query_norms, LEAST_RADIUS)[:, None]
+    item_norms = np.empty(count)
+    products = np.empty((rows, count), np.float32)
+    is_fused = rows <= MOST_FUSED_ROWS and width >= LEAST_FUSED_WIDTH
+
+    def work(span: slice) -> None:
+        tile = tiles.stored(items[span])
+        if is_fused:
+            _measure_and_multiply(tile, unit, span.start, item_norms, products)
+        else:
+            measure_norms(tile, item_norms[span])
+        with np.errstate(all="ignore"):  # such items are refused, or are not safe
+            if not is_fused:
+                np.matmul(unit[:, :width], tiles.readable(items[span], np.float32).T, out=products[:, span])
+            if metric == "cosine":
+                products[:, span] *= (1 / item_norms[span]).astype(np.float32)
+
+    run = costs.with_useful_threads(run, costs.early_products(rows, count, width))
+    tasks = tiles.streaming_spans(items.shape, run, copied=not (is_fused and tiles.in_place(items)))
+    if len(tasks) < run.threads:
+        tasks = list(spans(count, -(-count // run.threads)))
+    with blas_threads(1):
+        run_tasks(work, tasks, run)
+    longest = item_norms.max()
+    shortest_that_matters = item_norms.min() if metric == "cosine" else longest
+    return item_norms, products if SAFE_NORMS[0] <= shortest_that_matters and longest <= SAFE_NORMS[1] else None
+
+
+class EarlyScreen:
+    """Embeddings that have these products are not centred, so the products are those of A and B but for a factor."""
+
+    bytes_per_row = 0
+
+    def __init__(self, items: Items, room: Room, run: Run) -> None:
+        self.items = items
+
+    @staticmethod
+    def suits(items: Items, run: Run) -> bool:
+        return items.has_products
+
+    def scan(self, collector: TileCollector, items: slice) -> Iterator[Step]:
+        products = collector.scores.products
+        assert products is not None
+        tile_rows, tile_items = collector.tile_shape
+        collector.begin(self.terms(collector.scores))
+        for span in spans(items.stop, tile_items, items.start):
+            tiles_of_rows = (
+                (rows.start, tiles.readable(products[rows, span], np.float32))
+                for rows in spans(len(products), tile_rows)
+            )
+            numbers = self.items.numbers(span)
+            yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[span], tiles_of_rows))
+
+    @staticmethod
+    def terms(scores: Embeddings) -> Terms:
+        centred = Centred.of(scores)
+        return Float32Screen.terms(scores)._replace(
+            gain=(centred.queries.gain / centred.items.radius).astype(np.float32)
+        )
+
+
+@kernel
+def _measure_and_multiply(tile: Any, queries: Products, first_item: int, item_norms: Floats, out: Products) -> None:
+    """Write the norms of a tile of items, and their products with the queries, which are padded to whole steps."""
+    width = tile.shape[1]
+    for item in range(len(tile)):
+        for row in range(len(queries)):
+            sums = splat(np.float32(0), STEP)
+            for column in range(0, width, STEP):
+                prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize)
+                prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize + STEP // 2)
+                values = convert(decode(load_up_to(tile, item * width + column, width - column, STEP)), np.float32)
+                sums = multiply_add(values, load(queries, row * queries.shape[1] + column, STEP), sums)
+            out[row, first_item + item] = total(sums)
+        item_norms[first_item + item] = np.sqrt(true_sum(tile, item, tile, item, False))
