@@ -79,11 +79,11 @@ def rounds_for(seconds: float, budget: float) -> int:
     return int(np.clip(budget / seconds, 1, 1000))
 
 
-def best_time(run: Callable[[], Any], budget: float) -> float:
+def best_time(run: Callable[[], Any], budget: float, least_rounds: int = 1) -> float:
     """The least time of as many calls as fit in `budget` seconds."""
     time.sleep(SETTLING_SECONDS)
     first = timed(run)[0]
-    return min([first, *(timed(run)[0] for _ in range(rounds_for(first, budget) - 1))])
+    return min([first, *(timed(run)[0] for _ in range(max(rounds_for(first, budget), least_rounds) - 1))])
 
 
 def peak_megabytes(run: Callable[[], Any]) -> float:

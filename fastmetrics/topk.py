@@ -92,7 +92,7 @@ class Accumulator(BaseAccumulator):
 
     def compute(self) -> TopkResult:
         ranks = np.concatenate([np.zeros(0), *self._ranks])
-        scored = int(np.count_nonzero(~np.isnan(ranks)))
+        scored = int(np.count_nonzero(ranks > 0))
         if not scored or self._classes is None:
             raise ValueError("there is nothing to score: no samples were given, or every target is the ignored label")
         cmc = ranking.cumulative_share(ranks, self._classes, scored)

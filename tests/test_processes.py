@@ -9,6 +9,7 @@ import textwrap
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ import fastmetrics as fm
 from fastmetrics.backends.cpu.collectors import fold
 from fastmetrics.backends.cpu.runtime import instruction_sets
 from fastmetrics.core import dispatch
-from fastmetrics.primitives import run as run_module
 
 ROOT = Path(__file__).parents[1]
 HASWELL = "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt,+sse4.2"
@@ -119,14 +119,15 @@ def test_the_default_thread_count(monkeypatch, variables, threads):
 
 def test_progress_adds_up_to_one(monkeypatch, backend, rng):
     shares, rows, ids = [], rng.standard_normal((60, 8)), np.arange(60) % 7
-    monkeypatch.setattr(dispatch, "Run", lambda threads, limit, _: run_module.Run(threads, limit, shares.append))
+    monkeypatch.setattr(dispatch, "progress_bar", lambda label, shown: nullcontext(shares.append))
     for job in (
         lambda **how: fm.reid.leave_one_out(rows, ids, **how),
         lambda **how: fm.reid.from_distances(rows @ rows.T, ids, ids, **how),
         lambda **how: fm.recsys.from_embeddings(rows, rows, ids, **how),
+        lambda **how: fm.topk.from_scores(rows, ids, **how),
     ):
         shares.clear()
-        job(backend=backend, memory_limit=2**15)
+        job(backend=backend, memory_limit=2**15, progress=True)
         assert sum(shares) == pytest.approx(1)
 
 

@@ -144,6 +144,8 @@ def is_frame(value: object) -> bool:
 
 def on_gpu(value: object) -> bool:
     """Whether `value` is a CuPy array or a torch CUDA tensor."""
+    if type(value) is np.ndarray:
+        return False
     if isinstance(value, BFloat16):
         return on_gpu(value.bits)
     cupy = sys.modules.get("cupy")
@@ -157,6 +159,8 @@ def to_host(array: Array) -> NDArray[Any]:
 
 def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
     """`value` as an array of any dtype, without a copy where it is one already. `host` brings GPU data over."""
+    if type(value) is np.ndarray:
+        return value
     if is_tensor(value):
         return _view_tensor(value, name, host)
     if isinstance(value, BFloat16):
@@ -180,7 +184,7 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
 
     With `axes`, a list of arrays that each have that many is a list of batches, and is joined.
     """
-    if axes is not None and _is_list_of_batches(value, len(axes.split(" x "))):
+    if axes is not None and isinstance(value, list | tuple) and _is_list_of_batches(value, axes.count(" x ") + 1):
         batches = [numbers(batch, name, axes=axes, host=True) for batch in value]
         if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
             raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
@@ -188,7 +192,7 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
     array = view(value, name, host=host)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
-    if axes is not None and array.ndim != len(axes.split(" x ")):
+    if axes is not None and array.ndim != axes.count(" x ") + 1:
         raise ValueError(f"{name} must have the shape ({axes}), but has {array.shape}")
     return array
 
@@ -196,6 +200,8 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
 def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
     """Integers, booleans or whole floats as int64 on the host."""
     array = to_host(numbers(value, name, axes=axes, host=True))
+    if array.dtype == np.int64:
+        return array
     with np.errstate(invalid="ignore"):
         whole = array.astype(np.int64, copy=False)
     if not np.can_cast(array.dtype, np.int64) and (wrong := whole != array).any():
@@ -205,8 +211,6 @@ def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
 
 
 def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
-    if not isinstance(value, list | tuple):
-        return False
     depth = 0
     while isinstance(value, list | tuple) and value:
         value = value[0]

@@ -9,7 +9,7 @@ MAX_K = 2**62
 
 def choice(value: Any, name: str, options: Any) -> None:
     """Refuse a `value` that is not one of the strings in the ``Literal`` type `options`."""
-    if not isinstance(value, str) or value not in get_args(options):
+    if not isinstance(value, str) or value not in options.__args__:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, get_args(options)))}, not {value!r}")
 
 

@@ -3,7 +3,8 @@
 import functools
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 from fastmetrics.core import arrays, checks
@@ -95,12 +96,21 @@ def check_execution(execution: Execution) -> None:
         checks.integer(limit, "memory_limit (in bytes)", least=1)
 
 
-@contextmanager
-def start(label: str, main_input: object, **execution: Unpack[Execution]) -> Iterator[tuple[Backend, Run]]:
+def start(
+    label: str, main_input: object, **execution: Unpack[Execution]
+) -> AbstractContextManager[tuple[Backend, Run]]:
     """Check the `Execution` keywords of one call, and give its backend and its `Run`."""
     check_execution(execution)
     backend = choose_backend(execution.get("backend", "auto"), main_input)
     threads = int(execution.get("threads") or default_threads())
     limit = execution.get("memory_limit")
-    with progress_bar(label, execution.get("progress", False)) as advance, backend.session():
-        yield backend, Run(threads, limit and int(limit), advance)
+    run = Run(threads, limit and int(limit))
+    if backend.ON_HOST and not execution.get("progress"):
+        return nullcontext((backend, run))
+    return _in_session(label, backend, run, execution.get("progress", False))
+
+
+@contextmanager
+def _in_session(label: str, backend: Backend, run: Run, progress: bool) -> Iterator[tuple[Backend, Run]]:
+    with progress_bar(label, progress) as advance, backend.session():
+        yield backend, replace(run, advance=advance)

@@ -1,5 +1,6 @@
 """Ids, cameras and groups: integers or strings that are only ever compared for equality."""
 
+import itertools
 import re
 import string
 from decimal import Decimal
@@ -26,6 +27,8 @@ WHOLE_WITH_POINT = re.compile(r"[+-]?[0-9]+[.,]0*")
 
 def identifiers(value: ArrayLike, name: str, count: int, counted: str) -> Identifiers:
     """`value`, or a list of its batches, as one identifier for each of `count` things, called `counted`."""
+    if type(value) is np.ndarray and value.dtype == np.int64 and value.shape == (count,):
+        return value
     value = unbatched(value)
     array = arrays.to_host(arrays.view(value, name, host=True))
     if array.size != count or sum(length != 1 for length in array.shape) > 1:
@@ -62,11 +65,12 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
     # NumPy would join int64 and uint64 as float64, which merges large ids.
     exact = object if {array.dtype.kind for array in sides} == {"i", "u"} else None
     joined = np.concatenate(sides, dtype=exact) if sides else np.zeros(0, np.int64)
-    distinct, codes = np.unique(joined, return_inverse=True)
+    distinct, codes = _distinct_and_codes(joined)
     if text and compare == "number":
         distinct, merged = np.unique([as_number(each) for each in distinct.tolist()], return_inverse=True)
         codes = merged[codes]
-    split = np.split(codes, np.cumsum([len(array) for array in named.values()])[:-1])
+    ends = itertools.accumulate(map(len, named.values()), initial=0)
+    split = [codes[first:stop] for first, stop in itertools.pairwise(ends)]
     if text and compare == "auto" and len(filled) == 2:
         _require_that_sides_meet(distinct, dict(zip(named, split, strict=True)))
     return distinct, split
@@ -74,6 +78,9 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
 
 def position_of(wanted: int | str, name: str, distinct: Identifiers, compare: CompareIds) -> int | None:
     """Where one id lies among the `distinct` ones. Ids from file names are strings, so -1 finds "-1" as well."""
+    if isinstance(wanted, int) and distinct.dtype == np.int64 and abs(wanted) < 2**63:
+        place = int(distinct.searchsorted(wanted))
+        return place if place < len(distinct) and distinct[place] == wanted else None
     spelled = as_number(str(wanted)) if compare == "number" else str(wanted)
     number = as_number(spelled)
     if distinct.dtype.kind != "U":
@@ -107,6 +114,19 @@ def twins_error(first_side: str, first: str, second_side: str, second: str) -> V
         f"{first!r} in {first_side} and {second!r} in {second_side} are one number, but differ as text; pass "
         f"{option('compare_ids', 'number')} if they are the same id, or {option('compare_ids', 'text')} if not"
     )
+
+
+def _distinct_and_codes(values: Identifiers) -> tuple[Identifiers, Ints]:
+    """``np.unique`` with its inverse. Most ids are small numbers, for which a table is several times faster."""
+    if values.dtype == np.int64 and len(values):
+        least = int(values.min())
+        if int(values.max()) - least < 4 * len(values) + 4096:
+            offsets = values - least
+            counts = np.bincount(offsets)
+            (present,) = counts.nonzero()
+            counts[present] = np.arange(len(present))
+            return present + least, counts[offsets]
+    return np.unique(values, return_inverse=True)
 
 
 def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> None:

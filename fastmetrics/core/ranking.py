@@ -100,7 +100,7 @@ def competitors_before(ahead: Ahead, ties: Ties) -> Ints:
 def cumulative_share(ranks: Floats, length: int, total: int) -> Floats:
     """The CMC: for k from 1 to `length`, the number of `ranks` that are at most k, over `total`."""
     counts = np.bincount(ranks[ranks <= length].astype(np.int64), minlength=length + 1)
-    return np.cumsum(counts[1:]) / total
+    return counts[1:].cumsum() / total
 
 
 def checked_norms(

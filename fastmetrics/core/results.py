@@ -77,6 +77,12 @@ class Result:
         return {name: getattr(self, name) for name in names if not name.startswith("_")}
 
 
+def defined_mean(values: Floats) -> float:
+    """``np.nanmean``, to the bit, in a fifth of its time on a few values. At least one must not be NaN."""
+    is_defined = values == values
+    return float(np.where(is_defined, values, 0).sum()) / int(np.count_nonzero(is_defined))
+
+
 def ratio(numerator: Any, denominator: Any) -> Any:
     """Division in which 0 / 0 is quietly NaN."""
     with np.errstate(invalid="ignore"):
@@ -103,6 +109,8 @@ def field_at(fields: Fields, *path: str | int) -> Callable[[], Any]:
 
 def plain(value: Any) -> Any:
     """As strict JSON values."""
+    if value is None or type(value) in {int, str, bool}:
+        return value
     if isinstance(value, Result):
         return value.to_dict()
     if isinstance(value, np.ndarray | np.generic):

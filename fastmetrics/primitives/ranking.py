@@ -30,7 +30,7 @@ class ItemLists(NamedTuple):
     @classmethod
     def of_lengths(cls, lengths: Ints, items: Ints) -> "ItemLists":
         starts = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=starts[1:])
+        lengths.cumsum(out=starts[1:])
         return cls(starts, items)
 
     @classmethod
@@ -49,11 +49,11 @@ class ItemLists(NamedTuple):
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def owners(self) -> Ints:
         """The row of each entry."""
-        return np.repeat(np.arange(len(self.starts) - 1), self.lengths)
+        return np.arange(len(self.starts) - 1).repeat(self.lengths)
 
     def places(self) -> Ints:
         """The place of each entry in its row's list, from 0."""

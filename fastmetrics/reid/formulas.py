@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import option
 from fastmetrics.core.ranking import cumulative_share
-from fastmetrics.core.results import Fields, Headline, Result, field_at
+from fastmetrics.core.results import Fields, Headline, Result, defined_mean, field_at
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
@@ -89,8 +89,8 @@ class PerQuery(NamedTuple):
 
 
 def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidResult:
-    matched = ~np.isnan(per_query.first_rank)
-    if not matched.any():
+    matched = per_query.first_rank > 0
+    if not (scored := int(np.count_nonzero(matched))):
         raise ValueError(_why_nothing_matches(per_query, options, matches.has_cameras))
     if matches.junk_count and (per_query.same_id_counts[matched] == matches.items - matches.junk_count).all():
         raise ValueError(
@@ -101,15 +101,15 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidRe
     inp = per_query.inp
     if options.no_match == "zero":
         ap, inp = np.nan_to_num(ap), np.nan_to_num(inp)
-    scored = int(np.count_nonzero(~np.isnan(ap)))
+        scored = len(ap)
     if options.single_gallery_shot:
         cmc = np.minimum(per_query.shot_cmc / scored, 1)
     else:
-        cmc = cumulative_share(per_query.first_rank[matched], options.max_rank, scored)
+        cmc = cumulative_share(per_query.first_rank, options.max_rank, scored)
     settings = options.settings() | {"cameras": matches.has_cameras}
-    mean_ap, mean_inp = float(np.nanmean(ap)), float(np.nanmean(inp))
+    mean_ap, mean_inp = defined_mean(ap), defined_mean(inp)
     skipped = len(ap) - scored
-    tied = int(per_query.tied.sum())
+    tied = int(np.count_nonzero(per_query.tied))
     return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, skipped, tied)
 
 

@@ -1,6 +1,6 @@
 """The options of Re-ID."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from fastmetrics.core import checks
@@ -35,4 +35,4 @@ class Options:
 
     def settings(self) -> dict[str, Any]:
         """How ids are spelled is a matter of the input, and no setting."""
-        return {"family": "reid"} | {name: value for name, value in asdict(self).items() if name != "compare_ids"}
+        return {"family": "reid"} | {name: value for name, value in vars(self).items() if name != "compare_ids"}

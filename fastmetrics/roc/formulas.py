@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.results import Fields, Headline, Result, defined_mean
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 from fastmetrics.roc.batches import Options
@@ -64,11 +64,9 @@ def evaluate(backend: Backend, run: Run, scores: Array, target: Array, options: 
         if pairs := len(each.positives) * len(each.negatives):
             auc[number] = (2 * each.ordered + each.tied) / (2 * pairs)
             precision[number] = each.precision_sum / len(each.positives)
-    skipped = int(np.isnan(auc).sum())
+    skipped = int(np.count_nonzero(np.isnan(auc)))
     if skipped == len(auc):
         named = "" if options.positive is None else f" (is {options.positive!r} spelled as it is there?)"
         raise ValueError(f"target has only one class{named}; ROC needs both positives and negatives")
     settings = {"family": "roc", "classes": len(auc), **options.settings()}
-    return RocResult(
-        settings, float(np.nanmean(auc)), float(np.nanmean(precision)), auc, precision, skipped, separations
-    )
+    return RocResult(settings, defined_mean(auc), defined_mean(precision), auc, precision, skipped, separations)

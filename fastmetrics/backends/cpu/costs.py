@@ -8,9 +8,9 @@ import math
 
 from fastmetrics.primitives.run import Run
 
-FLOAT32_COLUMN = 0.025
+FLOAT32_COLUMN = 0.022
 """One column of one pair in a BLAS product. float64 takes twice that."""
-INT16_COLUMN = 0.014
+INT16_COLUMN = 0.012
 """int8 takes half of that."""
 INT8_BOUND = 0.028
 """Its usual error bound, for unit vectors."""
@@ -19,7 +19,7 @@ ENCODED_COLUMN = 0.9
 ENCODED_ROW = 40
 SCREENED_PAIR = 0.3
 STORED_PAIR = 1.0
-MISSED_CACHE = 2
+MISSED_CACHE = 4
 """How many times longer a true score takes if its item must come from memory."""
 THREAD = 400_000
 TRUE_COLUMN = 0.08
@@ -74,7 +74,7 @@ def int8_beats_int16(items: int, width: int, k: int) -> bool:
     """
     slack = INT8_BOUND * math.sqrt(width)
     floor = math.sqrt(2 * math.log(max(items / k, 1))) / 2  # in spreads, halfway through the items
-    offered = min(k * (1 + math.log(max(items / k, 1))) * math.exp(min(slack * (floor + 1 / 2), 30)), items)
+    offered = min(k * (1 + math.log(max(items / k, 1))) * math.exp(min(slack * (floor + 3 / 4), 30)), items)
     return true_scores(int(offered), width) * MISSED_CACHE < items * width * INT16_COLUMN / 2
 
 

@@ -41,9 +41,10 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
         one_match.rank(scores, labels, ties, collect, run)
         return True
     width = 0 if isinstance(scores, Matrix) else scores.width
+    if costs.is_small(rows, items, width):
+        return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))
     run = costs.with_useful_threads(run, costs.sorting(rows * items, width))
-    is_small = costs.is_small(rows, items, width)
-    has_many_matches = is_small or costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
+    has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
 
     def job() -> Job:
         return Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run)
@@ -52,8 +53,6 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
         if scores.has_wide_integers or not has_many_matches:
             return False
         _rank_true_scores(job(), partial(_matrix_chunks, scores), 0)
-    elif is_small:
-        _rank_true_scores(job(), partial(_scored_chunks, scores), 0)
     elif repeats := Repeats.find(scores, run):
         _rank_true_scores(job(), partial(_repeated_chunks, scores, repeats), 8 * (len(repeats.distinct) + width))
     elif small_integers.largest_product(scores) < (np.inf if has_many_matches else levels.MAX_LEVELS / 2):
@@ -67,6 +66,19 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
             _rank_screened(job(), prepare(scores, run))
     else:
         return False
+    return True
+
+
+def _rank_few(scores: Scores, job: Job) -> bool:
+    rows = slice(0, scores.shape[0])
+    if isinstance(scores, Embeddings):
+        true_scores = score_all(scores)
+    elif scores.has_wide_integers:
+        return False
+    else:
+        ((_, true_scores),) = _matrix_chunks(scores, rows, rows.stop)
+    TrueRows(job).rank(true_scores, rows)
+    job.run.advance(1)
     return True
 
 
@@ -87,11 +99,6 @@ def _matrix_chunks(matrix: Matrix, block: slice, most_rows: int) -> Iterator[tup
         if np.isnan(true_scores.max()):
             raise own.nan_error(chunk.start + int(np.isnan(true_scores).any(axis=1).argmax()))
         yield chunk, true_scores
-
-
-def _scored_chunks(scores: Embeddings, block: slice, most_rows: int) -> Iterator[tuple[slice, Floats]]:
-    true_scores = score_all(scores.take_rows(block))
-    return ((chunk, true_scores[chunk]) for chunk in spans(len(true_scores), most_rows))
 
 
 def _repeated_chunks(

@@ -24,6 +24,9 @@ COLUMNS_AT_ONCE = 16
 
 def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     samples, columns = scores.shape
+    if columns == 1 and samples <= tiles.SMALL_ELEMENTS and target.ndim == 2:
+        run.advance(1)
+        return [_separate_few(np.asarray(scores[:, 0], tiles.exact_type(scores)), target[:, 0] == 1)]
     found: dict[int, Separation] = {}
     by_column = columns > 1 and samples < 4 * CHUNK
     inner = replace(run, threads=1 if by_column or samples < CHUNK else run.threads).part(0)
@@ -38,6 +41,13 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     width = min(COLUMNS_AT_ONCE, run.thread_memory // (8 * samples + 1), -(-columns // run.threads)) if by_column else 1
     run_tasks(work, list(spans(columns, width)), run if by_column else replace(run, threads=1))
     return [found[number] for number in range(columns)]
+
+
+def _separate_few(scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> Separation:
+    positives, negatives = scores.compress(is_positive), scores.compress(~is_positive)
+    positives.sort()
+    negatives.sort()
+    return Separation(positives, negatives, *_walk(positives, negatives, 0, len(positives), 0, 0))
 
 
 def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:

@@ -35,7 +35,7 @@ MAX_TILE_ITEMS = 4096
 MAX_TILE_PRODUCTS = 2**20
 MAX_BLOCK_ROWS = 4096
 MAX_BLOCK_TARGETS = 2**19
-LEAST_THREAD_ROWS = 128
+LEAST_THREAD_ROWS = 256
 """A thread whose memory holds fewer rows than this spends its time preparing items."""
 
 

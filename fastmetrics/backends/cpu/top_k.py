@@ -36,6 +36,7 @@ BYTES_PER_SKIPPED = 24
 
 def top_k(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
     if costs.is_small(*scores.shape, scores.width):
+        run.advance(1)
         return _by_sorting(scores, k, skipped)
     if repeats := Repeats.find(scores, run):
         return _among_first_copies(repeats, scores, k, skipped, run)

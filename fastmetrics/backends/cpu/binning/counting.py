@@ -50,6 +50,8 @@ class Bins(NamedTuple):
     margins: Ints
     """images x 3 x classes, or no images."""
     step_cells: NDArray[np.uint16]
+    step_words: NDArray[np.uint64]
+    """A view of those, four to a word."""
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
@@ -145,7 +147,8 @@ class _Counter:
 def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:
     classes = pairs.classes
     ignoring = (pairs.ignores_a_label, pairs.ignore_index or 0)
-    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, np.empty(STEP, np.uint16))
+    step_cells = np.empty(STEP, np.uint16)
+    return Bins(cells.reshape(-1), copy_stride, classes, *ignoring, margins, step_cells, step_cells.view(np.uint64))
 
 
 def _check(pairs: Pairs, target: NDArray[Any], pred: NDArray[Any]) -> None:
@@ -218,19 +221,23 @@ def _add_step(bins: Bins, target: Array, pred: Array, at: int) -> bool:
     """
     rows, columns = load(target, at, STEP), load(pred, at, STEP)
     sound = _is_a_class(rows, target, bins.classes) & _is_a_class(columns, pred, bins.classes)
-    can_occur = bins.ignores and np.int64(target.dtype.type(bins.ignore_index)) == bins.ignore_index
+    can_occur = bins.ignores & (np.int64(target.dtype.type(bins.ignore_index)) == bins.ignore_index)
     counted = (rows != splat(target.dtype.type(bins.ignore_index), STEP)) | (
         splat(np.int8(can_occur), STEP) == splat(np.int8(0), STEP)
     )
-    if bits(counted) & ~bits(sound):
-        return False
     copies = convert(lane_numbers(STEP), np.uint16) & splat(np.uint16(3), STEP)
     cells = convert(rows, np.uint16) * splat(np.uint16(bins.classes), STEP) + convert(columns, np.uint16)
     cells += copies * splat(np.uint16(bins.copy_stride), STEP)
     store(bins.step_cells, 0, select(counted, cells, splat(np.uint16(0), STEP)))
-    for pixel in range(STEP):
-        bins.cells[bins.step_cells[pixel]] += 1
-    bins.cells[0] -= count_bits(~bits(counted))
+    ignored = ~bits(counted)  # a mask that is kept past a branch would be taken apart lane by lane
+    if ~(ignored | bits(sound)):
+        return False
+    words = bins.step_words
+    for first in range(0, STEP // 4, 4):  # a load may have to wait for earlier stores, so sixteen cells come at once
+        for word in (words[first], words[first + 1], words[first + 2], words[first + 3]):
+            for shift in range(0, 64, 16):
+                bins.cells[(word >> np.uint64(shift)) & np.uint64(0xFFFF)] += 1
+    bins.cells[0] -= count_bits(ignored)
     return True
 
 

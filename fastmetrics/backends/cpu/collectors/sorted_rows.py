@@ -58,7 +58,7 @@ class TrueRows:
                 ranked.hand_to(job.collect, rows)
                 return
             self._levels = None
-            self._sorter = _Sorter(job)
+            self._sorter = _Sorter(job, max(job.chunk_rows, len(scores)))
         unsorted = keys.blank_keys(*scores.shape)
         keys.keys_of_scores(scores, rows.start, job.sides, unsorted)
         self._sorter.sort(unsorted, np.zeros(len(scores), np.int64))
@@ -77,7 +77,7 @@ class ScreenedRows:
         self._job = job
         self._keys = keys.blank_keys(*scores.shape)
         self._scorer = PairScorer(scores, job.run)
-        self._sorter = _Sorter(job)
+        self._sorter = _Sorter(job, job.chunk_rows)
 
     def begin(self, terms: Terms) -> None:
         self._terms = terms
@@ -107,10 +107,10 @@ class ScreenedRows:
 class _Sorter:
     """The scratch for one chunk of keys."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, rows: int) -> None:
         self._job = job
-        self._ordered = keys.blank_keys(job.chunk_rows, len(job.sides.item_labels))
-        self._open = Open.blank(job.chunk_rows, len(job.sides.item_labels))
+        self._ordered = keys.blank_keys(rows, len(job.sides.item_labels))
+        self._open = Open.blank(rows, len(job.sides.item_labels))
 
     def sort(self, unsorted: Codes, windows: Ints) -> int:
         """Return how many pairs are open."""

@@ -1,5 +1,6 @@
 """Tiles of the caller's arrays, in the few forms that kernels are compiled for."""
 
+import functools
 import math
 from typing import Any
 
@@ -27,7 +28,7 @@ def readable(tile: Array, dtype: DTypeLike) -> NDArray[Any]:
     """
     array = np.ascontiguousarray(tile, dtype)
     array = array.view() if array.flags.aligned else array.copy()
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -35,8 +36,8 @@ def stored(tile: Array) -> NDArray[Any]:
     """Real numbers as a `readable` array for `vectors.decode`: float32, float64, or the bits of 16-bit floats."""
     if isinstance(tile, BFloat16):
         return readable(tile.bits, np.uint16).view(np.int16)
-    array = readable(tile, _stored_type(tile))
-    return array.view(np.uint16) if array.dtype == np.float16 else array
+    dtype = _stored_type(tile.dtype)
+    return readable(tile, dtype).view(np.uint16) if dtype is np.float16 else readable(tile, dtype)
 
 
 def stored_exactly(tile: Array) -> NDArray[Any]:
@@ -48,7 +49,7 @@ def in_place(array: Array, dtype: DTypeLike | None = None) -> bool:
     """Whether `readable` with this `dtype`, or else `stored`, takes the array without a copy."""
     if isinstance(array, BFloat16):
         return dtype is None and in_place(array.bits, np.uint16)
-    return array.dtype == (dtype or _stored_type(array)) and array.flags.c_contiguous and array.flags.aligned
+    return array.dtype == (dtype or _stored_type(array.dtype)) and array.flags.c_contiguous and array.flags.aligned
 
 
 def gathered(rows: Array, chosen: Ints) -> tuple[NDArray[Any], Ints]:
@@ -72,6 +73,8 @@ def exact_type(array: Array) -> np.dtype[Any]:
 def streaming_spans(shape: tuple[int, ...], run: Run, *, copied: bool) -> list[slice]:
     """Tasks for one pass over rows x width elements: a few for each thread, and small ones if they are `copied`."""
     rows, width = shape
+    if 0 < rows * width <= SMALL_ELEMENTS:
+        return [slice(0, rows)]
     elements = min(max(rows * width // (4 * run.threads) + width, MIN_THREAD_ELEMENTS), MAX_STEP_ELEMENTS)
     if copied:
         elements = min(MAX_COPY_ELEMENTS, run.thread_memory // 16)
@@ -90,5 +93,6 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _stored_type(array: Array) -> type[np.floating[Any]]:
-    return np.float16 if HAS_FLOAT16 and array.dtype.char == "e" else float_type(array)
+@functools.cache
+def _stored_type(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    return np.float16 if HAS_FLOAT16 and dtype.char == "e" else float_type(np.empty(0, dtype))

@@ -6,7 +6,8 @@ of a contiguous array, and ``NUMBA_BOUNDSCHECK=1`` checks them as it does indice
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -63,6 +64,26 @@ def emit_joined(builder: Any, parts: list[Any]) -> Any:
         both = _indices(range(2 * parts[0].type.count))
         parts = [builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
+
+
+@contextmanager
+def emit_plain_loop(builder: Any, count: Any) -> Iterator[Any]:
+    """The body of a loop from 0 to a `count` of at least 1, which LLVM is told not to unroll."""
+    before = builder.basic_block
+    body, after = (builder.append_basic_block() for _ in range(2))
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(I64)
+    yield index
+    following = builder.add(index, I64(1))
+    index.add_incoming(I64(0), before)
+    index.add_incoming(following, builder.basic_block)
+    module = builder.module
+    no_unrolling = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = ir.values.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, no_unrolling)  # a loop's node names itself first
+    builder.cbranch(builder.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", loop)
+    builder.position_at_end(after)
 
 
 def _indices(values: Any) -> Any:

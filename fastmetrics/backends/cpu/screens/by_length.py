@@ -22,6 +22,7 @@ from fastmetrics.backends.cpu.screens.codes import Int8, Int16, pack, quantise
 from fastmetrics.backends.cpu.screens.integer_products import (
     HAS_DOT_PRODUCTS,
     PANEL,
+    PANELS_BYTES,
     STRIP,
     Words,
 )
@@ -250,6 +251,33 @@ def _offer_strip(
 
 
 def _scanner(strip: Any) -> Any:
+    @helper
+    def screen_panels(
+        queries: Queries,
+        panels: Words,
+        span: tuple[int, int],
+        step: float,
+        order: Ints,
+        active: Active,
+        count: int,
+        lists: Shortlists,
+    ) -> None:
+        rows = active.rows
+        lifts = active.lifts
+        for at in range(0, count, STRIP):
+            six = (rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4], rows[at + 5])
+            for panel in range(span[0], span[1]):
+                starts = (lifts[at], lifts[at + 1], lifts[at + 2], lifts[at + 3], lifts[at + 4], lifts[at + 5])
+                a, b, c, d, e, f = strip(queries.words, six, starts, panels, panel)
+                if bits(a & b & c & d & e & f >= splat(np.int32(0), PANEL)):  # one test for all their sign bits
+                    store(active.products, 0, a)
+                    store(active.products, PANEL, b)
+                    store(active.products, 2 * PANEL, c)
+                    store(active.products, 3 * PANEL, d)
+                    store(active.products, 4 * PANEL, e)
+                    store(active.products, 5 * PANEL, f)
+                    _offer_strip(queries, step, order, panel * PANEL, active, at, lists)
+
     def scan(
         queries: Queries,
         panels: Words,
@@ -262,31 +290,13 @@ def _scanner(strip: Any) -> Any:
         lists: Shortlists,
     ) -> tuple[int, int]:
         """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
-        rows = active.rows
-        lifts = active.lifts
+        at_once = max(1, PANELS_BYTES // (4 * panels.shape[1] * PANEL))
         for group in range(first_group, stop_group):
             count = _begin_group(queries, groups, group, active, count, lists)
             stop_panel = min((group + 1) * (GROUP // PANEL), (len(order) + PANEL - 1) // PANEL)
-            for first in range(0, count, STRIP):
-                six = (rows[first], rows[first + 1], rows[first + 2], rows[first + 3], rows[first + 4], rows[first + 5])
-                for panel in range(group * (GROUP // PANEL), stop_panel):
-                    starts = (
-                        lifts[first],
-                        lifts[first + 1],
-                        lifts[first + 2],
-                        lifts[first + 3],
-                        lifts[first + 4],
-                        lifts[first + 5],
-                    )
-                    a, b, c, d, e, f = strip(queries.words, six, starts, panels, panel)
-                    if bits(a & b & c & d & e & f >= splat(np.int32(0), PANEL)):  # one test for all their sign bits
-                        store(active.products, 0, a)
-                        store(active.products, PANEL, b)
-                        store(active.products, 2 * PANEL, c)
-                        store(active.products, 3 * PANEL, d)
-                        store(active.products, 4 * PANEL, e)
-                        store(active.products, 5 * PANEL, f)
-                        _offer_strip(queries, groups.step[group], order, panel * PANEL, active, first, lists)
+            for first in range(group * (GROUP // PANEL), stop_panel, at_once):
+                span = first, min(first + at_once, stop_panel)
+                screen_panels(queries, panels, span, groups.step[group], order, active, count, lists)
             if lists.meter[WAITING] or not count:
                 return group + 1, count
         return stop_group, count

@@ -18,7 +18,14 @@ from fastmetrics.backends.cpu.runtime.vectors import convert, round_even, splat,
 from fastmetrics.backends.cpu.scores import prefetch_row
 from fastmetrics.backends.cpu.screens.centring import Items, moved, padded_width, write_queries
 from fastmetrics.backends.cpu.screens.codes import pack_sixteen, peaks, quantise
-from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL, STRIP, Words, int16_strip
+from fastmetrics.backends.cpu.screens.integer_products import (
+    HAS_DOT_PRODUCTS,
+    PANEL,
+    PANELS_BYTES,
+    STRIP,
+    Words,
+    int16_strip,
+)
 from fastmetrics.backends.cpu.screens.kept import ItemForm
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.bounds import INT16_PEAK
@@ -32,8 +39,6 @@ MAX_WIDTH = 2**14
 """Up to here, rounding lengthens codes by too little to overflow their products."""
 LEAST_QUERY_PEAK = 0.505
 """A query is scaled as if it had an entry this large, which keeps its codes within their length."""
-PANELS_BYTES = 2**19
-"""A tile of items stays in L2 while the queries stream past."""
 
 
 class Int16Screen:

@@ -7,16 +7,22 @@ one load gives the same word of many items. A *strip* of six queries against one
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
+from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES, HAS_AVX512
 from fastmetrics.backends.cpu.runtime.jit import helper
 from fastmetrics.backends.cpu.runtime.vectors import (
+    I32,
+    I64,
+    emit_address,
     emit_joined,
     emit_lanes,
-    load,
+    emit_plain_loop,
+    emit_splat,
     splat,
 )
 from fastmetrics.backends.cpu.screens import avx2, neon, vnni
@@ -28,6 +34,8 @@ HAS_DOT_PRODUCTS = bool(_USABLE)
 INSTRUCTIONS = (_USABLE or INSTRUCTION_SETS)[0]
 STRIP = 6
 PANEL = INSTRUCTIONS.panel
+PANELS_BYTES = 2**19 if HAS_AVX512 else 2**18
+"""So many stay in L2 while the queries stream past."""
 HAS_SHORT_SUMS = INSTRUCTIONS.widen is not None
 PART_WORDS = 16
 """Short sums are widened after each *part* of a row, of about this many words."""
@@ -36,20 +44,48 @@ Words = NDArray[np.int32]
 
 
 @intrinsic(prefer_literal=True)
-def _dot_add(typing: Any, sums: Any, items: Any, query: Any, code_bits: Any) -> Any:
-    """Add the dot product of each lane's words to `sums`, a register at a time."""
+def _add_words(
+    typing: Any, sums: Any, queries: Any, rows: Any, panels: Any, panel: Any, first: Any, stop: Any, code_bits: Any
+) -> Any:
+    """Six vectors of `sums`, plus the products of six query `rows` with a panel, over at least one of their words.
+
+    The loop is written out, and may not be unrolled: LLVM would then run out of registers for the sums.
+    """
     if not isinstance(code_bits, types.IntegerLiteral):
         return None
     add = INSTRUCTIONS.add_int8 if code_bits.literal_value == 8 else INSTRUCTIONS.add_int16
+    lanes = INSTRUCTIONS.lanes
+    register = ir.VectorType(I32, lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        registers = []
-        for at in range(0, sums.lanes, INSTRUCTIONS.lanes):
-            operands = [emit_lanes(builder, arg, at, INSTRUCTIONS.lanes) for arg in args[:3]]
-            registers.append(add(builder, *operands))
-        return emit_joined(builder, registers)
+        sums_before, query_array, row_numbers, panel_array, panel_number, first_word, stop_word, _ = args
+        count = builder.sub(stop_word, first_word)
 
-    return sums(sums, sums, sums, code_bits), emit
+        def start_of(array_type: Any, array: Any, row: Any, word_size: int) -> Any:
+            words = builder.extract_value(context.make_array(array_type)(context, builder, array).shape, 1)
+            at = builder.mul(builder.add(builder.mul(row, words), first_word), I64(word_size))
+            return emit_address(context, builder, array_type, array, at, builder.mul(count, I64(word_size)))
+
+        item_words = start_of(panels, panel_array, panel_number, PANEL)
+        query_words = [start_of(queries, query_array, row, 1) for row in cgutils.unpack_tuple(builder, row_numbers)]
+        totals = [
+            [
+                cgutils.alloca_once_value(builder, emit_lanes(builder, vector, at, lanes))
+                for at in range(0, PANEL, lanes)
+            ]
+            for vector in cgutils.unpack_tuple(builder, sums_before)
+        ]
+        with emit_plain_loop(builder, count) as word:
+            line = builder.gep(item_words, [builder.mul(word, I64(PANEL))])
+            items = [builder.load(builder.gep(line, [I64(at)]), typ=register, align=4) for at in range(0, PANEL, lanes)]
+            for own_words, own_totals in zip(query_words, totals, strict=True):
+                query = emit_splat(builder, builder.load(builder.gep(own_words, [word]), typ=I32), lanes)
+                for total, some_items in zip(own_totals, items, strict=True):
+                    builder.store(add(builder, builder.load(total), some_items, query), total)
+        vectors = [emit_joined(builder, [builder.load(total) for total in own]) for own in totals]
+        return context.make_tuple(builder, sums, vectors)
+
+    return sums(sums, queries, rows, panels, types.int64, types.int64, types.int64, code_bits), emit
 
 
 @intrinsic
@@ -65,26 +101,6 @@ def _widened(typing: Any, sums: Any) -> Any:
     return sums(sums), emit
 
 
-def _adder(code_bits: int) -> Any:
-    def add(queries: Words, rows: Any, sums: Any, panels: Words, panel: int, first: int, stop: int) -> Any:
-        a, b, c, d, e, f = sums
-        for word in range(np.uint64(first), np.uint64(stop)):
-            items = load(panels, (panel * panels.shape[1] + np.int64(word)) * PANEL, PANEL)
-            a = _dot_add(a, items, splat(queries[rows[0], word], PANEL), code_bits)
-            b = _dot_add(b, items, splat(queries[rows[1], word], PANEL), code_bits)
-            c = _dot_add(c, items, splat(queries[rows[2], word], PANEL), code_bits)
-            d = _dot_add(d, items, splat(queries[rows[3], word], PANEL), code_bits)
-            e = _dot_add(e, items, splat(queries[rows[4], word], PANEL), code_bits)
-            f = _dot_add(f, items, splat(queries[rows[5], word], PANEL), code_bits)
-        return a, b, c, d, e, f
-
-    return helper(add)
-
-
-_add_int8 = _adder(8)
-_add_int16 = _adder(16)
-
-
 @helper
 def _splats(six: Any) -> Any:
     a, b, c = splat(six[0], PANEL), splat(six[1], PANEL), splat(six[2], PANEL)
@@ -95,12 +111,12 @@ def _splats(six: Any) -> Any:
 @helper
 def int16_strip(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
     """Six vectors: the products of the six query `rows` with the items of one panel, plus six `starts`."""
-    return _add_int16(queries, rows, _splats(starts), panels, panel, 0, panels.shape[1])
+    return _add_words(_splats(starts), queries, rows, panels, panel, 0, panels.shape[1], 16)
 
 
 @helper
 def _int8_strip(queries: Words, rows: Any, starts: Any, panels: Words, panel: int) -> Any:
-    return _add_int8(queries, rows, _splats(starts), panels, panel, 0, panels.shape[1])
+    return _add_words(_splats(starts), queries, rows, panels, panel, 0, panels.shape[1], 8)
 
 
 @helper
@@ -114,7 +130,7 @@ def _add_part(queries: Words, rows: Any, sums: Any, panels: Words, panel: int, f
         queries[rows[4], at],
         queries[rows[5], at],
     )
-    a, b, c, d, e, f = _add_int8(queries, rows, _splats(seeds), panels, panel, first, stop)
+    a, b, c, d, e, f = _add_words(_splats(seeds), queries, rows, panels, panel, first, stop, 8)
     a, b, c = sums[0] + _widened(a), sums[1] + _widened(b), sums[2] + _widened(c)
     d, e, f = sums[3] + _widened(d), sums[4] + _widened(e), sums[5] + _widened(f)
     return a, b, c, d, e, f
