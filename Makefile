@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -43,6 +43,9 @@ bench: .venv/peers | $(RESULTS)
 bench-runs: .venv/ready | $(RESULTS)
 	$(BIN)/pytest -q benchmarks/test_runs.py --benchmark-quiet --benchmark-json $(RESULTS)/runs.json
 	$(BIN)/python -m benchmarks.report $(RESULTS)/runs.json --write
+
+bench-sweep: .venv/ready
+	$(BIN)/python -m benchmarks.sweep --write
 
 bench-tiny: .venv/peers
 	$(BIN)/pytest -q benchmarks --tiny --benchmark-disable

@@ -4,17 +4,15 @@ Each point draws a job, its sizes, its type and layout, and the model's quality.
 """
 
 import argparse
-import json
 import math
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastmetrics as fm
-from benchmarks import harness, plain
+from benchmarks import harness, plain, report
 from fastmetrics.cli import synthetic
 from fastmetrics.cli.output import print_table
 
@@ -105,7 +103,7 @@ def sweep(points: int, seed: int) -> list[tuple[float, float, str]]:
         point = draw_point(rng)
         ours, theirs = measure(point, rng)
         if theirs >= LEAST_SECONDS:
-            found.append((theirs / ours, ours, f"{number}: {point}"))
+            found.append((theirs / ours, ours, str(point)))
     return sorted(found)
 
 
@@ -113,16 +111,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--json", type=Path, help="write every point here")
+    parser.add_argument("--write", action="store_true", help="update the docs; without it, only print")
     arguments = parser.parse_args()
     found = sweep(arguments.points, arguments.seed)
-    rows = [(point, f"{1000 * seconds:.3g} ms", f"{gain:.2f}x") for gain, seconds, point in found[:SHOWN] + found[-1:]]
-    print_table(("the worst points, and the best", "time", "speed over the plain code"), rows)
-    print(
-        f"\n{sum(gain < 1 for gain, _, _ in found)} of {len(found)} points are slower than the plain code."
+    rows = [
+        [point, report.duration(seconds), report.times(gain)] for gain, seconds, point in found[:SHOWN] + found[-1:]
+    ]
+    header = ["The worst points, and the best", "Time", "Speed over the plain code"]
+    slower = sum(gain < 1 for gain, _, _ in found)
+    summary = (
+        f"The plain code takes over a millisecond at {len(found)} of {arguments.points} points. "
+        f"We are slower at {slower} of those, and the median is {report.times(found[len(found) // 2][0])} its speed."
     )
-    if arguments.json:
-        arguments.json.write_text(json.dumps(found))
+    print_table(header, rows)
+    print(f"\n{summary}")
+    if arguments.write:
+        report.fill(report.ROOT / "docs/benchmarks.md", sweep=f"{summary}\n\n{report.table(header, rows)}")
 
 
 if __name__ == "__main__":

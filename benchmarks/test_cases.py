@@ -3,9 +3,10 @@
 import time
 from typing import Any
 
+import numpy as np
 import pytest
 
-from benchmarks import harness
+from benchmarks import harness, sweep
 from benchmarks.cases import CASES, gpu
 from benchmarks.harness import Case
 
@@ -48,3 +49,12 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
     tenth = case.build(scale / 10).ours
     tenth()
     benchmark.extra_info["tenth_seconds"] = harness.best_time(tenth, RIVAL_SECONDS)
+
+
+def test_the_sweep_agrees_with_the_plain_code(scale: float) -> None:
+    if scale != harness.TINY:
+        pytest.skip("make bench-sweep runs it in full")
+    for number in range(12):
+        rng = np.random.default_rng(number)
+        point = sweep.draw_point(rng)
+        assert min(sweep.measure(point._replace(queries=20, items=4000, width=32, classes_or_k=7), rng)) > 0

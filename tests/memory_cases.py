@@ -43,6 +43,21 @@ def reid_distances(scale):
     return lambda: fm.reid.from_distances(distances, *ids, **HOW), ROW_BYTES * sum(distances.shape)
 
 
+def few_classes(scale, values=normal):
+    query, gallery = values(300 // scale, 64), values(200_000 // scale, 64)
+    ids = [rng.integers(0, 2, len(side)) for side in (query, gallery)]
+    return lambda: fm.reid.from_embeddings(query, gallery, *ids, **HOW), ROW_BYTES * (len(query) + len(gallery))
+
+
+def hash_codes(scale):
+    return few_classes(scale, lambda *shape: np.where(normal(*shape) > 0, 1, -1).astype(np.int8))
+
+
+def few_queries(scale):
+    users, items = normal(4, 128), normal(400_000 // scale, 128)
+    return lambda: fm.recsys.top_k(users, items, 20, **HOW), ROW_BYTES * len(items)
+
+
 def recsys(scale, **options):
     users, items = normal(20_000 // scale, 16), normal(20_000, 16)
     train = train_set(len(users), len(items), 1000)
@@ -120,6 +135,9 @@ def fid_with_a_mask(scale):
 CASES = [
     reid_embeddings,
     reid_distances,
+    few_classes,
+    hash_codes,
+    few_queries,
     recsys,
     recsys_auc_with_overlap,
     large_catalogue,

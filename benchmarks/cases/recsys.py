@@ -111,7 +111,7 @@ def portable(scale: float) -> Job:
     def without_int8() -> Any:
         from fastmetrics.backends.cpu.screens import ladders
 
-        with mock.patch.dict(ladders.KINDS, dict.fromkeys(["top_k", "fine top_k"], ladders.FLOATS)):
+        with mock.patch.dict(ladders.KINDS, dict.fromkeys(["int8", "int16"], ladders.FLOATS)):
             return whole.ours()
 
     return Job(without_int8, whole.reference, whole.floors, whole.peers)

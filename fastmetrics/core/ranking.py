@@ -48,6 +48,8 @@ def embeddings(
             "they need one embedding a row, of the same width"
         )
     checks.integer(queries.shape[1], f"the width of {names[0]}", least=1, most=MAX_WIDTH)
+    queries = backend.laid_out(queries, run.part(0))
+    items = queries if same else backend.laid_out(items, run.part(0))
     query_norms = checked_norms(backend, run, queries, names[0], metric)
     bias = None if item_bias is None else _checked_bias(item_bias, len(items))
     if same:

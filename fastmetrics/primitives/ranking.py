@@ -144,6 +144,13 @@ class Prepared(Protocol):
     def take_items(self, items: slice | Ints) -> "Prepared": ...
 
 
+class Products(NamedTuple):
+    values: NDArray[np.float32]
+    """rows x items."""
+    depth: int
+    """The most roundings that a term has been through, in being summed."""
+
+
 @dataclass(frozen=True)
 class Embeddings:
     """Scores implied by finite rows x width `queries` and items x width `items`, whose dtypes may differ.
@@ -158,8 +165,8 @@ class Embeddings:
     query_norms: Floats
     item_norms: Floats
     bias: Floats | None = None
-    products: NDArray[np.float32] | None = None
-    """rows x items, if `Ranking.norms_and_products` made them."""
+    products: Products | None = None
+    """If `Ranking.norms_and_products` made them."""
     prepared: Prepared | None = None
 
     @property
@@ -172,14 +179,14 @@ class Embeddings:
 
     def take_rows(self, rows: slice | Ints) -> "Embeddings":
         prepared = self.prepared and self.prepared.take_rows(rows)
-        products = None if self.products is None else self.products[rows]
+        products = self.products and self.products._replace(values=self.products.values[rows])
         norms = self.query_norms[rows], self.item_norms
         return Embeddings(self.queries[rows], self.items, self.metric, *norms, self.bias, products, prepared)
 
     def take_items(self, items: slice | Ints) -> "Embeddings":
         bias = None if self.bias is None else self.bias[items]
         prepared = self.prepared and self.prepared.take_items(items)
-        products = None if self.products is None else self.products[:, items]
+        products = self.products and self.products._replace(values=self.products.values[:, items])
         norms = self.query_norms, self.item_norms[items]
         return Embeddings(self.queries, self.items[items], self.metric, *norms, bias, products, prepared)
 
@@ -207,12 +214,15 @@ class Ahead(NamedTuple):
 class Ranking(Protocol):
     """`Array` inputs may be on the backend's device; everything else, and every output, is NumPy on the host."""
 
+    def laid_out(self, rows: Array, run: Run) -> Array:
+        """The same numbers: `rows`, or a copy that is faster to read, in at most an eighth of the memory."""
+
     def norms(self, rows: Array, run: Run) -> Floats:
         """The square root of each row's true dot product with itself; NaN or infinity for a row that has either."""
 
     def norms_and_products(
         self, items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
-    ) -> tuple[Floats, NDArray[np.float32] | None]:
+    ) -> tuple[Floats, Products | None]:
         """The items' `norms`. With few queries, reading the items takes most of a call, so a backend may screen them in
         the same pass: it then also returns the products, which only it reads."""
 

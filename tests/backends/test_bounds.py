@@ -18,10 +18,10 @@ from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import by_length, early, int16, listed
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
-from fastmetrics.backends.cpu.screens.floats import Float32Screen, Float64Screen
+from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
 from fastmetrics.backends.cuda import screens as cuda_screens
-from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening import bounds, centring
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
 from fastmetrics.core import dispatch, ranking
@@ -128,7 +128,7 @@ def by_early_products(queries, items, metric="dot", bias=None):
         scores = cpu.prepare(ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias), Run())
     if scores.products is None:
         return None
-    return *in_terms(early.EarlyScreen.terms(scores), scores.products, scores), true_y(scores)
+    return *in_terms(early.EarlyScreen.terms(scores), scores.products.values, scores), true_y(scores)
 
 
 def share_reached(screened, bound, truth):
@@ -181,11 +181,30 @@ def both_signs(*rows):
     return np.vstack([rows, -np.array(rows)])
 
 
-@pytest.mark.parametrize("width", [2**10, ranking.MAX_WIDTH])
-def test_the_float32_bound_is_reached(width):
-    rows = both_signs(rounding_up(width, np.float32))
-    scores = prepared(rows, rows)
-    assert 0.5 < share_reached(*by_floats(Float32Screen, scores, in_sequence), exact_y(scores)) <= 1
+@pytest.mark.parametrize(
+    ("kind", "width"), [(Float32Screen, 512), (Float32Screen, ranking.MAX_WIDTH), (FineFloat32Screen, 2**14)]
+)
+def test_the_float32_bound_is_reached(kind, width):
+    """The longest chain of sums runs through the first part, and then through one term of each other part."""
+    row = np.zeros(width)
+    chain = np.union1d(np.arange(kind.part_columns), np.arange(0, width, kind.part_columns))
+    row[chain] = rounding_up(len(chain), np.float32)
+
+    def in_parts(queries, items):
+        parts = zip(*(np.hsplit(side, width // kind.part_columns) for side in (queries, items)), strict=True)
+        return np.cumsum([in_sequence(*part) for part in parts], axis=0, dtype=np.float32)[-1]
+
+    with mock.patch.object(centring, "_common_part", lambda sample: 0 * sample[0]):  # the widest has a sample of one
+        scores = prepared(row[None], both_signs(row))
+    assert 0.5 < share_reached(*by_floats(kind, scores, in_parts), exact_y(scores)) <= 1
+
+
+@pytest.mark.parametrize("width", [1, 64, 257, 2**14])
+@pytest.mark.parametrize("rows", [1, 4])
+def test_the_early_products_hold_their_bound_where_all_roundings_point_up(width, rows):
+    row = rounding_up(width, np.float32)
+    screened, bound, truth = by_early_products(both_signs(*[row] * rows), both_signs(row))
+    assert share_reached(screened, bound, truth) <= 1
 
 
 @pytest.mark.parametrize("width", [2**10, ranking.MAX_WIDTH])
@@ -199,12 +218,14 @@ def test_a_sum_in_sequence_reaches_the_bound_on_products(width, dtype):
 
 @pytest.mark.parametrize("width", [2**10, 2**16])
 @pytest.mark.parametrize("kind", [Float32Screen, Float64Screen])
-def test_the_devices_bounds_are_the_cpus(gpu, kind, width):
+def test_the_devices_bounds_are_those_of_one_long_sum(gpu, kind, width):
     rows = both_signs(1e3 * rounding_up(width, kind.dtype))
     with dispatch.start("", None, backend=gpu.backend) as (backend, run):
         scores = backend.prepare(ranking.embeddings(backend, run, gpu.put(rows), gpu.put(rows), ("q", "g"), "dot"), run)
         bound = cuda_screens.FloatScreen(backend.device, scores, kind.dtype, Room(0)).bound(scores)
-    np.testing.assert_allclose(bound, 1e6 * kind.terms(prepared(rows, rows)).bound, rtol=1e-6)
+    np.testing.assert_allclose(
+        bound, 1e6 * (bounds.of_floats(width, kind.dtype, 1) + bounds.float64_noise(width)), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("width", [1, 64, ranking.MAX_WIDTH])

@@ -23,8 +23,12 @@ from tests import generators as gen
 def on_each_path(fast):
     """The CPU also takes, at these small sizes, each path that its costs keep for larger ones."""
     yield
-    for early, int8 in ((True, True), (False, True), (False, False)) if fast.name == "cpu" else ():
-        choices = {"is_small": False, "early_products_pay": early, "int8_beats_int16": int8}
+    for screen in ("early", "int8", "int16", "float32") if fast.name == "cpu" else ():
+        choices = {
+            "is_small": False,
+            "early_products_pay": screen == "early",
+            "top_k_screen": screen.replace("early", "float32"),
+        }
         with mock.patch.multiple(
             costs, THREAD=1, **{name: mock.Mock(return_value=each) for name, each in choices.items()}
         ):

@@ -21,12 +21,13 @@ def screened(monkeypatch):
     """Every job is counted on a prepared screen, whatever another path would cost."""
     for choice in ("is_small", "early_products_pay", "sorting_beats_counting"):
         monkeypatch.setattr(costs, choice, lambda *_: False)
+    monkeypatch.setattr(costs, "top_k_screen", lambda *_: "int8")
 
 
 def each_ladder(monkeypatch, *jobs):
     """Each job's whole ladder; each screen that this processor has, alone; and the early screen."""
     whole = [ladders.KINDS[job] for job in jobs]
-    alone = {kind for kinds in whole for kind in kinds[1 if HAS_DOT_PRODUCTS else 2 :]}
+    alone = {kind for kinds in whole for kind in kinds[1:] if HAS_DOT_PRODUCTS or issubclass(kind, floats.FloatScreen)}
     for chosen in [*whole, *([kind] for kind in sorted(alone, key=repr))]:
         for job in jobs:
             monkeypatch.setitem(ladders.KINDS, job, chosen)
@@ -43,7 +44,7 @@ def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric,
     users, items = (gen.vectors(rng, rows, 40, trouble).astype(np.float32) for rows in (50, 9000))
     arguments = {"exclude": rng.integers(0, 9000, (50, 30)), "metric": metric}
     lists = fm.recsys.top_k(users, items, 20, backend="reference", **arguments)[0]
-    for _ in each_ladder(monkeypatch, "top_k", "fine top_k"):
+    for _ in each_ladder(monkeypatch, "int8", "int16", "float32"):
         for limit in (None, 2**19):  # the second holds half of the int8 codes
             np.testing.assert_array_equal(fm.recsys.top_k(users, items, 20, memory_limit=limit, **arguments)[0], lists)
 
@@ -52,7 +53,7 @@ def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric,
 @pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "collapsed"])
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_every_rank_screen_gives_the_references_ranks(monkeypatch, rng, metric, trouble, identities):
-    query, gallery = (gen.vectors(rng, rows, 100, trouble).astype(np.float32) for rows in (40, 9000))
+    query, gallery = (gen.vectors(rng, rows, 150, trouble).astype(np.float32) for rows in (40, 9000))
     labels = rng.integers(0, identities, 40), rng.integers(-1, identities, 9000)
     precisions = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, backend="reference").ap
     for _ in each_ladder(monkeypatch, "ranks"):

@@ -11,7 +11,7 @@ from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.ordering import separate
 from fastmetrics.backends.cpu.ranks import count_ahead
-from fastmetrics.backends.cpu.scores import norms, score_items
+from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
 from fastmetrics.backends.cpu.screens.early import norms_and_products
 from fastmetrics.backends.cpu.top_k import top_k
@@ -26,6 +26,7 @@ __all__ = [
     "count_candidates",
     "count_pairs",
     "draw",
+    "laid_out",
     "norms",
     "norms_and_products",
     "prepare",

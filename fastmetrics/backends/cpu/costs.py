@@ -18,8 +18,10 @@ READ_COLUMN = 0.15
 ENCODED_COLUMN = 0.9
 ENCODED_ROW = 40
 SCREENED_PAIR = 0.3
-STORED_PAIR = 1.0
-MISSED_CACHE = 4
+STORED_PAIR = 2.0
+SELECTED_PAIR = 2.0
+OFFER = 70
+MISSED_CACHE = 3
 """How many times longer a true score takes if its item must come from memory."""
 THREAD = 400_000
 TRUE_COLUMN = 0.08
@@ -34,7 +36,7 @@ LEVELLED_PAIR = 30
 """Where every score of a row is a level of its own."""
 
 
-def true_scores(pairs: int, width: int) -> float:
+def true_scores(pairs: float, width: int) -> float:
     return pairs * (TRUE_PAIR + TRUE_COLUMN * width)
 
 
@@ -67,15 +69,39 @@ def early_products_pay(rows: int, items: int, width: int) -> bool:
     return not is_small(rows, items, width) and early_products(rows, items, width) < screening(rows, items, width)
 
 
-def int8_beats_int16(items: int, width: int, k: int) -> bool:
-    """For top k. With no structure in the scores, which is the worst case, their spread is 1 / sqrt(width).
+def top_k_screen(rows: int, items: int, width: int, k: int) -> str:
+    """The cheapest to start on. An integer screen offers items one by one, and a float screen selects from a tile.
 
-    An item is offered if it is within the screen's bound of the k-th best so far, and then is mostly settled.
+    With no structure in the scores, which is the worst case, their spread is 1 / sqrt(width). int8 also offers the
+    items that are within its bound of the floor, and most of those are settled.
     """
-    slack = INT8_BOUND * math.sqrt(width)
-    floor = math.sqrt(2 * math.log(max(items / k, 1))) / 2  # in spreads, halfway through the items
-    offered = min(k * (1 + math.log(max(items / k, 1))) * math.exp(min(slack * (floor + 3 / 4), 30)), items)
-    return true_scores(int(offered), width) * MISSED_CACHE < items * width * INT16_COLUMN / 2
+    rarity = math.log(max(items / k, 1))
+    offered = k * (1 + rarity)
+    floor = math.sqrt(2 * rarity) / 2  # in spreads, halfway through the items
+    offered_by_int8 = min(offered * math.exp(min(INT8_BOUND * math.sqrt(width) * (floor + 3 / 4), 30)), items)
+    selected = min(items, max(16 * k, 1024))
+    encoding = (ENCODED_COLUMN * width + ENCODED_ROW) * (rows + items) / rows
+    in_vain = MISSED_CACHE * true_scores(offered_by_int8 - offered, width)
+    by_screen = {
+        "int8": encoding + items * width * INT16_COLUMN / 2 + OFFER * offered_by_int8 + in_vain,
+        "int16": encoding + items * width * INT16_COLUMN + OFFER * offered,
+        "float32": encoding / 4
+        + items * (width * FLOAT32_COLUMN + SCREENED_PAIR)
+        + SELECTED_PAIR * selected
+        + OFFER * k * (0.3 + math.log(items / selected)),
+    }
+    return min(by_screen, key=by_screen.__getitem__)
+
+
+def settling(pairs: int, width: int) -> float:
+    """Scoring open pairs, and putting them in order."""
+    return true_scores(pairs, width) + LEVELLED_PAIR * pairs
+
+
+def float64_over(rows: int, items: int, width: int, *, has_products: bool) -> float:
+    """What the float64 screen takes more than the float32 one, which is free if its products have been made."""
+    product = rows * items * width * FLOAT32_COLUMN
+    return 2 * product + items * width * ENCODED_COLUMN / 2 if has_products else product
 
 
 def with_useful_threads(run: Run, nanoseconds: float) -> Run:

@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.collectors import levels, matches, one_match
 from fastmetrics.backends.cpu.collectors.matches import TIE_RULES, Sides
-from fastmetrics.backends.cpu.collectors.sorted_rows import Job, ScreenedRows, TrueRows
+from fastmetrics.backends.cpu.collectors.sorted_rows import BYTES_PER_CHUNK_PAIR, Job, ScreenedRows, TrueRows
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer, score_all
@@ -43,7 +43,9 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
     width = 0 if isinstance(scores, Matrix) else scores.width
     if costs.is_small(rows, items, width):
         return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))
-    run = costs.with_useful_threads(run, costs.sorting(rows * items, width))
+    run = costs.with_useful_threads(run, costs.sorting(rows * items, width)).with_threads_of(
+        BYTES_PER_CHUNK_PAIR * items
+    )
     has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
 
     def job() -> Job:
@@ -120,10 +122,11 @@ def _rank_screened(job: Job, scores: Embeddings) -> None:
 
     def is_fine_enough(screen: FloatScreen) -> bool:
         """A row's open pairs show only once it is whole, so a few rows are tried first."""
-        rows = min(PROBED_ROWS, scores.shape[0])
+        rows = int(np.clip(scores.shape[0] // 16, 1, PROBED_ROWS))
         collector, steps = screened(screen, slice(0, rows))
         sum(steps)
-        return costs.true_scores(collector.count_open(), scores.width) < rows * items * costs.FLOAT32_COLUMN * width / 2
+        settling = costs.settling(collector.count_open() * scores.shape[0] // rows, width)
+        return settling < costs.float64_over(*scores.shape, width, has_products=scores.products is not None)
 
     chosen = next(filter(is_fine_enough, ladder.screens[:-1]), ladder.screens[-1])
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
-from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, total
+from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, store, total
 from fastmetrics.core.arrays import Array, BFloat16, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
@@ -57,15 +57,28 @@ def measure_norms(rows: Array, out: Floats) -> None:
         out[row] = np.sqrt(true_sum(rows, row, rows, row, False))
 
 
+@helper
+def _widen(queries: Array, row: int, wide: Floats) -> None:
+    for column in range(queries.shape[1]):
+        wide[0, column] = queries[np.uint64(row), column]
+
+
 @kernel
-def _sum_pairs(queries: Floats, rows: Ints, items: Array, columns: Ints, distance: bool, out: Floats) -> None:
-    """``out[p]`` is the dot product, or minus the squared distance, of query ``rows[p]`` and item ``columns[p]``."""
+def _sum_pairs(
+    queries: Floats, rows: Ints, items: Array, columns: Ints, distance: bool, wide: Floats, out: Floats
+) -> None:
+    """``out[p]`` is the dot product, or minus the squared distance, of query ``rows[p]`` and item ``columns[p]``.
+
+    Pairs come in runs of one query, which is widened once into `wide`, 1 x width.
+    """
     for pair in range(len(out)):
+        if pair == 0 or rows[pair] != rows[pair - 1]:
+            _widen(queries, rows[pair], wide)
         prefetch_row(items, columns[min(pair + LOOK_AHEAD, len(out) - 1)])
         if distance:
-            out[pair] = -true_sum(queries, rows[pair], items, columns[pair], True)
+            out[pair] = -true_sum(wide, 0, items, columns[pair], True)
         else:
-            out[pair] = true_sum(queries, rows[pair], items, columns[pair], False)
+            out[pair] = true_sum(wide, 0, items, columns[pair], False)
 
 
 @kernel
@@ -82,7 +95,7 @@ def _sum_all(queries: Floats, items: Array, distance: bool, out: Floats) -> None
 def score_all(scores: Embeddings) -> Floats:
     """The rows x items true scores of a job that is small enough to hold them, and a copy of both sides."""
     sums = np.empty(scores.shape)
-    _sum_all(_readable_queries(scores), tiles.stored(scores.items), scores.metric == "euclidean", sums)
+    _sum_all(as_floats(scores.queries, np.float64), tiles.stored(scores.items), scores.metric == "euclidean", sums)
     return finished(scores, sums)
 
 
@@ -93,6 +106,38 @@ def finished(scores: Embeddings, sums: Floats) -> Floats:
     if scores.bias is not None:
         sums += scores.bias
     return sums
+
+
+def laid_out(rows: Array, run: Run) -> Array:
+    """Otherwise every pass converts its tiles, and gathering rows from columns misses the cache at each value."""
+    if tiles.in_place(rows):
+        return rows
+    dtype = np.dtype(tiles.float_type(rows))
+    if rows.size * dtype.itemsize > run.host_memory // 8:
+        return rows
+    copy = np.empty(rows.shape, dtype)
+    run_tasks(
+        lambda span: np.copyto(copy[span], as_floats(rows[span], dtype)),
+        tiles.streaming_spans(rows.shape, run, copied=True),
+        run,
+    )
+    return copy
+
+
+def as_floats(rows: Array, dtype: DTypeLike) -> NDArray[Any]:
+    """`tiles.readable`, but far faster for 16-bit floats."""
+    tile = tiles.stored(rows)
+    if tile.itemsize == 2:
+        decoded = np.empty(tile.size + SUMS, np.float32)
+        _decode(tile.reshape(-1), decoded)
+        tile = decoded[: tile.size].reshape(tile.shape)
+    return tiles.readable(tile, dtype)
+
+
+@kernel
+def _decode(values: Array, out: Array) -> None:
+    for at in range(0, len(values), SUMS):
+        store(out, at, decode(load_up_to(values, at, len(values) - at, SUMS)))
 
 
 def norms(rows: Array, run: Run) -> Floats:
@@ -131,8 +176,9 @@ class PairScorer:
         self._scores = scores
         if isinstance(scores, Embeddings):
             self._queries = _readable_queries(scores)
+            self._wide = np.empty((1, scores.width))
             copied = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32)
-            elements = tiles.MAX_STEP_ELEMENTS if tiles.in_place(scores.items) else copied
+            elements = tiles.MAX_STEP_ELEMENTS if tiles.gathers_in_place(scores.items) else copied
             self._step = elements // self._queries.shape[1]
 
     @staticmethod
@@ -146,7 +192,7 @@ class PairScorer:
         out = np.empty(len(rows))
         for pairs in spans(len(rows), self._step):
             holder, places = tiles.gathered(scores.items, items[pairs])
-            _sum_pairs(self._queries, rows[pairs], holder, places, scores.metric == "euclidean", out[pairs])
+            _sum_pairs(self._queries, rows[pairs], holder, places, scores.metric == "euclidean", self._wide, out[pairs])
         if scores.metric == "cosine":
             out /= scores.query_norms[rows] * scores.item_norms[items]
         if scores.bias is not None:
@@ -160,7 +206,7 @@ def _are_alike(scores: Embeddings) -> bool:
 
 def _readable_queries(scores: Embeddings) -> NDArray[Any]:
     """Each pair of types is another compilation, so all but the commonest are widened."""
-    return tiles.readable(scores.queries, np.float32 if _are_alike(scores) else np.float64)
+    return as_floats(scores.queries, np.float32 if _are_alike(scores) else np.float64)
 
 
 def matrix_tile(matrix: Matrix, rows: slice, items: slice) -> tuple[NDArray[Any], float]:

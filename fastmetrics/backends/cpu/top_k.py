@@ -30,6 +30,8 @@ MOST_OFFERED = 1 / 32
 MAX_BLOCK_ROWS = 512
 TILE_PAIRS = 2**16
 LEAST_TILE_ITEMS = 1024
+SELECTED_PER_K = 16
+"""The first tile sets the floors, so a longer one leaves fewer items to be offered."""
 BYTES_PER_SKIPPED = 24
 """A block's copy of a skipped item, and the making of that."""
 
@@ -71,22 +73,22 @@ def _screened(scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple
         return best_items, best_scores
     scores = prepare(scores, run)
     rows, items = scores.shape
-    run = costs.with_useful_threads(run, costs.screening(rows, items, scores.width))
-    ladder = Ladder.of(
-        "top_k" if costs.int8_beats_int16(items, scores.width, k) else "fine top_k", scores, run, keeps=True
+    run = costs.with_useful_threads(
+        run, costs.screening(rows, items, scores.width) + costs.settling(rows * k, scores.width)
     )
+    ladder = Ladder.of(costs.top_k_screen(rows, items, scores.width, k), scores, run, keeps=True)
     run = run.reserving(ladder.kept_bytes)
 
-    in_cache = max(TILE_PAIRS // rows, LEAST_TILE_ITEMS)
-    tile_items = max(1, min(in_cache, items, run.thread_memory // (32 * padded_width(scores.width))))
+    in_cache = max(TILE_PAIRS // rows, LEAST_TILE_ITEMS, SELECTED_PER_K * k if ladder.selects else 0)
+    tile_items = max(1, min(in_cache, items, run.thread_memory // (16 * padded_width(scores.width))))
     row_bytes = BestItems.bytes_per_row(k, scores, max(tile_items, GROUP)) + ladder.bytes_per_row
     row_bytes += BYTES_PER_SKIPPED * len(skipped.items) // rows
     run = run.with_threads_of(BestItems.fixed_bytes(k) + STRIP * row_bytes)
     blocks = _even_blocks(len(chosen), (run.thread_memory * 3 // 4 - BestItems.fixed_bytes(k)) // row_bytes, run)
 
     def work(slab: slice, span: slice) -> Iterator[float]:
-        block = chosen[span]
-        own = skipped.pick_rows(block)
+        block = span if len(chosen) == rows else chosen[span]  # a slice copies nothing
+        own = skipped.take_rows(block) if isinstance(block, slice) else skipped.pick_rows(block)
         so_far = best_items[block], best_scores[block]
         collector = BestItems(scores.take_rows(block), so_far, own, tile_items, GROUP, run)
         yield from policy.scan(ladder.screens, collector, slab, _patience(k, slab, own))

@@ -20,6 +20,7 @@ class CudaBackend:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.session = device.session
+        self.laid_out = scores.laid_out
         self.norms = partial(scores.norms, device)
         self.norms_and_products = partial(scores.norms_and_products, device)
         self.prepare = partial(centring.prepare, device)

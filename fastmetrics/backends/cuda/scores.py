@@ -10,6 +10,11 @@ from fastmetrics.primitives.run import Run, spans
 METRICS = {"dot": 0, "cosine": 1, "euclidean": 2}
 
 
+def laid_out(rows: Array, run: Run) -> Array:
+    """Each tile is laid out as it goes to the device."""
+    return rows
+
+
 def norms(device: Device, rows: Array, run: Run) -> Floats:
     out = np.empty(len(rows))
     width = rows.shape[1]

@@ -10,7 +10,7 @@ from fastmetrics.backends.reference.candidates import count_candidates, draw
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
-from fastmetrics.backends.reference.scores import norms, norms_and_products, prepare, score_items
+from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.top_k import top_k
 from fastmetrics.primitives.matching import leave_to_counting as rank_matches
 
@@ -24,6 +24,7 @@ __all__ = [
     "count_candidates",
     "count_pairs",
     "draw",
+    "laid_out",
     "norms",
     "norms_and_products",
     "prepare",

@@ -15,6 +15,10 @@ QUERIES_AT_ONCE = 16
 """They stay in cache while the items stream past."""
 
 
+def laid_out(rows: Array, run: Run) -> Array:
+    return rows
+
+
 def norms(rows: Array, run: Run) -> Floats:
     rows = np.ascontiguousarray(rows, np.float64)
     with np.errstate(over="ignore", invalid="ignore"):

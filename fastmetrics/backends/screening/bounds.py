@@ -24,15 +24,15 @@ def float64_noise(width: int) -> float:
     return 4 * (width + 16) * 2.0**-53
 
 
-def of_floats(width: int, dtype: Any, gain: Floats) -> Floats:
-    """For a matrix product in `dtype`.
+def of_floats(depth: int, dtype: Any, gain: Floats) -> Floats:
+    """For a matrix product in `dtype`. The `depth` d is the width, unless the sum is known to be made in parts.
 
     In any order, with or without fused multiply-add, a sum of d products of rounded unit vectors is off by at most
     (d + 2) u / (1 - (d + 2) u); 1.1 covers the divisor up to the widest embedding. Gain, mix, addend and their sum
     take, with the scaling of both vectors, at most 24 u more.
     """
     roundoff = float(np.finfo(dtype).eps) / 2
-    return (1.1 * (width + 2) * gain + 24) * roundoff
+    return (1.1 * (depth + 2) * gain + 24) * roundoff
 
 
 def of_int16(width: int, misses: Floats, magnitudes: Floats, gain: Floats) -> Floats:

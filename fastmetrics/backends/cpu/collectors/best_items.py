@@ -17,9 +17,14 @@ from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 
+LEAST_SELECTED = 6
+"""For a smaller k, offering costs less."""
+
 
 class BestItems:
     """The rows' shortlists, and the best of what has been settled from them."""
+
+    PROBES = False
 
     def __init__(
         self,
@@ -54,7 +59,7 @@ class BestItems:
     @staticmethod
     def bytes_per_row(k: int, scores: Embeddings, tile_items: int) -> int:
         best = 16 * k
-        products = 8 * tile_items
+        products = 3 * 8 * tile_items  # and their selection
         return best + products + Shortlists.bytes_per_row(k, tile_items) + PairScorer.bytes_per_row(scores)
 
     def begin(self, terms: Terms) -> None:
@@ -64,7 +69,8 @@ class BestItems:
         padded = np.full(tiles.round_up(len(numbers), shortlists.STEP), np.nan, self._terms.gain.dtype)
         padded[: len(numbers)] = addends
         for first_row, tile in products:
-            shortlists.scan_tile(tile, first_row, numbers, padded, *self._terms, self.lists)
+            is_in_heaps = self._select_floors(first_row, tile, addends)
+            shortlists.scan_tile(tile, first_row, numbers, padded, *self._terms, is_in_heaps, self.lists)
         return self.settle()
 
     def settle(self) -> int:
@@ -77,6 +83,29 @@ class BestItems:
             shortlists.raise_floors(*self._best, *self._units, self.lists.lowers)
         self.lists.meter[:] = 0
         return int(offered)
+
+    def _select_floors(self, first_row: int, tile: NDArray[Any], addends: Floats) -> bool:
+        """Rows without a floor would offer item after item, so their heaps are made at once from a tile's best.
+
+        As many of the very best are passed over as a row has skipped items. Returns whether this was done.
+        """
+        rows = slice(first_row, first_row + len(tile))
+        heaps = self.lists.lowers[rows, :-1]
+        k = heaps.shape[1]
+        if k < LEAST_SELECTED or heaps[:, 0].min() > -np.inf:
+            return False
+        place = tile.shape[1] - k - int(self.lists.skipped.lengths[rows].max())
+        if place < 0:
+            return False
+        gain, mix, bound = (term[rows, None] for term in self._terms)
+        y = tile * gain
+        if mix.any():
+            y += mix * addends.astype(y.dtype)
+        y.partition(place, axis=1)
+        rising = np.sort(y[:, place:], axis=1)[:, :k]  # a rising list is a heap
+        with np.errstate(over="ignore"):  # a huge bound gives no floor
+            heaps[:] = np.maximum((rising - bound).astype(np.float32), heaps[:, :1])
+        return True
 
     def finish(self) -> tuple[Ints, Floats]:
         shortlists.spill_all(self.lists)

@@ -23,6 +23,7 @@ ROWS_PENDING = 12
 
 
 class RankCounts:
+    PROBES = True
     BYTES_PER_TARGET = 64
     """Its counts and its window, and the making of that."""
     BYTES_PER_TILE_ITEM = 56 * (ROWS_PENDING + 2)

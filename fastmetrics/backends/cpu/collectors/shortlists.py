@@ -147,11 +147,13 @@ def scan_tile(
     gain: Array,
     mix: Array,
     bound: Floats,
+    is_in_heaps: bool,
     lists: Shortlists,
 ) -> None:
     """Offer what can reach its row's floor, in a rows x items tile of products with the items `numbers`.
 
     `addends` is padded with NaN to whole steps. The bar is lowered by more than rounding can have raised the floor.
+    If the tile `is_in_heaps` already, its items must not raise the floors a second time.
     """
     width = tile.shape[1]
     for tile_row in range(len(tile)):
@@ -167,7 +169,8 @@ def scan_tile(
                 reached &= reached - 1
                 score = np.float64(tile[tile_row, at]) * gain[row] + np.float64(addends[at]) * mix[row]
                 if np.float32(score + bound[row]) >= lists.lowers[row, 0]:
-                    offer(lists, row, numbers[at], np.float32(score - bound[row]), np.float32(score + bound[row]))
+                    lower = np.float32(-np.inf if is_in_heaps else score - bound[row])
+                    offer(lists, row, numbers[at], lower, np.float32(score + bound[row]))
                     bar = _bar(lists, row, bound[row], addends)
 
 

@@ -21,7 +21,7 @@ from fastmetrics.primitives.run import Run, spans
 CHUNK_PAIRS = 2**17
 """Rows are sorted, settled and collected a chunk at a time, which stays in cache."""
 BYTES_PER_CHUNK_PAIR = 128
-"""If every pair is open, or is a match."""
+"""If every pair is open, or is a match. A chunk has at least one row."""
 
 
 class Job(NamedTuple):
@@ -68,6 +68,7 @@ class TrueRows:
 class ScreenedRows:
     """A collector that holds a key for every pair of its rows."""
 
+    PROBES = False
     BYTES_PER_PAIR = 4
 
     def __init__(self, scores: Embeddings, first_row: int, tile_shape: tuple[int, int], job: Job) -> None:

@@ -53,10 +53,20 @@ def in_place(array: Array, dtype: DTypeLike | None = None) -> bool:
 
 
 def gathered(rows: Array, chosen: Ints) -> tuple[NDArray[Any], Ints]:
-    """A `stored` array that holds ``rows[chosen]``, and where in it they are."""
+    """A `stored` array, or one of bytes, that holds ``rows[chosen]``, and where in it they are."""
+    if _are_plain_bytes(rows):
+        return readable(rows, rows.dtype), readable(chosen, np.int64)
     if in_place(rows):
         return stored(rows), readable(chosen, np.int64)
     return stored(rows[chosen]), readable(np.arange(len(chosen)), np.int64)
+
+
+def gathers_in_place(rows: Array) -> bool:
+    return _are_plain_bytes(rows) or in_place(rows)
+
+
+def _are_plain_bytes(rows: Array) -> bool:
+    return rows.dtype == np.int8 and rows.flags.c_contiguous
 
 
 def float_type(array: Array) -> type[np.floating[Any]]:

@@ -25,21 +25,23 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     splat,
     total,
 )
-from fastmetrics.backends.cpu.scores import measure_norms, norms, true_sum
-from fastmetrics.backends.cpu.screens.centring import Items
-from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector
-from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred
+from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms, true_sum
+from fastmetrics.backends.cpu.screens.centring import Items, move_rows
+from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector, depth_of, multiply
+from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred, Frame
 from fastmetrics.backends.screening.policy import Room, Step
 from fastmetrics.core.arrays import Array, Floats
-from fastmetrics.primitives.ranking import Embeddings, Metric
+from fastmetrics.primitives.ranking import Embeddings, Metric, Products
 from fastmetrics.primitives.run import Run, spans
 
-Products = NDArray[np.float32]
+Values = NDArray[np.float32]
 SAFE_NORMS = (1e-15, 1e15)
 """Between these nothing overflows in float32, and what underflows is far below the bound."""
 STEP = 32
-MOST_FUSED_ROWS = 4
-LEAST_FUSED_WIDTH = 64
+PART_COLUMNS = Float32Screen.part_columns
+MOST_FUSED_ROWS = 6
+LEAST_FUSED_WIDTH = 32
 """For more rows or narrower ones, BLAS on a tile that is still in cache beats one kernel for both jobs."""
 BYTES_AHEAD = 2048
 
@@ -52,20 +54,22 @@ def norms_and_products(
     if not costs.early_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
         return norms(items, run), None
     unit = np.zeros((rows, tiles.round_up(width, STEP)), np.float32)
-    unit[:, :width] = np.asarray(queries) / np.maximum(query_norms, LEAST_RADIUS)[:, None]
+    unmoved = Frame(np.zeros(unit.shape[1]), np.ones(unit.shape[1]))
+    move_rows(queries, np.arange(rows), 1 / np.maximum(query_norms, LEAST_RADIUS), unmoved, np.ones(rows), unit)
     item_norms = np.empty(count)
     products = np.empty((rows, count), np.float32)
     is_fused = rows <= MOST_FUSED_ROWS and width >= LEAST_FUSED_WIDTH
 
     def work(span: slice) -> None:
-        tile = tiles.stored(items[span])
+        tile_of_items = items[span] if tiles.in_place(items) else as_floats(items[span], tiles.float_type(items))
+        tile = tiles.stored(tile_of_items)
         if is_fused:
             _measure_and_multiply(tile, unit, span.start, item_norms, products)
         else:
             measure_norms(tile, item_norms[span])
         with np.errstate(all="ignore"):  # such items are refused, or are not safe
             if not is_fused:
-                np.matmul(unit[:, :width], tiles.readable(items[span], np.float32).T, out=products[:, span])
+                multiply(unit[:, :width], as_floats(tile_of_items, np.float32), PART_COLUMNS, products[:, span])
             if metric == "cosine":
                 products[:, span] *= (1 / item_norms[span]).astype(np.float32)
 
@@ -77,7 +81,10 @@ def norms_and_products(
         run_tasks(work, tasks, run)
     longest = item_norms.max()
     shortest_that_matters = item_norms.min() if metric == "cosine" else longest
-    return item_norms, products if SAFE_NORMS[0] <= shortest_that_matters and longest <= SAFE_NORMS[1] else None
+    if not (SAFE_NORMS[0] <= shortest_that_matters and longest <= SAFE_NORMS[1]):
+        return item_norms, None
+    depth = -(-width // STEP) + STEP.bit_length() if is_fused else depth_of(width, PART_COLUMNS)
+    return item_norms, Products(products, depth)
 
 
 class EarlyScreen:
@@ -93,8 +100,8 @@ class EarlyScreen:
         return items.has_products
 
     def scan(self, collector: TileCollector, items: slice) -> Iterator[Step]:
-        products = collector.scores.products
-        assert products is not None
+        assert collector.scores.products is not None
+        products = collector.scores.products.values
         tile_rows, tile_items = collector.tile_shape
         collector.begin(self.terms(collector.scores))
         for span in spans(items.stop, tile_items, items.start):
@@ -107,14 +114,15 @@ class EarlyScreen:
 
     @staticmethod
     def terms(scores: Embeddings) -> Terms:
+        assert scores.products is not None
         centred = Centred.of(scores)
-        return Float32Screen.terms(scores)._replace(
-            gain=(centred.queries.gain / centred.items.radius).astype(np.float32)
-        )
+        queries = centred.queries
+        bound = bounds.of_floats(scores.products.depth, np.float32, queries.gain) + queries.noise
+        return Terms((queries.gain / centred.items.radius).astype(np.float32), queries.mix.astype(np.float32), bound)
 
 
 @kernel
-def _measure_and_multiply(tile: Any, queries: Products, first_item: int, item_norms: Floats, out: Products) -> None:
+def _measure_and_multiply(tile: Any, queries: Values, first_item: int, item_norms: Floats, out: Values) -> None:
     """Write the norms of a tile of items, and their products with the queries, which are padded to whole steps."""
     width = tile.shape[1]
     for item in range(len(tile)):

@@ -22,6 +22,8 @@ class TileCollector(Protocol):
     scores: Embeddings
     tile_shape: tuple[int, int]
     """The most rows and items that it takes at once."""
+    PROBES: bool
+    """Whether a short first tile shows it how many pairs will be open."""
 
     def begin(self, terms: Terms) -> None:
         """The tiles from now on are in these terms."""
@@ -30,8 +32,27 @@ class TileCollector(Protocol):
         """Take some items' products, as tiles with their first rows, and return how many pairs were open."""
 
 
+PARTED_PRODUCTS = 2**17
+"""A tile and the part that is added to it stay in cache."""
+
+
+def multiply(queries: NDArray[Any], items: NDArray[Any], part_columns: int, out: NDArray[Any]) -> None:
+    """``out = queries @ items.T``, as a sum of products of so many columns at a time."""
+    np.matmul(queries[:, :part_columns], items[:, :part_columns].T, out=out)
+    if queries.shape[1] > part_columns:
+        more = np.empty(out.shape, out.dtype)
+        for columns in spans(queries.shape[1], part_columns, part_columns):
+            out += np.matmul(queries[:, columns], items[:, columns].T, out=more)
+
+
+def depth_of(width: int, part_columns: int) -> int:
+    """Of `multiply`. BLAS may add a part's terms in any order, so only shorter parts make the bound tighter."""
+    return min(width, part_columns) + (width - 1) // part_columns
+
+
 class FloatScreen:
     dtype: type[np.floating[Any]]
+    part_columns = 2**62
 
     def __init__(self, items: Items, room: Room, run: Run) -> None:
         self.items = items
@@ -46,33 +67,42 @@ class FloatScreen:
         scores = collector.scores
         rows = len(scores.queries)
         tile_rows, tile_items = collector.tile_shape
+        if scores.width > self.part_columns:
+            tile_rows = max(1, min(tile_rows // 2, PARTED_PRODUCTS // tile_items))
         queries = write_queries(scores, tiles.aligned((rows, padded_width(scores.width)), self.dtype))
         scratch = tiles.aligned((min(tile_rows, rows) * tile_items,), self.dtype)
 
         def products(moved: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
             for span in spans(rows, tile_rows):
                 tile = scratch[: (span.stop - span.start) * len(moved)].reshape(-1, len(moved))
-                np.matmul(queries[span, : scores.width], moved[:, : scores.width].T, out=tile)
+                multiply(queries[span, : scores.width], moved[:, : scores.width], self.part_columns, tile)
                 yield span.start, tiles.readable(tile, self.dtype)
 
         collector.begin(self.terms(scores))
-        for positions, moved in self._moved.tiles(items, tile_items):
+        for positions, moved in self._moved.tiles(items, tile_items, probes=collector.PROBES):
             numbers = self.items.numbers(positions)
             yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[numbers], products(moved)))
 
     @classmethod
     def terms(cls, scores: Embeddings) -> Terms:
         queries = Centred.of(scores).queries
-        bound = bounds.of_floats(scores.width, cls.dtype, queries.gain) + queries.noise
+        bound = bounds.of_floats(depth_of(scores.width, cls.part_columns), cls.dtype, queries.gain) + queries.noise
         return Terms(queries.gain.astype(cls.dtype), queries.mix.astype(cls.dtype), bound)
 
 
 class Float32Screen(FloatScreen):
     dtype = np.float32
+    part_columns = 512
 
     @staticmethod
     def suits(items: Items, run: Run) -> bool:
         return not items.has_products
+
+
+class FineFloat32Screen(Float32Screen):
+    """A tenth slower, and up to four times finer."""
+
+    part_columns = 128
 
 
 class Float64Screen(FloatScreen):

@@ -43,14 +43,14 @@ class ItemForm:
         self._whole: NDArray[Any] | None = None
         self._lock = threading.Lock()
 
-    def tiles(self, items: slice, tile_items: int) -> Iterator[tuple[slice, NDArray[Any]]]:
+    def tiles(self, items: slice, tile_items: int, *, probes: bool = True) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Each tile's positions and units. The next tile may overwrite those.
 
-        The first is made on the spot, so that a screen which gives way after it has prepared nothing else.
+        A first one that `probes` is made on the spot: a screen that gives way after it has prepared no more.
         """
         scratch = self._blank(min(tile_items, items.stop - items.start))
-        for tile in probing_tiles(items, tile_items):
-            if self._whole is not None or (self._is_kept and tile.start > items.start):
+        for tile in probing_tiles(items, tile_items) if probes else spans(items.stop, tile_items, items.start):
+            if self._whole is not None or (self._is_kept and (tile.start > items.start or not probes)):
                 yield tile, self._all()[tile.start // self._unit_items : self._units(tile.stop)]
             else:
                 self._write(tile, scratch)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fastmetrics.backends.cpu.screens.by_length import ByLength, Int8ByLength, Int16ByLength
 from fastmetrics.backends.cpu.screens.centring import Items
 from fastmetrics.backends.cpu.screens.early import EarlyScreen
-from fastmetrics.backends.cpu.screens.floats import Float32Screen, Float64Screen
+from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.int16 import Int16Screen
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
@@ -16,10 +16,12 @@ from fastmetrics.primitives.run import Run
 FLOATS = (Float32Screen, Float64Screen)
 KINDS: dict[str, Sequence[Any]] = {
     "ranks": (EarlyScreen, Int16Screen, *FLOATS),
-    "sorting": (EarlyScreen, *FLOATS),
-    "top_k": (EarlyScreen, Int8ByLength, *FLOATS),
-    "fine top_k": (EarlyScreen, Int16ByLength, *FLOATS),
+    "sorting": (EarlyScreen, FineFloat32Screen, Float64Screen),
+    "float32": (EarlyScreen, *FLOATS),
+    "int8": (EarlyScreen, Int8ByLength, *FLOATS),
+    "int16": (EarlyScreen, Int16ByLength, *FLOATS),
 }
+"""The last three are for top k, by the screen that `costs.top_k_screen` chooses."""
 KEPT_SHARE = 0.6
 """Of the memory, for items that are kept."""
 
@@ -42,13 +44,20 @@ class Ladder(NamedTuple):
                     items = screens[-1].items  # a finer screen goes on in the same order
             made[job] = cls(
                 screens,
-                room.claimed if scores.products is None else min(scores.products.nbytes, run.host_memory * 3 // 4),
+                room.claimed
+                if scores.products is None
+                else min(scores.products.values.nbytes, run.host_memory * 3 // 4),
             )
         return made[job]
 
     @property
     def bytes_per_row(self) -> int:
         return max(screen.bytes_per_row for screen in self.screens)
+
+    @property
+    def selects(self) -> bool:
+        """Whether its first screen hands over tiles, from which a collector can select."""
+        return not isinstance(self.screens[0], ByLength)
 
     def slabs(self) -> Iterator[slice]:
         """The parts of the items that all blocks of rows must pass together."""
