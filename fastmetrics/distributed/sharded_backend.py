@@ -63,6 +63,11 @@ class ShardedBackend:
 
     def _own(self, lists: ItemLists) -> tuple[ItemLists, NDArray[Any]]:
         """The entries that this rank holds, in its local numbers, and which they are."""
-        places = np.searchsorted(self._numbers, lists.items)
-        mine = np.append(self._numbers, -1)[places] == lists.items
+        numbers = self._numbers
+        if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:  # as most shards are, so nothing is searched
+            places = lists.items - numbers[0]
+            mine = (places >= 0) & (places < len(numbers))
+        else:
+            places = np.searchsorted(numbers, lists.items)
+            mine = np.append(numbers, -1)[places] == lists.items
         return ItemLists(lists.starts, places).where(mine), mine

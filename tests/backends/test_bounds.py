@@ -199,6 +199,12 @@ def test_the_float32_bound_is_reached(kind, width):
     assert 0.5 < share_reached(*by_floats(kind, scores, in_parts), exact_y(scores)) <= 1
 
 
+def test_the_early_kernel_reaches_its_bound():
+    row = np.zeros(2**14)
+    row[:: early.STEP] = rounding_up(len(row) // early.STEP, np.float32)  # all in one lane
+    assert 0.5 < share_reached(*by_early_products(row[None], row[None].copy())) <= 1
+
+
 @pytest.mark.parametrize("width", [1, 64, 257, 2**14])
 @pytest.mark.parametrize("rows", [1, 4])
 def test_the_early_products_hold_their_bound_where_all_roundings_point_up(width, rows):

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmetrics.backends import reference
+from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.core import dispatch, ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
@@ -137,3 +138,22 @@ def test_more_targets_than_fit_in_fast_memory(fast, rng):
     values = np.rint(50 * rng.standard_normal((2, 9000))).astype(np.float32)
     with dispatch.start("", None, backend=fast.backend) as (backend, run):
         assert_counts_match(backend, run, Matrix(fast.put(values), "scores"), Matrix(values, "scores"), rng, 9000)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kinds", [1, 7])
+@pytest.mark.parametrize("memory_limit", [None, 2**18])
+def test_items_that_repeat_each_other(rng, kinds, memory_limit):
+    chosen, run = rng.integers(0, kinds, 3000), Run(2, memory_limit)
+    queries, items, bias = rng.standard_normal((40, 20)), rng.standard_normal((kinds, 20))[chosen], chosen % 3 / 5
+    scores = ranking.embeddings(cpu, run, queries, items, ("q", "g"), "dot", bias)
+    assert len(Repeats.find(scores, run).distinct) == kinds
+    truth, skipped = Matrix(all_true_scores(cpu, Run(), scores), "truth"), gen.item_lists(rng, 40, 60, 30)
+    assert_counts_match(cpu, run, scores, truth, rng, 9)
+    np.testing.assert_array_equal(cpu.top_k(scores, 25, skipped, run), reference.top_k(truth, 25, skipped, Run()))
+
+
+def test_items_that_only_look_alike_are_not_repeats(rng):
+    items = np.tile([1e30, 1.0], (3000, 1))
+    items[1234, 1] = 2
+    assert Repeats.find(ranking.embeddings(cpu, Run(), np.eye(2), items, ("q", "g"), "dot"), Run()) is None

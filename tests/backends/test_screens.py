@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import centring, floats, int16, ladders
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
 from fastmetrics.backends.screening import centring as shared_centring
 from fastmetrics.backends.screening import policy
+from fastmetrics.core import ranking
+from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.primitives.run import Run
 from tests import generators as gen
 
 pytestmark = pytest.mark.kernels
@@ -138,3 +142,13 @@ def test_a_catalogue_that_does_not_fit_is_encoded_once_a_pass(preparations, rng)
     users, items = (rng.standard_normal((rows, 64), np.float32) for rows in (600, 100_000))
     fm.recsys.top_k(users, items, 5, memory_limit=2**22)
     assert preparations["items"] == len(items)
+
+
+def test_early_products_of_items_that_were_cut_down_to_tiny_ones(monkeypatch, rng):
+    monkeypatch.setattr(costs, "early_products_pay", lambda *_: True)
+    users, items = rng.standard_normal((3, 40)), 1e-60 * rng.standard_normal((500, 40))
+    items[0] = 1
+    scores = ranking.embeddings(cpu, Run(), users, items, ("users", "items"), "dot")
+    assert scores.products is not None
+    found = cpu.top_k(scores.take_items(slice(1, None)), 5, ItemLists.empty(3), Run())[0]
+    np.testing.assert_array_equal(found, np.argsort(-users @ items[1:].T)[:, :5])

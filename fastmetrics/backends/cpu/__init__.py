@@ -1,6 +1,6 @@
 """Numba kernels, run on all cores: one file or folder a primitive.
 
-Those may import `screens`, which may import `collectors`, and all may import `runtime`.
+Those may import `screens`, which may import `collectors`, and all may import `costs` and `runtime`.
 """
 
 from contextlib import nullcontext as session

@@ -1,39 +1,41 @@
-"""What each way of doing a job costs. Every choice between paths that give the same answer is made from these.
+"""What each way of doing a job costs, from which the CPU chooses among paths that give the same answer.
 
-Figures are nanoseconds of one core, measured with the sweep in ``benchmarks/`` on Zen 3. Only their ratios matter,
-and only where two paths cost about the same, so another processor loses little by them.
+Figures are nanoseconds of one core, rounded from profiles on Zen 3. Only their ratios matter, and only where two paths
+cost about the same.
 """
 
 import math
 
 from fastmetrics.primitives.run import Run
 
-FLOAT32_COLUMN = 0.022
-"""One column of one pair in a BLAS product. float64 takes twice that."""
-INT16_COLUMN = 0.012
-"""int8 takes half of that."""
-INT8_BOUND = 0.028
-"""Its usual error bound, for unit vectors."""
+# For one column of one pair
+FLOAT32_COLUMN = 0.022  # float64 takes twice that
+INT16_COLUMN = 0.012  # int8 takes half of that
+TRUE_COLUMN = 0.08
+
+# For one pair, on top of its columns
+SCREENED_PAIR = 0.3
+STORED_PAIR = 2  # written to memory, and read again
+SELECTED_PAIR = 2
+SORTED_PAIR = 9
+TRUE_PAIR = 8
+LEVELLED_PAIR = 30  # where every score of a row is a level of its own
+OFFER = 70
+LISTED_MATCH = 200  # on its way through lists, sorting, windows and the formula
+
+# For one query or item
 READ_COLUMN = 0.15
 ENCODED_COLUMN = 0.9
 ENCODED_ROW = 40
-SCREENED_PAIR = 0.3
-STORED_PAIR = 2.0
-SELECTED_PAIR = 2.0
-OFFER = 70
+
+# For one call
+SCREENED_CALL = 600_000  # centring, planning and the BLAS limit
+THREAD = 400_000  # the least work that repays starting one
+
 MISSED_CACHE = 3
 """How many times longer a true score takes if its item must come from memory."""
-THREAD = 400_000
-TRUE_COLUMN = 0.08
-TRUE_PAIR = 8
-"""A true score takes this, and `TRUE_COLUMN` for each column."""
-SCREENED_CALL = 600_000
-"""Centring, planning, threads and the BLAS limit."""
-LISTED_MATCH = 200
-"""A match on its way through lists, sorting, windows and the formula."""
-SORTED_PAIR = 9
-LEVELLED_PAIR = 30
-"""Where every score of a row is a level of its own."""
+INT8_BOUND = 0.028
+"""The int8 screen's usual error bound, for unit vectors."""
 
 
 def true_scores(pairs: float, width: int) -> float:
@@ -80,15 +82,13 @@ def top_k_screen(rows: int, items: int, width: int, k: int) -> str:
     floor = math.sqrt(2 * rarity) / 2  # in spreads, halfway through the items
     offered_by_int8 = min(offered * math.exp(min(INT8_BOUND * math.sqrt(width) * (floor + 3 / 4), 30)), items)
     selected = min(items, max(16 * k, 1024))
+    selecting = SELECTED_PAIR * selected + OFFER * k * (0.3 + math.log(items / selected))
     encoding = (ENCODED_COLUMN * width + ENCODED_ROW) * (rows + items) / rows
     in_vain = MISSED_CACHE * true_scores(offered_by_int8 - offered, width)
     by_screen = {
         "int8": encoding + items * width * INT16_COLUMN / 2 + OFFER * offered_by_int8 + in_vain,
         "int16": encoding + items * width * INT16_COLUMN + OFFER * offered,
-        "float32": encoding / 4
-        + items * (width * FLOAT32_COLUMN + SCREENED_PAIR)
-        + SELECTED_PAIR * selected
-        + OFFER * k * (0.3 + math.log(items / selected)),
+        "float32": encoding / 4 + items * (width * FLOAT32_COLUMN + SCREENED_PAIR) + selecting,
     }
     return min(by_screen, key=by_screen.__getitem__)
 

@@ -43,9 +43,8 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
     width = 0 if isinstance(scores, Matrix) else scores.width
     if costs.is_small(rows, items, width):
         return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))
-    run = costs.with_useful_threads(run, costs.sorting(rows * items, width)).with_threads_of(
-        BYTES_PER_CHUNK_PAIR * items
-    )
+    run = costs.with_useful_threads(run, costs.sorting(rows * items, width))
+    run = run.with_threads_of(BYTES_PER_CHUNK_PAIR * items)
     has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
 
     def job() -> Job:
@@ -59,9 +58,8 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
         _rank_true_scores(job(), partial(_repeated_chunks, scores, repeats), 8 * (len(repeats.distinct) + width))
     elif small_integers.largest_product(scores) < (np.inf if has_many_matches else levels.MAX_LEVELS / 2):
         with blas_threads(1):
-            row_bytes = small_integers.BYTES_PER_PAIR * (items + width)
             _rank_true_scores(
-                job(), lambda block, most: small_integers.true_chunks(scores.take_rows(block), most), row_bytes
+                job(), partial(small_integers.true_chunks, scores), small_integers.BYTES_PER_PAIR * (items + width)
             )
     elif has_many_matches:
         with blas_threads(1):

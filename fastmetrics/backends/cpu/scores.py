@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
@@ -158,12 +159,15 @@ def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
         out[lists.entries(rows)] = PairScorer(scores.take_rows(rows), run)(block.owners(), block.items)
 
     if isinstance(scores, Matrix):  # an entry costs a cache miss, as a short row does
-        costs = 32 * lists.lengths
+        width = 0
+        sizes = 32 * lists.lengths
         most = tiles.MIN_THREAD_ELEMENTS
     else:  # a query costs too, since it is widened
-        costs = max(scores.queries.shape[1], 32) * (lists.lengths + 4)
+        width = scores.width
+        sizes = max(width, 32) * (lists.lengths + 4)
         most = 4 * tiles.MIN_THREAD_ELEMENTS
-    run_tasks(work, list(row_blocks(costs, min(most, run.thread_memory // 8))), run)
+    shared = costs.with_useful_threads(run, costs.MISSED_CACHE * costs.true_scores(len(out), width))
+    run_tasks(work, list(row_blocks(sizes, min(most, shared.thread_memory // 8))), shared)
     return out
 
 

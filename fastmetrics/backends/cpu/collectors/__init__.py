@@ -1,4 +1,4 @@
-"""What is made of screened scores: rank counts, or each row's best items. A collector settles what stays open.
+"""What is made of screened scores: rank counts, sorted rows, or each row's best items.
 
-May import `runtime`, `scores` and `sorting`, and no screen.
+A collector settles what stays open. May import `runtime`, `scores` and `sorting`, and no screen.
 """

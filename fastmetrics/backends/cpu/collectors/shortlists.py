@@ -21,6 +21,7 @@ from fastmetrics.primitives.ranking import ItemLists
 
 WAITING, OFFERED = range(2)
 STEP = 4 * LANES
+BATCH = 16
 
 
 class Shortlists(NamedTuple):
@@ -37,13 +38,13 @@ class Shortlists(NamedTuple):
 
     @classmethod
     def start(cls, k: int, skipped: ItemLists, tile_items: int) -> "Shortlists":
-        """`pending` must be emptied after each tile that adds to it."""
+        """`pending` must be emptied after a tile that leaves more than `BATCH` pairs a row in it."""
         rows = len(skipped.starts) - 1
         room = cls.room(k)
         lowers = np.full((rows, k + 1), -np.inf, np.float32)
         lowers[:, k] = np.inf
         uppers, items = np.empty((rows, room), np.float32), np.empty((rows, room), np.int64)
-        pending = np.empty((2, rows * (room + tile_items)), np.int64)
+        pending = np.empty((2, rows * (BATCH + room + tile_items)), np.int64)
         return cls(lowers, uppers, items, np.zeros(rows, np.int64), skipped, pending, np.zeros(2, np.int64))
 
     @staticmethod
@@ -54,7 +55,7 @@ class Shortlists(NamedTuple):
     def bytes_per_row(cls, k: int, tile_items: int) -> int:
         lowers = 4 * (k + 1)
         shortlist = (4 + 8) * cls.room(k)
-        pending = (16 + PairScorer.BYTES_PER_PAIR) * (cls.room(k) + tile_items)
+        pending = (16 + PairScorer.BYTES_PER_PAIR) * (BATCH + cls.room(k) + tile_items)
         return lowers + shortlist + pending
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.collectors.best_items import BestItems
-from fastmetrics.backends.cpu.collectors.shortlists import WAITING, Shortlists, offer
+from fastmetrics.backends.cpu.collectors.shortlists import BATCH, WAITING, Shortlists, offer
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
@@ -289,7 +289,7 @@ def _scanner(strip: Any) -> Any:
         count: int,
         lists: Shortlists,
     ) -> tuple[int, int]:
-        """Screen groups of items until pairs are pending; return the next group and the number of active rows."""
+        """Screen groups of items until a batch is pending; return the next group and the number of active rows."""
         at_once = max(1, PANELS_BYTES // (4 * panels.shape[1] * PANEL))
         for group in range(first_group, stop_group):
             count = _begin_group(queries, groups, group, active, count, lists)
@@ -297,7 +297,7 @@ def _scanner(strip: Any) -> Any:
             for first in range(group * (GROUP // PANEL), stop_panel, at_once):
                 span = first, min(first + at_once, stop_panel)
                 screen_panels(queries, panels, span, groups.step[group], order, active, count, lists)
-            if lists.meter[WAITING] or not count:
+            if lists.meter[WAITING] > BATCH * len(lists.lengths) or not count:
                 return group + 1, count
         return stop_group, count
 

@@ -26,6 +26,9 @@ from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 
+SAFE_NORMS = (1e-15, 1e15)
+"""Items between these can be multiplied in float32 as they are: nothing overflows, and little underflows."""
+
 
 def prepare(scores: Embeddings, run: Run) -> Embeddings:
     return centred(scores, partial(_measure_rows, run.part(0)))
@@ -57,7 +60,9 @@ class Items(NamedTuple):
     def of(cls, scores: Embeddings) -> "Items":
         prepared = Centred.of(scores)
         typical_mix = float(prepared.queries.mix.mean()) + 1e-30 if prepared.queries.reach else 0.0
-        return cls(scores.items, prepared.items, typical_mix, scores.products is not None)
+        # Items may have been cut since the products were made, and those that are left may all be tiny.
+        has_products = scores.products is not None and prepared.items.radius >= SAFE_NORMS[0]
+        return cls(scores.items, prepared.items, typical_mix, has_products)
 
     @property
     def width(self) -> int:

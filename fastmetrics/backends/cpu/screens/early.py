@@ -26,7 +26,7 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     total,
 )
 from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms, true_sum
-from fastmetrics.backends.cpu.screens.centring import Items, move_rows
+from fastmetrics.backends.cpu.screens.centring import SAFE_NORMS, Items, move_rows
 from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector, depth_of, multiply
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred, Frame
@@ -36,8 +36,6 @@ from fastmetrics.primitives.ranking import Embeddings, Metric, Products
 from fastmetrics.primitives.run import Run, spans
 
 Values = NDArray[np.float32]
-SAFE_NORMS = (1e-15, 1e15)
-"""Between these nothing overflows in float32, and what underflows is far below the bound."""
 STEP = 32
 PART_COLUMNS = Float32Screen.part_columns
 MOST_FUSED_ROWS = 6

@@ -24,8 +24,9 @@ def largest_product(scores: Embeddings) -> float:
     return largest if largest < EXACT_BELOW and _is_whole(scores.queries) and _is_whole(scores.items) else np.inf
 
 
-def true_chunks(scores: Embeddings, chunk_rows: int) -> Iterator[tuple[slice, Floats]]:
+def true_chunks(everything: Embeddings, block: slice, chunk_rows: int) -> Iterator[tuple[slice, Floats]]:
     """The true scores of a block of rows, a chunk at a time. The next chunk overwrites the last."""
+    scores = everything.take_rows(block)
     rows, items = scores.shape
     queries = tiles.readable(scores.queries, np.float32)
     products = np.empty((rows, items), np.float32)
