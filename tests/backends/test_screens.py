@@ -16,6 +16,7 @@ from fastmetrics.core import ranking
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
+from tests.backends.test_ranking import all_true_scores
 
 pytestmark = pytest.mark.kernels
 
@@ -56,10 +57,12 @@ def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric,
 @pytest.mark.parametrize("identities", [3, 400])
 @pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "collapsed"])
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_every_rank_screen_gives_the_references_ranks(monkeypatch, rng, metric, trouble, identities):
+def test_every_rank_screen_gives_the_ranks_of_the_true_scores(monkeypatch, rng, metric, trouble, identities):
     query, gallery = (gen.vectors(rng, rows, 150, trouble).astype(np.float32) for rows in (40, 9000))
     labels = rng.integers(0, identities, 40), rng.integers(-1, identities, 9000)
-    precisions = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, backend="reference").ap
+    # Under an offset some scores are one float64 rounding apart, which the reference's own sums may order either way.
+    truth = all_true_scores(cpu, Run(), ranking.embeddings(cpu, Run(), query, gallery, ("q", "g"), metric))
+    precisions = fm.reid.from_distances(-truth, *labels, backend="reference").ap
     for _ in each_ladder(monkeypatch, "ranks"):
         for limit in (None, 2**24):  # with few identities, the second makes several blocks, which keep the items
             found = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, memory_limit=limit)
