@@ -43,6 +43,9 @@ def main() -> None:
         sys.exit(f"There is no baseline for {machine}. Run 'make bench-baseline' on unchanged code first.")
     baseline, rows = stored.setdefault(machine, {}), []
     for case in (case for case in CASES if case.check_scale):
+        if not saving and case.name not in baseline:
+            print(f"{case.name} is left out: it has no baseline on this machine", file=sys.stderr)
+            continue
         try:
             job = case.build(case.check_scale or 1)
         except pytest.skip.Exception as reason:

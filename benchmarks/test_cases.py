@@ -45,7 +45,7 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
         time_rivals(role, members)
     benchmark.extra_info["megabytes"] = harness.peak_megabytes(job.ours)
     first_times.clear()
-    del job, rivals, members, rival
+    job = rivals = members = rival = None  # the tenth takes their memory
     tenth = case.build(scale / 10).ours
     tenth()
     benchmark.extra_info["tenth_seconds"] = harness.best_time(tenth, RIVAL_SECONDS)
