@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -68,11 +69,25 @@ def test_ctrl_c_stops_every_thread_within_a_tile(monkeypatch, rng):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         place(*arguments)
 
-    threads, blas = threading.active_count(), threadpoolctl.threadpool_info()
+    blas = threadpoolctl.threadpool_info()
     monkeypatch.setattr(fold, "place", counted)
     with pytest.raises(KeyboardInterrupt):
         fm.reid.from_embeddings(rows[:500], rows, np.arange(500), np.arange(len(rows)) % 50_000, threads=2)
-    assert len(tiles) < 25 and threading.active_count() == threads and threadpoolctl.threadpool_info() == blas
+    placed = len(tiles)
+    time.sleep(0.1)  # a thread that had gone on would place more
+    assert len(tiles) == placed < 25 and threadpoolctl.threadpool_info() == blas
+
+
+def test_a_call_while_python_shuts_down():
+    code = """
+        import atexit, numpy as np, fastmetrics as fm
+        rows = np.random.default_rng(0).standard_normal((2000, 48), np.float32)
+        def report():
+            print(fm.reid.leave_one_out(rows, np.arange(2000) % 100, threads=2).map)
+        report()
+        atexit.register(report)
+    """
+    assert python(code).split() == [str(evaluate())] * 2
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16])

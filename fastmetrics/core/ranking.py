@@ -73,9 +73,10 @@ def blocks(backend: Backend, run: Run, scores: Scores, row_bytes: Ints) -> Itera
         most = min(most, MATRIX_BLOCK_BYTES)
     costs = row_bytes + BYTES_PER_TARGET
     run = run.reserving(min(int(costs.sum()), most))
-    if isinstance(scores, Embeddings):
+    spans = list(row_blocks(costs, most))
+    if isinstance(scores, Embeddings) and len(spans) > 1:
         scores = backend.prepare(scores, run.part(0))
-    for rows in row_blocks(costs, most):
+    for rows in spans:
         yield Block(rows, scores.take_rows(rows), run.part((rows.stop - rows.start) / len(costs)))
 
 

@@ -1,9 +1,6 @@
 """The ranking primitives over items that are spread across ranks, so that the metrics run on it unchanged."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.dispatch import Backend
@@ -27,7 +24,7 @@ class ShardedBackend:
         return self._local.prepare(scores, run)
 
     def score_items(self, scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
-        own, mine = self._own(lists)
+        own, mine = lists.among(self._numbers)
         out = np.empty(len(lists.items))
         for entries, values in self._exchange((np.flatnonzero(mine), self._local.score_items(scores, own, run))):
             out[entries] = values
@@ -46,8 +43,9 @@ class ShardedBackend:
         listed = np.lexsort((targets.items, targets.owners()))
         pivots = ItemLists(targets.starts, np.searchsorted(self._numbers, targets.items[listed]))
         if removed is not None:
-            removed = self._own(ItemLists.one_each(removed))[0].items
-        ahead = self._local.count_ahead(scores, pivots, target_scores[listed], self._own(skipped)[0], removed, run)
+            removed = ItemLists.one_each(removed).among(self._numbers)[0].items
+        own_skipped, _ = skipped.among(self._numbers)
+        ahead = self._local.count_ahead(scores, pivots, target_scores[listed], own_skipped, removed, run)
         return Ahead(listed[ahead.order], *np.sum(self._exchange(np.stack(ahead[1:])), axis=0))
 
     def top_k(self, scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
@@ -55,19 +53,9 @@ class ShardedBackend:
         items = np.zeros((scores.shape[0], 0), np.int64)
         values = np.zeros((scores.shape[0], 0))
         if len(self._numbers):
-            items, values = self._local.top_k(scores, min(k, len(self._numbers)), self._own(skipped)[0], run)
+            own_skipped, _ = skipped.among(self._numbers)
+            items, values = self._local.top_k(scores, min(k, len(self._numbers)), own_skipped, run)
             items = np.where(items >= 0, self._numbers[items], -1)
         items, values = (np.concatenate(parts, axis=1) for parts in zip(*self._exchange((items, values)), strict=True))
         best = np.lexsort((items, -values), axis=1)[:, :k]
         return np.take_along_axis(items, best, axis=1), np.take_along_axis(values, best, axis=1)
-
-    def _own(self, lists: ItemLists) -> tuple[ItemLists, NDArray[Any]]:
-        """The entries that this rank holds, in its local numbers, and which they are."""
-        numbers = self._numbers
-        if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:  # as most shards are, so nothing is searched
-            places = lists.items - numbers[0]
-            mine = (places >= 0) & (places < len(numbers))
-        else:
-            places = np.searchsorted(numbers, lists.items)
-            mine = np.append(numbers, -1)[places] == lists.items
-        return ItemLists(lists.starts, places).where(mine), mine

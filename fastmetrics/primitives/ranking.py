@@ -85,6 +85,16 @@ class ItemLists(NamedTuple):
         entries = np.flatnonzero(kept)
         return ItemLists(np.searchsorted(entries, self.starts), self.items[entries])
 
+    def among(self, numbers: Ints) -> tuple["ItemLists", NDArray[np.bool_]]:
+        """The entries whose item is one of the rising `numbers`, as places in those, and which entries they are."""
+        if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:  # as most shards are, so nothing is searched
+            places = self.items - numbers[0]
+            kept = (places >= 0) & (places < len(numbers))
+        else:
+            places = np.searchsorted(numbers, self.items)
+            kept = np.append(numbers, -1)[places] == self.items
+        return ItemLists(self.starts, places).where(kept), kept
+
 
 def row_blocks(lengths: Ints, most_entries: int) -> Iterator[slice]:
     """Runs of consecutive rows with at most `most_entries` entries between them, or else a single row."""

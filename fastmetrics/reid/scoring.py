@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics.core import ranking
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.primitives.ranking import ItemLists, Scores
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.formulas import PerQuery
 from fastmetrics.reid.matches import Matches
@@ -20,6 +20,8 @@ def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, 
     record = partial(per_query.record, options)
     if not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, options.ties, record, run):
         return per_query
+    if options.single_gallery_shot and isinstance(scores, Embeddings):  # it counts once more for each identity
+        scores = backend.prepare(scores, run.part(0))
     for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
         part = share.part(0.5 if options.single_gallery_shot else 1)
         targets, same_id = matches.lists(rows)

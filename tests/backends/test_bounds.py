@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import by_length, early, int16, listed
-from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
+from fastmetrics.backends.cpu.screens.centring import Items, padded_width, unit_rows, write_queries
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
 from fastmetrics.backends.cuda import screens as cuda_screens
@@ -128,7 +128,9 @@ def by_early_products(queries, items, metric="dot", bias=None):
         scores = cpu.prepare(ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias), Run())
     if scores.products is None:
         return None
-    return *in_terms(early.EarlyScreen.terms(scores), scores.products.values, scores), true_y(scores)
+    return *in_terms(early.EarlyScreen.terms(scores, scores.products.depth), scores.products.values, scores), true_y(
+        scores
+    )
 
 
 def share_reached(screened, bound, truth):
@@ -292,6 +294,6 @@ def test_the_bound_on_listed_items_is_reached(width):
     scores = ranking.embeddings(cpu, Run(), query, item, ("q", "g"), "cosine")
     screen = listed.ListedScreen(scores, Run())
     step, bound = screen.terms[0]
-    screened = in_sequence(listed.unit_rows(query, scores.query_norms), screen.codes.astype(np.float32)) * step
+    screened = in_sequence(unit_rows(query, scores.query_norms, listed.STEP), screen.codes.astype(np.float32)) * step
     cosine = float(exact_dot(query[0], item[0])) / (scores.query_norms * scores.item_norms)
     assert 0.5 < share_reached(screened, bound, cosine) <= 1

@@ -11,6 +11,7 @@ import fastmetrics as fm
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import ladders
+from fastmetrics.backends.cpu.screens.floats import Float64Screen
 from fastmetrics.core import ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
@@ -104,3 +105,15 @@ def test_the_first_row_with_nan_is_named():
     distances[170, 999] = distances[290, 0] = np.nan
     with pytest.raises(ValueError, match="distances has NaN in row 170"):
         fm.reid.from_distances(distances, np.zeros(300), np.arange(1000) % 2)
+
+
+@pytest.mark.parametrize("path", ["early", "any screen"])
+def test_a_finer_screen_takes_over_at_the_first_rows_that_need_it(monkeypatch, rng, path):
+    monkeypatch.setattr(costs, "float64_over", lambda *_, **__: costs.settling(200 * 1000, 40))  # a third may be open
+    queries, items = rng.standard_normal((200, 40)), rng.standard_normal((3000, 40))
+    items[:, 20:] *= 1e-9
+    queries[120:, :20] = 0  # float32 cannot order the scores of these
+    given = labels(rng, 200, 3000, 2)
+    with sorting(path), mock.patch.object(Float64Screen, "terms", wraps=Float64Screen.terms) as finest:
+        assert_ranks_are_the_true_scores(queries, items, "dot", given, "index", threads=1, memory_limit=2**24)
+    assert 70 < sum(len(call.args[0].queries) for call in finest.call_args_list) < 120

@@ -24,11 +24,12 @@ from tests import generators as gen
 def on_each_path(fast):
     """The CPU also takes, at these small sizes, each path that its costs keep for larger ones."""
     yield
-    for screen in ("early", "int8", "int16", "float32") if fast.name == "cpu" else ():
+    for screen in ("early", "int8", "int16", "float32", "whole rows") if fast.name == "cpu" else ():
         choices = {
             "is_small": False,
             "early_products_pay": screen == "early",
-            "top_k_screen": screen.replace("early", "float32"),
+            "whole_rows_pay": screen == "whole rows",
+            "top_k_screen": screen if screen.startswith("int") else "float32",
         }
         with mock.patch.multiple(
             costs, THREAD=1, **{name: mock.Mock(return_value=each) for name, each in choices.items()}

@@ -1,19 +1,22 @@
 """Each screen alone at sizes that cross tiles, the moves between screens, and how often items are prepared."""
 
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.backends import cpu
+from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.screens import centring, floats, int16, ladders
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
+from fastmetrics.backends.cpu.top_k import by_shortlists
 from fastmetrics.backends.screening import centring as shared_centring
 from fastmetrics.backends.screening import policy
 from fastmetrics.core import ranking
-from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_ranking import all_true_scores
@@ -24,7 +27,7 @@ pytestmark = pytest.mark.kernels
 @pytest.fixture(autouse=True)
 def screened(monkeypatch):
     """Every job is counted on a prepared screen, whatever another path would cost."""
-    for choice in ("is_small", "early_products_pay", "sorting_beats_counting"):
+    for choice in ("is_small", "early_products_pay", "whole_rows_pay", "sorting_beats_counting"):
         monkeypatch.setattr(costs, choice, lambda *_: False)
     monkeypatch.setattr(costs, "top_k_screen", lambda *_: "int8")
 
@@ -155,3 +158,29 @@ def test_early_products_of_items_that_were_cut_down_to_tiny_ones(monkeypatch, rn
     assert scores.products is not None
     found = cpu.top_k(scores.take_items(slice(1, None)), 5, ItemLists.empty(3), Run())[0]
     np.testing.assert_array_equal(found, np.argsort(-users @ items[1:].T)[:, :5])
+
+
+@pytest.mark.parametrize("trouble", ["none", "skewed", "near ties"])
+@pytest.mark.parametrize("metric", ["dot", "cosine", "euclidean"])
+@pytest.mark.parametrize(("rows", "items", "k"), [(300, 3000, 20), (700, 90, 1), (40, 500, 500), (2, 40_000, 300)])
+def test_whole_rows_give_the_lists_of_the_true_scores(monkeypatch, rng, rows, items, k, metric, trouble):
+    monkeypatch.setattr(costs, "whole_rows_pay", lambda *_: True)
+    monkeypatch.setattr(by_shortlists, "fill", fill := mock.Mock(wraps=by_shortlists.fill))
+    users, factors = (gen.vectors(rng, count, 37, trouble).astype(np.float32) for count in (rows, items))
+    skipped = gen.item_lists(rng, rows, items, 30)
+    for is_early in (False, True):
+        monkeypatch.setattr(costs, "early_products_pay", lambda *_, is_early=is_early: is_early)
+        scores = ranking.embeddings(cpu, Run(2), users, factors, ("q", "g"), metric)
+        wanted = reference.top_k(Matrix(all_true_scores(cpu, Run(), scores), "truth"), k, skipped, Run())
+        np.testing.assert_array_equal(cpu.top_k(scores, k, skipped, Run(2)), wanted)
+    if trouble != "skewed" and metric == "dot":
+        assert fill.called == (trouble == "near ties" and items > 500)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64", ">f4", "bool"])
+@pytest.mark.parametrize("shape", [(2500, 19), (7, 3000), (20_000, 2)])
+def test_columns_are_turned_into_rows(rng, dtype, shape):
+    columns = np.asfortranarray(rng.integers(0, 100, shape).astype(dtype))
+    for part in (columns, columns[1:-1], columns[:, ::2], columns[:, ::-1], columns[::-1]):
+        np.testing.assert_array_equal(cpu.laid_out(part, Run(2)), part)
+        np.testing.assert_array_equal(tiles.readable(part, np.float32), part)

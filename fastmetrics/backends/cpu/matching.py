@@ -26,7 +26,8 @@ from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores, Ties
 from fastmetrics.primitives.run import Run, spans
 
 MAX_BLOCK_ROWS = 512
-MAX_TILE_ITEMS = 1024
+LEAST_TILE_ITEMS = 1024
+TILE_ELEMENTS = 2**18
 PROBED_ROWS = 4
 
 TrueChunks = Callable[[slice, int], Iterator[tuple[slice, Floats]]]
@@ -43,9 +44,10 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
     width = 0 if isinstance(scores, Matrix) else scores.width
     if costs.is_small(rows, items, width):
         return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))
-    run = costs.with_useful_threads(run, costs.sorting(rows * items, width))
+    has_products = isinstance(scores, Embeddings) and scores.products is not None
+    run = costs.with_useful_threads(run, costs.sorting(rows * items, 0 if has_products else width))
     run = run.with_threads_of(BYTES_PER_CHUNK_PAIR * items)
-    has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width)
+    has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width, has_products)
 
     def job() -> Job:
         return Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run)
@@ -109,39 +111,40 @@ def _repeated_chunks(
 
 
 def _rank_screened(job: Job, scores: Embeddings) -> None:
-    items = scores.shape[1]
+    rows, items = scores.shape
     width = padded_width(scores.width)
     ladder = Ladder.of("sorting", scores, job.run, keeps=False)
-    tile_items = max(1, min(items, MAX_TILE_ITEMS, job.run.thread_memory // (64 * (width + MAX_BLOCK_ROWS))))
+    item_elements = width + min(rows, MAX_BLOCK_ROWS)
+    in_cache = max(LEAST_TILE_ITEMS, TILE_ELEMENTS // item_elements)
+    tile_shape = MAX_BLOCK_ROWS, max(1, min(items, in_cache, job.run.thread_memory // (64 * item_elements)))
 
-    def screened(screen: FloatScreen, block: slice) -> tuple[ScreenedRows, Iterator[float]]:
-        collector = ScreenedRows(scores.take_rows(block), block.start, (MAX_BLOCK_ROWS, tile_items), job)
-        return collector, (step.items / items for step in screen.scan(collector, slice(0, items)))
-
-    def is_fine_enough(screen: FloatScreen) -> bool:
-        """A row's open pairs show only once it is whole, so a few rows are tried first."""
-        rows = int(np.clip(scores.shape[0] // 16, 1, PROBED_ROWS))
-        collector, steps = screened(screen, slice(0, rows))
-        sum(steps)
-        settling = costs.settling(collector.count_open() * scores.shape[0] // rows, width)
-        return settling < costs.float64_over(*scores.shape, width, has_products=scores.products is not None)
-
-    chosen = next(filter(is_fine_enough, ladder.screens[:-1]), ladder.screens[-1])
+    has_products = scores.products is not None
+    extra = costs.float64_over(rows, items, width, has_products=has_products)
+    most_open = extra / costs.settling(1, width) / rows
+    too_coarse: set[FloatScreen] = set()
 
     def work(block: slice) -> Iterator[float]:
-        collector, steps = screened(chosen, block)
-        yield from steps
-        collector.finish()
+        """A row's open pairs show only once it is whole. So a finer screen takes over at a row, and not at an item."""
+        first = block.start
+        for screen in ladder.screens:
+            if first < block.stop and screen not in too_coarse:
+                collector = ScreenedRows(scores.take_rows(slice(first, block.stop)), first, tile_shape, job)
+                yield from (0.0 for _ in screen.scan(collector, slice(0, items)))
+                done = collector.finish(np.inf if screen is ladder.screens[-1] else most_open)
+                yield done / (block.stop - block.start)
+                first += done
+                if first < block.stop:
+                    too_coarse.add(screen)
 
+    probed = 0 if has_products else min(rows // 16, PROBED_ROWS)  # so that no large product is made in vain
+    run_tasks(work, list(spans(probed, probed)), job.run.part(probed / rows))
     row_bytes = ScreenedRows.BYTES_PER_PAIR * items + ladder.bytes_per_row + PairScorer.bytes_per_row(scores)
-    run_tasks(work, _blocks(job, row_bytes), job.run)
+    blocks = [slice(max(block.start, probed), block.stop) for block in _blocks(job, row_bytes) if block.stop > probed]
+    run_tasks(work, blocks, job.run.part(1 - probed / rows))
 
 
 def _blocks(job: Job, row_bytes: int) -> list[slice]:
-    """As many for each thread, within half of its memory. A job of one chunk is one block."""
+    """Within half of a thread's memory."""
     rows = len(job.same_label)
-    if rows <= job.chunk_rows:
-        return [slice(0, rows)]
-    most_rows = max(1, min(max(MAX_BLOCK_ROWS, job.chunk_rows), job.run.thread_memory // 2 // max(row_bytes, 1)))
-    count = tiles.round_up(-(-rows // most_rows), job.run.threads)
-    return list(spans(rows, -(-rows // count)))
+    fitting_rows = job.run.thread_memory // 2 // max(row_bytes, 1)
+    return tiles.even_blocks(rows, min(max(MAX_BLOCK_ROWS, job.chunk_rows), fitting_rows), job.run)

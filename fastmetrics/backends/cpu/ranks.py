@@ -130,6 +130,8 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
     slabs = _slabs(scores, len(blocks), run)
     tile_memory = run.thread_memory // 4
     in_cache = min(max(2**18 // width, 1024), MAX_TILE_ITEMS)
+    if scores.products is not None:  # only they are read, so a few rows take long tiles
+        in_cache = max(in_cache, MAX_MATRIX_TILE_ITEMS // rows)
     tile_items = max(1, min(items, in_cache, tile_memory // (8 * width + RankCounts.BYTES_PER_TILE_ITEM)))
     tile_rows = max(1, min(MAX_TILE_PRODUCTS, tile_memory // 8, 2**31 // width) // tile_items)
     tasks = [(block, slab) for block in blocks for slab in slabs]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.runtime import tiles
+from fastmetrics.backends.cpu.runtime import tiles, transposing
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, store, total
@@ -97,11 +97,6 @@ def score_all(scores: Embeddings) -> Floats:
     """The rows x items true scores of a job that is small enough to hold them, and a copy of both sides."""
     sums = np.empty(scores.shape)
     _sum_all(as_floats(scores.queries, np.float64), tiles.stored(scores.items), scores.metric == "euclidean", sums)
-    return finished(scores, sums)
-
-
-def finished(scores: Embeddings, sums: Floats) -> Floats:
-    """rows x items true scores from their `true_sum`, in place."""
     if scores.metric == "cosine":
         sums /= scores.query_norms[:, None] * scores.item_norms
     if scores.bias is not None:
@@ -113,15 +108,22 @@ def laid_out(rows: Array, run: Run) -> Array:
     """Otherwise every pass converts its tiles, and gathering rows from columns misses the cache at each value."""
     if tiles.in_place(rows):
         return rows
-    dtype = np.dtype(tiles.float_type(rows))
+    is_half = isinstance(rows, np.ndarray) and rows.dtype == np.float16
+    dtype = np.dtype(np.float16 if is_half else tiles.float_type(rows))
     if rows.size * dtype.itemsize > run.host_memory // 8:
         return rows
     copy = np.empty(rows.shape, dtype)
-    run_tasks(
-        lambda span: np.copyto(copy[span], as_floats(rows[span], dtype)),
-        tiles.streaming_spans(rows.shape, run, copied=True),
-        run,
-    )
+
+    def work(span: slice) -> None:
+        tile = rows[span]
+        if not isinstance(tile, np.ndarray) or not transposing.suits(tile):
+            copy[span] = tile
+        elif tile.dtype == dtype:
+            transposing.copy_into(copy[span], tile)
+        else:
+            copy[span] = tiles.readable(tile, tile.dtype)
+
+    run_tasks(work, tiles.streaming_spans(rows.shape, run, copied=True), run)
     return copy
 
 

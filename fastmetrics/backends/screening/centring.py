@@ -37,6 +37,11 @@ class Frame(NamedTuple):
     weights: Floats
     """Powers of two, so they round nothing."""
 
+    @classmethod
+    def unmoved(cls, width: int) -> "Frame":
+        padded_width = width + -width % FRAME_STEP
+        return cls(np.zeros(padded_width), np.ones(padded_width))
+
 
 Measure = Callable[[Array, Floats, Frame, Floats | None], Floats]
 """A device's pass over rows, with their factors. It returns 2 x rows: the length of each moved row, and the product of
@@ -135,10 +140,20 @@ def centred(scores: Embeddings, measure: Measure) -> Embeddings:
     """`scores` with their `Centred` form, unless they have it already or are empty."""
     if scores.prepared is not None or 0 in scores.shape:
         return scores
-    query_frame, item_frame = _frames(scores) if scores.products is None else _unmoved(scores.width)
-    moves = query_frame.centre.any() or item_frame.centre.any() or (item_frame.weights[: scores.width] != 1).any()
-    of_items = measure if moves else partial(_from_norms, scores.item_norms)
-    of_queries = measure if moves else partial(_from_norms, scores.query_norms)
+    frames = _frames(scores) if scores.products is None else None
+    return _in_frames(scores, *frames, measure, measure) if frames else unmoved(scores)
+
+
+def unmoved(scores: Embeddings) -> Embeddings:
+    """`scores` with a `Centred` form that only scales their rows, and so needs no pass over them."""
+    frame = Frame.unmoved(scores.width)
+    of_queries = partial(_from_norms, scores.query_norms)
+    return _in_frames(scores, frame, frame, of_queries, partial(_from_norms, scores.item_norms))
+
+
+def _in_frames(
+    scores: Embeddings, query_frame: Frame, item_frame: Frame, of_queries: Measure, of_items: Measure
+) -> Embeddings:
     items, terms = _centre_items(scores, item_frame, query_frame.centre, of_items)
     queries = _centre_queries(scores, query_frame, items, terms, of_queries)
     return replace(scores, prepared=Centred(queries, items, scores.shape[0]))
@@ -204,7 +219,7 @@ def _centre_queries(
 
 
 def _factors(scores: Embeddings, norms: Floats) -> Floats:
-    return 1 / norms if scores.metric == "cosine" else np.broadcast_to(1.0, norms.shape)
+    return 1 / norms if scores.metric == "cosine" else np.ones(len(norms))
 
 
 def _padded(length: Any) -> Any:
@@ -221,20 +236,20 @@ def _from_norms(norms: Floats, rows: Array, factors: Floats, frame: Frame, other
     return measured
 
 
-def _unmoved(width: int) -> tuple[Frame, Frame]:
-    padded_width = width + -width % FRAME_STEP
-    frame = Frame(np.zeros(padded_width), np.ones(padded_width))
-    return frame, frame
-
-
-def _frames(scores: Embeddings) -> tuple[Frame, Frame]:
+def _frames(scores: Embeddings) -> tuple[Frame, Frame] | None:
+    """Of the queries and of the items, unless neither would move a row."""
     queries = _sample(scores, scores.queries, scores.query_norms)
     items = _sample(scores, scores.items, scores.item_norms)
     item_centre = _common_part(items)
     query_centre = item_centre if scores.metric == "euclidean" else _common_part(queries)
+    items -= item_centre
+    queries -= query_centre
     # Giving a column the same share of both sides' energy makes the product of their lengths least.
-    balance = (_log_energy(items - item_centre) - _log_energy(queries - query_centre)) / 4
-    weights = np.exp2(np.rint(np.clip(balance - np.median(balance), -20, 20)))
+    balance = (_log_energy(items) - _log_energy(queries)) / 4
+    exponents = np.rint(balance - _median(balance)).clip(-20, 20)
+    if not (query_centre.any() or item_centre.any() or exponents.any()):
+        return None
+    weights = np.exp2(exponents)
     frames = np.zeros((4, scores.width + -scores.width % FRAME_STEP))
     frames[:, : scores.width] = query_centre, weights, item_centre, 1 / weights
     return Frame(frames[0], frames[1]), Frame(frames[2], frames[3])
@@ -242,18 +257,35 @@ def _frames(scores: Embeddings) -> tuple[Frame, Frame]:
 
 def _sample(scores: Embeddings, rows: Array, norms: Floats) -> Floats:
     step = -(-len(rows) // max(1, min(SAMPLE_ROWS, SAMPLE_ELEMENTS // rows.shape[1])))
-    return to_host(rows[::step]).astype(np.float64) * _factors(scores, norms[::step])[:, None]
+    sample = to_host(rows[::step]).astype(np.float64, order="C")
+    if scores.metric == "cosine":
+        sample /= norms[::step, None]
+    return sample
 
 
 def _common_part(sample: Floats) -> Floats:
-    """The median row if removing it shortens most rows by much, else zero, which needs no addend."""
-    middle = len(sample) // 2
-    centre = np.sort(sample, axis=0)[middle]
-    moved = sample - centre
-    shortened = np.count_nonzero(np.vecdot(moved, moved) < 0.6 * np.vecdot(sample, sample))
-    return centre if shortened > middle else np.zeros_like(centre)
+    """The mean of the usual rows if removing it shortens most rows by much, else zero, which needs no addend."""
+    squares = np.vecdot(sample, sample)
+    mean = _mean_of_nearest(sample, squares)
+    centre = _mean_of_nearest(sample, _squared_distances(sample, squares, mean))
+    shortened = np.count_nonzero(_squared_distances(sample, squares, centre) < 0.6 * squares)
+    return centre if shortened > len(sample) // 2 else np.zeros_like(centre)
+
+
+def _mean_of_nearest(sample: Floats, squared_distances: Floats) -> Floats:
+    is_near = squared_distances <= 2 * abs(_median(squared_distances))
+    return is_near.astype(np.float64) @ sample / np.count_nonzero(is_near)
+
+
+def _squared_distances(sample: Floats, squares: Floats, centre: Floats) -> Floats:
+    return squares - 2 * (sample @ centre) + centre @ centre
 
 
 def _log_energy(sample: Floats) -> Floats:
-    energy = np.square(sample).mean(axis=0)
-    return np.log2(energy + 0.1 * np.median(energy) + 1e-300)  # a column may be empty in the sample alone
+    energy = np.einsum("ij,ij->j", sample, sample)
+    return np.log2(energy + 0.1 * _median(energy) + 1e-300)  # a column may be empty in the sample alone
+
+
+def _median(values: Floats) -> float:
+    """The upper one, in a tenth of the time that ``np.median`` takes to start."""
+    return np.sort(values)[len(values) // 2]

@@ -78,7 +78,7 @@ class ScreenedRows:
         self._job = job
         self._keys = keys.blank_keys(*scores.shape)
         self._scorer = PairScorer(scores, job.run)
-        self._sorter = _Sorter(job, job.chunk_rows)
+        self._sorter = _Sorter(job, min(job.chunk_rows, scores.shape[0]))
 
     def begin(self, terms: Terms) -> None:
         self._terms = terms
@@ -90,19 +90,15 @@ class ScreenedRows:
             keys.keys_of_products(tile, gain[row:], mix[row:], addends, *place, self._job.sides, self._keys[row:])
         return 0  # which are open shows only once a row is whole
 
-    def count_open(self) -> int:
-        """Of all its pairs, without settling them."""
-        return sum(open_pairs for _, open_pairs in self._sorted_chunks())
-
-    def finish(self) -> None:
-        for chunk, _ in self._sorted_chunks():
-            rows = slice(self._first_row + chunk.start, self._first_row + chunk.stop)
-            self._sorter.settle(self._scorer, chunk.start, rows)
-
-    def _sorted_chunks(self) -> Iterator[tuple[slice, int]]:
+    def finish(self, most_open: float) -> int:
+        """Collect rows until a chunk has more than `most_open` open pairs a row, and return how many were collected."""
         windows = keys.windows_of(self._terms.bound)
         for chunk in spans(len(self._keys), self._job.chunk_rows):
-            yield chunk, self._sorter.sort(self._keys[chunk], windows[chunk])
+            if self._sorter.sort(self._keys[chunk], windows[chunk]) > most_open * (chunk.stop - chunk.start):
+                return chunk.start
+            rows = slice(self._first_row + chunk.start, self._first_row + chunk.stop)
+            self._sorter.settle(self._scorer, chunk.start, rows)
+        return len(self._keys)
 
 
 class _Sorter:

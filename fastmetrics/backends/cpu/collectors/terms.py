@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from fastmetrics.core.arrays import Floats
+from fastmetrics.core.arrays import Floats, Ints
 
 
 class Terms(NamedTuple):
@@ -13,3 +13,6 @@ class Terms(NamedTuple):
     gain: NDArray[Any]
     mix: NDArray[Any]
     bound: Floats
+
+    def take(self, rows: slice | Ints) -> "Terms":
+        return Terms(self.gain[rows], self.mix[rows], self.bound[rows])

@@ -5,7 +5,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -19,8 +20,7 @@ def run_tasks(work: Callable[[Task], Iterable[float] | None], tasks: Sequence[Ta
     """Call `work` on every task, on this thread and up to ``run.threads - 1`` others.
 
     A long task is a generator that yields the share of itself that each step has done; Ctrl-C takes effect between
-    steps. If tasks fail, the earliest one's error is raised, so messages do not depend on timing. The threads last
-    for one call, because a pool inherited through ``fork`` hangs.
+    steps. If tasks fail, the earliest one's error is raised, so messages do not depend on timing.
     """
     if len(tasks) <= 1 or run.threads == 1:
         for task in tasks:
@@ -46,20 +46,30 @@ def run_tasks(work: Callable[[Task], Iterable[float] | None], tasks: Sequence[Ta
             except Exception as error:
                 failures[number] = error
 
-    others = [threading.Thread(target=drain) for _ in range(min(run.threads, len(tasks)) - 1)]
+    others = []
     try:
-        for thread in others:
-            thread.start()
+        with suppress(RuntimeError):  # Python is shutting down, so this thread does it all
+            for _ in range(min(run.threads, len(tasks)) - 1):
+                others.append(_executor().submit(drain))
         drain()
-        for thread in others:
-            thread.join()
+        _join(others)
     finally:
         abandoned.set()
-        for thread in others:
-            if thread.is_alive():
-                thread.join()
+        _join(others)
     if failures:
         raise failures[min(failures)]
+
+
+@functools.cache
+def _executor() -> ThreadPoolExecutor:
+    """It starts a thread only when none is idle. Tasks may run tasks of their own, so there is no limit to wait on."""
+    return ThreadPoolExecutor(sys.maxsize, "fastmetrics")
+
+
+def _join(others: list[Future[None]]) -> None:
+    for other in others:
+        if not other.cancel():
+            other.result()
 
 
 class _BlasLimit:
@@ -107,3 +117,4 @@ blas_threads = _BlasLimit()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=blas_threads.forget_other_threads)
+    os.register_at_fork(after_in_child=_executor.cache_clear)  # a child has none of its threads

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastmetrics.backends.cpu.runtime import transposing
 from fastmetrics.backends.cpu.runtime.instruction_sets import HAS_FLOAT16
 from fastmetrics.core.arrays import Array, BFloat16, Ints
 from fastmetrics.primitives.run import Run, spans
@@ -26,6 +27,8 @@ def readable(tile: Array, dtype: DTypeLike) -> NDArray[Any]:
 
     Each layout and writability would otherwise be another compilation.
     """
+    if isinstance(tile, np.ndarray) and transposing.suits(tile):
+        tile = transposing.copy_into(np.empty(tile.shape, tile.dtype), tile)
     array = np.ascontiguousarray(tile, dtype)
     array = array.view() if array.flags.aligned else array.copy()
     array.setflags(write=False)
@@ -52,8 +55,12 @@ def in_place(array: Array, dtype: DTypeLike | None = None) -> bool:
     return array.dtype == (dtype or _stored_type(array.dtype)) and array.flags.c_contiguous and array.flags.aligned
 
 
-def gathered(rows: Array, chosen: Ints) -> tuple[NDArray[Any], Ints]:
+def gathered(rows: Array, chosen: Ints | slice) -> tuple[NDArray[Any], Ints]:
     """A `stored` array, or one of bytes, that holds ``rows[chosen]``, and where in it they are."""
+    if isinstance(chosen, slice):
+        part = rows[chosen]
+        holder = readable(part, np.int8) if part.dtype == np.int8 else stored(part)
+        return holder, readable(np.arange(len(holder)), np.int64)
     if _are_plain_bytes(rows):
         return readable(rows, rows.dtype), readable(chosen, np.int64)
     if in_place(rows):
@@ -89,6 +96,14 @@ def streaming_spans(shape: tuple[int, ...], run: Run, *, copied: bool) -> list[s
     if copied:
         elements = min(MAX_COPY_ELEMENTS, run.thread_memory // 16)
     return list(spans(rows, elements // max(width, 1)))
+
+
+def even_blocks(rows: int, most_rows: int, run: Run, multiple: int = 1) -> list[slice]:
+    """As many for each thread, and each a `multiple` of rows if one fits."""
+    most_rows = max(1, most_rows)
+    count = round_up(-(-rows // most_rows), run.threads)
+    length = -(-rows // count)
+    return list(spans(rows, round_up(length, multiple) if most_rows >= multiple else length))
 
 
 def round_up(count: int, multiple: int) -> int:

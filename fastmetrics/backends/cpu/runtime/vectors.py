@@ -8,6 +8,7 @@ of a contiguous array, and ``NUMBA_BOUNDSCHECK=1`` checks them as it does indice
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -114,7 +115,7 @@ def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
-    """`load`, but with zeros in the lanes past `count`, whose memory is not touched."""
+    """`load`, but with zeros in the lanes past `count`. No memory outside the array is touched."""
     if not _is_constant(lanes) or array.layout != "C":
         return None
     vector = Vector(array.dtype, lanes.literal_value)
@@ -130,11 +131,26 @@ def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
                 address = emit_address(context, builder, array, *args[:3])
                 limit = emit_splat(builder, builder.trunc(args[2], I32), vector.lanes)
                 wanted = builder.icmp_signed("<", _indices(range(vector.lanes)), limit)
-                name = f"llvm.masked.load.{_suffix(vector)}.p0"
-                builder.store(call_llvm(builder, name, zeros.type, address, I32(1), wanted, zeros), loaded)
+                size = context.make_array(array)(context, builder, args[0]).nitems
+                is_inside = builder.icmp_signed("<=", builder.add(args[1], I64(vector.lanes)), size)
+                builder.store(_emit_masked_load(builder, vector, address, wanted, zeros, is_inside), loaded)
         return builder.load(loaded)
 
     return vector(array, types.int64, types.int64, lanes), emit
+
+
+def _emit_masked_load(builder: Any, vector: Vector, address: Any, wanted: Any, zeros: Any, is_inside: Any) -> Any:
+    """Few processors can mask a load of lanes under 32 bits, so those are loaded whole where the array goes on."""
+    masked = partial(call_llvm, builder, f"llvm.masked.load.{_suffix(vector)}.p0", zeros.type, address, I32(1), wanted)
+    if vector.dtype.bitwidth >= 32:
+        return masked(zeros)
+    loaded = cgutils.alloca_once(builder, zeros.type)
+    with builder.if_else(is_inside, likely=True) as (inside, at_the_end):
+        with inside:
+            builder.store(builder.select(wanted, builder.load(address, typ=zeros.type, align=1), zeros), loaded)
+        with at_the_end:
+            builder.store(masked(zeros), loaded)
+    return builder.load(loaded)
 
 
 @intrinsic
@@ -259,22 +275,24 @@ def total(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        value = args[0]
-        half = vector.lanes // 2
-        while half:
-            value = add(emit_lanes(builder, value, 0, half), emit_lanes(builder, value, half, half))
-            half = half // 2
-        return builder.extract_element(value, I32(0))
+        return _emit_halving(builder, args[0], add)
 
     return vector.dtype(vector), emit
 
 
+def _emit_halving(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while half := value.type.count // 2:
+        value = combine(emit_lanes(builder, value, 0, half), emit_lanes(builder, value, half, half))
+    return builder.extract_element(value, I32(0))
+
+
 @intrinsic
 def largest(typing: Any, vector: Any) -> Any:
-    """Of signed integer lanes."""
+    """Of signed integer lanes, or of floats without NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call_llvm(builder, f"llvm.vector.reduce.smax.{_suffix(vector)}", args[0].type.element, args[0])
+        compare = builder.fcmp_ordered if isinstance(vector.dtype, types.Float) else builder.icmp_signed
+        return _emit_halving(builder, args[0], lambda a, b: builder.select(compare(">", a, b), a, b))
 
     return vector.dtype(vector), emit
 

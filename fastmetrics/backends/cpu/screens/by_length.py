@@ -17,6 +17,7 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import bits, load, lowest_bit, splat, store
+from fastmetrics.backends.cpu.scores import measure_norms
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
 from fastmetrics.backends.cpu.screens.codes import Int8, Int16, pack, quantise
 from fastmetrics.backends.cpu.screens.integer_products import (
@@ -147,7 +148,9 @@ class ByLength:
         codes = np.empty(rows.shape, self.kind.DTYPE)
         misses = np.empty(len(rows))
         quantise(rows, scales, 0, codes, misses)
-        length = bounds.padded_length(np.sqrt(np.vecdot(rows, rows, dtype=np.float64)))
+        measured = np.empty(len(rows))
+        measure_norms(tiles.stored(rows), measured)
+        length = bounds.padded_length(measured)
         terms = Codes(1 / scales.astype(np.float64), length, bounds.padded_miss(misses / scales, length))
         words, zero = self.kind.query_words(codes, self._columns)
         # 1e-20 is above all that underflow can lose, in lengths and in float32.

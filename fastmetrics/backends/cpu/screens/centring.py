@@ -21,7 +21,7 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     total,
 )
 from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row
-from fastmetrics.backends.screening.centring import Centred, CentredItems, Frame, centred
+from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred, CentredItems, Frame, centred
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
@@ -41,7 +41,7 @@ def padded_width(width: int) -> int:
 def write_queries(scores: Embeddings, out: NDArray[Any]) -> NDArray[Any]:
     """Put each A in a row of `out`, which has at least the padded width."""
     queries = Centred.of(scores).queries
-    move_rows(scores.queries, np.arange(len(scores.queries)), queries.factors, queries.frame, 1 / queries.radius, out)
+    move_rows(scores.queries, slice(None), queries.factors, queries.frame, 1 / queries.radius, out)
     return out
 
 
@@ -68,18 +68,31 @@ class Items(NamedTuple):
     def width(self) -> int:
         return self.rows.shape[1]
 
+    def at(self, positions: slice) -> Ints | slice:
+        return positions if self.order is None else self.order[positions]
+
     def numbers(self, positions: slice) -> Ints:
         return np.arange(positions.start, positions.stop) if self.order is None else self.order[positions]
 
     def write(self, positions: slice, out: NDArray[Any]) -> NDArray[Any]:
         """Put B of each of these items in the first rows of `out`, and return those."""
-        chosen = self.numbers(positions)
-        scales = np.full(len(chosen), 1 / self.centred.radius)
+        chosen = self.at(positions)
+        scales = np.full(positions.stop - positions.start, 1 / self.centred.radius)
         move_rows(self.rows, chosen, self.centred.factors[chosen], self.centred.frame, scales, out)
-        return out[: len(chosen)]
+        return out[: len(scales)]
 
 
-def move_rows(rows: Array, chosen: Ints, factors: Floats, frame: Frame, scales: Floats, out: NDArray[Any]) -> None:
+def unit_rows(rows: Array, norms: Floats, step: int) -> NDArray[np.float32]:
+    """The rows over their norms, padded with zeros to whole steps. A `step` is a multiple of `LANES`."""
+    out = np.zeros((len(rows), tiles.round_up(rows.shape[1], step)), np.float32)
+    factors = 1 / np.maximum(norms, LEAST_RADIUS)
+    move_rows(rows, slice(None), factors, Frame.unmoved(out.shape[1]), np.ones(len(rows)), out)
+    return out
+
+
+def move_rows(
+    rows: Array, chosen: Ints | slice, factors: Floats, frame: Frame, scales: Floats, out: NDArray[Any]
+) -> None:
     _move(*tiles.gathered(rows, chosen), tiles.readable(factors, np.float64), frame, scales, out)
 
 

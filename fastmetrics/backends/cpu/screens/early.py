@@ -5,6 +5,7 @@ multiplied as they are, by queries of length 1, and under cosine are divided by 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,22 +27,23 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     total,
 )
 from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms, true_sum
-from fastmetrics.backends.cpu.screens.centring import SAFE_NORMS, Items, move_rows
+from fastmetrics.backends.cpu.screens.centring import SAFE_NORMS, Items, unit_rows
 from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector, depth_of, multiply
 from fastmetrics.backends.screening import bounds
-from fastmetrics.backends.screening.centring import LEAST_RADIUS, Centred, Frame
+from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room, Step
 from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.primitives.ranking import Embeddings, Metric, Products
 from fastmetrics.primitives.run import Run, spans
 
 Values = NDArray[np.float32]
-STEP = 32
+STEP = 16
 PART_COLUMNS = Float32Screen.part_columns
-MOST_FUSED_ROWS = 6
-LEAST_FUSED_WIDTH = 32
+MOST_FUSED_ROWS = 9
+LEAST_FUSED_WIDTH = 16
 """For more rows or narrower ones, BLAS on a tile that is still in cache beats one kernel for both jobs."""
 BYTES_AHEAD = 2048
+BLOCK_ELEMENTS = 2**18
 
 
 def norms_and_products(
@@ -51,23 +53,19 @@ def norms_and_products(
     count, width = items.shape
     if not costs.early_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
         return norms(items, run), None
-    unit = np.zeros((rows, tiles.round_up(width, STEP)), np.float32)
-    unmoved = Frame(np.zeros(unit.shape[1]), np.ones(unit.shape[1]))
-    move_rows(queries, np.arange(rows), 1 / np.maximum(query_norms, LEAST_RADIUS), unmoved, np.ones(rows), unit)
     item_norms = np.empty(count)
     products = np.empty((rows, count), np.float32)
     is_fused = rows <= MOST_FUSED_ROWS and width >= LEAST_FUSED_WIDTH
 
-    def work(span: slice) -> None:
-        tile_of_items = items[span] if tiles.in_place(items) else as_floats(items[span], tiles.float_type(items))
-        tile = tiles.stored(tile_of_items)
+    def by_items(unit: Values, span: slice) -> None:
+        tile = items[span] if tiles.in_place(items) else as_floats(items[span], tiles.float_type(items))
         if is_fused:
-            _measure_and_multiply(tile, unit, span.start, item_norms, products)
+            _measure_and_multiply(tiles.stored(tile), unit, span.start, item_norms, products)
         else:
-            measure_norms(tile, item_norms[span])
+            measure_norms(tiles.stored(tile), item_norms[span])
         with np.errstate(all="ignore"):  # such items are refused, or are not safe
             if not is_fused:
-                multiply(unit[:, :width], as_floats(tile_of_items, np.float32), PART_COLUMNS, products[:, span])
+                multiply(unit[:, :width], as_floats(tile, np.float32), PART_COLUMNS, products[:, span])
             if metric == "cosine":
                 products[:, span] *= (1 / item_norms[span]).astype(np.float32)
 
@@ -76,13 +74,56 @@ def norms_and_products(
     if len(tasks) < run.threads:
         tasks = list(spans(count, -(-count // run.threads)))
     with blas_threads(1):
-        run_tasks(work, tasks, run)
-    longest = item_norms.max()
-    shortest_that_matters = item_norms.min() if metric == "cosine" else longest
-    if not (SAFE_NORMS[0] <= shortest_that_matters and longest <= SAFE_NORMS[1]):
+        if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
+            return _by_rows(items, queries, query_norms, metric, products, run)
+        run_tasks(partial(by_items, unit_rows(queries, query_norms, STEP)), tasks, run)
+    if not are_safe(item_norms, metric):
         return item_norms, None
     depth = -(-width // STEP) + STEP.bit_length() if is_fused else depth_of(width, PART_COLUMNS)
     return item_norms, Products(products, depth)
+
+
+def _by_rows(
+    items: Array, queries: Array, query_norms: Floats, metric: Metric, out: Values, run: Run
+) -> tuple[Floats, Products | None]:
+    """Where the items are the fewer, every thread reads all of them."""
+    item_norms = norms(items, run)
+    if not are_safe(item_norms, metric):
+        return item_norms, None
+    multiplier = Multiplier(items, item_norms, metric)
+    blocks = tiles.even_blocks(len(queries), multiplier.most_rows(run), run)
+    run_tasks(lambda rows: multiplier(queries[rows], query_norms[rows], out[rows]), blocks, run)
+    return item_norms, Products(out, multiplier.depth)
+
+
+def are_safe(item_norms: Floats, metric: Metric) -> bool:
+    longest = item_norms.max()
+    shortest_that_matters = item_norms.min() if metric == "cosine" else longest
+    return bool(SAFE_NORMS[0] <= shortest_that_matters and longest <= SAFE_NORMS[1])
+
+
+class Multiplier:
+    """Makes the same products for a block of rows at a time, from items that `are_safe`."""
+
+    def __init__(self, items: Array, item_norms: Floats, metric: Metric) -> None:
+        self._items = as_floats(items, np.float32)
+        self._factors = (1 / item_norms).astype(np.float32) if metric == "cosine" else None
+        self.depth = depth_of(items.shape[1], PART_COLUMNS)
+
+    @staticmethod
+    def bytes_for(items: Array) -> int:
+        return 0 if tiles.in_place(items, np.float32) else 8 * items.size
+
+    def most_rows(self, run: Run) -> int:
+        """As many as keep a block in cache, but enough to repay BLAS for packing the items."""
+        elements = sum(self._items.shape)
+        return max(1, min(max(BLOCK_ELEMENTS // elements, costs.WHOLE_ROWS), run.thread_memory // (32 * elements)))
+
+    def __call__(self, queries: Array, query_norms: Floats, out: Values) -> None:
+        width = self._items.shape[1]
+        multiply(unit_rows(queries, query_norms, STEP)[:, :width], self._items, PART_COLUMNS, out)
+        if self._factors is not None:
+            out *= self._factors
 
 
 class EarlyScreen:
@@ -101,7 +142,7 @@ class EarlyScreen:
         assert collector.scores.products is not None
         products = collector.scores.products.values
         tile_rows, tile_items = collector.tile_shape
-        collector.begin(self.terms(collector.scores))
+        collector.begin(self.terms(collector.scores, collector.scores.products.depth))
         for span in spans(items.stop, tile_items, items.start):
             tiles_of_rows = (
                 (rows.start, tiles.readable(products[rows, span], np.float32))
@@ -111,25 +152,35 @@ class EarlyScreen:
             yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[span], tiles_of_rows))
 
     @staticmethod
-    def terms(scores: Embeddings) -> Terms:
-        assert scores.products is not None
+    def terms(scores: Embeddings, depth: int) -> Terms:
         centred = Centred.of(scores)
         queries = centred.queries
-        bound = bounds.of_floats(scores.products.depth, np.float32, queries.gain) + queries.noise
+        bound = bounds.of_floats(depth, np.float32, queries.gain) + queries.noise
         return Terms((queries.gain / centred.items.radius).astype(np.float32), queries.mix.astype(np.float32), bound)
 
 
 @kernel
 def _measure_and_multiply(tile: Any, queries: Values, first_item: int, item_norms: Floats, out: Values) -> None:
-    """Write the norms of a tile of items, and their products with the queries, which are padded to whole steps."""
+    """Write the norms of a tile of items, and their products with the queries, which are padded to whole steps.
+
+    Queries go three at a time. Where there are too few, the last one is repeated.
+    """
     width = tile.shape[1]
+    last = len(queries) - 1
     for item in range(len(tile)):
-        for row in range(len(queries)):
-            sums = splat(np.float32(0), STEP)
+        for first in range(0, len(queries), 3):
+            second = min(first + 1, last)
+            third = min(first + 2, last)
+            a = b = c = splat(np.float32(0), STEP)
             for column in range(0, width, STEP):
                 prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize)
                 prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize + STEP // 2)
                 values = convert(decode(load_up_to(tile, item * width + column, width - column, STEP)), np.float32)
-                sums = multiply_add(values, load(queries, row * queries.shape[1] + column, STEP), sums)
-            out[row, first_item + item] = total(sums)
-        item_norms[first_item + item] = np.sqrt(true_sum(tile, item, tile, item, False))
+                a = multiply_add(values, load(queries, first * queries.shape[1] + column, STEP), a)
+                b = multiply_add(values, load(queries, second * queries.shape[1] + column, STEP), b)
+                c = multiply_add(values, load(queries, third * queries.shape[1] + column, STEP), c)
+            place = np.uint64(first_item + item)
+            out[np.uint64(first), place] = total(a)
+            out[np.uint64(second), place] = total(b)
+            out[np.uint64(third), place] = total(c)
+        item_norms[np.uint64(first_item + item)] = np.sqrt(true_sum(tile, item, tile, item, False))

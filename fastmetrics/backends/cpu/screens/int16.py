@@ -90,7 +90,7 @@ def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
 
 
 def write_panels(items: Items, positions: slice, panels: Words) -> None:
-    chosen = items.numbers(positions)
+    chosen = items.at(positions)
     factors = tiles.readable(items.centred.factors[positions], np.float64)
     codes = np.zeros((16, padded_width(items.width)), np.int16)
     scale = INT16_PEAK / items.centred.radius

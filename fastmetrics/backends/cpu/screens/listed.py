@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.collectors.candidate_counts import CandidateCounts
 from fastmetrics.backends.cpu.runtime import tiles
@@ -12,10 +11,9 @@ from fastmetrics.backends.cpu.runtime.jit import kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import convert, load, multiply_add, prefetch, splat, total
 from fastmetrics.backends.cpu.scores import LOOK_AHEAD, prefetch_row
-from fastmetrics.backends.cpu.screens.centring import move_rows
+from fastmetrics.backends.cpu.screens.centring import unit_rows
 from fastmetrics.backends.cpu.screens.codes import peaks, quantise
 from fastmetrics.backends.screening import bounds
-from fastmetrics.backends.screening.centring import Frame
 from fastmetrics.backends.screening.policy import Step
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
@@ -34,7 +32,7 @@ class ListedScreen:
         """For each item, the step between its codes and the bound on its cosines."""
 
         def encode(span: slice) -> None:
-            rows = unit_rows(scores.items[span], scores.item_norms[span])
+            rows = unit_rows(scores.items[span], scores.item_norms[span], STEP)
             scales = 127 / peaks(rows)
             misses = np.empty(len(rows))
             quantise(rows, scales, 0, self.codes[span], misses)
@@ -48,20 +46,12 @@ class ListedScreen:
         return scores.shape[1] * (tiles.round_up(scores.width, STEP) + 8)
 
     def scan(self, collector: CandidateCounts, items: slice) -> Iterator[Step]:
-        queries = unit_rows(collector.scores.queries, collector.scores.query_norms)
+        queries = unit_rows(collector.scores.queries, collector.scores.query_norms, STEP)
         listed = tiles.readable(collector.wrong[:, items], np.int64)
         pending = np.empty(listed.size, np.int64)
         waiting = _screen(queries, collector.true_scores, self.codes, self.terms, listed, collector.counts, pending)
         collector.settle(listed, pending[:waiting])
         yield Step(listed.shape[1], waiting)
-
-
-def unit_rows(rows: Array, norms: Floats) -> NDArray[np.float32]:
-    """Padded with zeros to whole steps."""
-    out = np.zeros((len(rows), tiles.round_up(rows.shape[1], STEP)), np.float32)
-    unmoved = Frame(np.zeros(out.shape[1]), np.ones(out.shape[1]))
-    move_rows(rows, np.arange(len(rows)), 1 / norms, unmoved, np.ones(len(rows)), out)
-    return out
 
 
 @kernel
