@@ -13,26 +13,31 @@ from tests.test_distributed import torchrun
 
 FIRST_CALL = """
 import time, numpy as np
-rows = np.random.default_rng(0).standard_normal((1000, 512), np.float32)
+rows = np.random.default_rng(0).standard_normal((20_000, 512), np.float32)
 began = time.perf_counter()
 import fastmetrics as fm
-fm.reid.leave_one_out(rows, np.arange(1000) % 100)
+{call}
 print(time.perf_counter() - began)
 """
+CALLS = {
+    "Re-ID": "fm.reid.leave_one_out(rows[:1000], np.arange(1000) % 100)",
+    "top-k": "fm.recsys.top_k(rows[:1000], rows, 10)",
+}
 
 
-def test_first_call(benchmark: Any, tmp_path: Path, scale: float) -> None:
+@pytest.mark.parametrize("job", CALLS)
+def test_first_call(benchmark: Any, tmp_path: Path, job: str, scale: float) -> None:
+    code = FIRST_CALL.format(call=CALLS[job])
+
     def seconds() -> float:
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return float(
-            subprocess.run([sys.executable, "-c", FIRST_CALL], env=env, capture_output=True, check=True).stdout
-        )
+        return float(subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True).stdout)
 
     cold, warm = benchmark.pedantic(seconds), min(seconds() for _ in range(3 if scale else 1))
     assert list(tmp_path.rglob("*.nbc"))
     benchmark.extra_info["rows"] = [
-        ["Import and first Re-ID call, empty cache", "under 15 s", f"{cold:.1f} s", cold < 15],
-        ["Import and first Re-ID call, warm cache", "under 1.5 s", f"{warm:.2f} s", warm < 1.5],
+        [f"Import and first {job} call, empty cache", "under 15 s", f"{cold:.1f} s", cold < 15],
+        [f"Import and first {job} call, warm cache", "under 1.5 s", f"{warm:.2f} s", warm < 1.5],
     ]
 
 

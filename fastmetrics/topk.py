@@ -137,7 +137,7 @@ class Accumulator(BaseAccumulator):
         for rows, block, part in ranking.blocks(backend, run, matrix, ranking.BYTES_PER_TARGET * counted):
             lists = ItemLists.of_lengths(counted[rows], labels[rows][counted[rows]])
             ahead = ranking.count_ahead(backend, part, block, lists, lists)
-            ranks[rows][counted[rows]] = ranking.competitors_before(ahead, self._ties) + 1
+            ranks[rows][counted[rows]] = ahead.before(self._ties) + 1
         return ranks
 
     def _check_classes(self, classes: int) -> None:

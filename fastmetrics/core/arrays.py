@@ -214,7 +214,7 @@ def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
     depth = 0
     while isinstance(value, list | tuple) and value:
         value = value[0]
-        depth = depth + 1
+        depth += 1
     return depth + getattr(value, "ndim", 0) == axes + 1
 
 

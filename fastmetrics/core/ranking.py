@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, Ties, row_blocks
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Metric, Scores, row_blocks
 from fastmetrics.primitives.run import AS_GIVEN, Run
 
 NoMatch = Literal["skip", "zero"]
@@ -91,13 +91,6 @@ def count_ahead(
     """Score the `targets` and count what stands before them. List them in `skipped` too, to count wrong items only."""
     target_scores = backend.score_items(scores, targets, run.part(0))
     return backend.count_ahead(scores, targets, target_scores, skipped, removed, run)
-
-
-def competitors_before(ahead: Ahead, ties: Ties) -> Ints:
-    """How many competitors rank before each target under a tie rule."""
-    if ties == "optimistic":
-        return ahead.better
-    return ahead.better + (ahead.tied if ties == "pessimistic" else ahead.tied_before)
 
 
 def cumulative_share(ranks: Floats, length: int, total: int) -> Floats:

@@ -220,6 +220,12 @@ class Ahead(NamedTuple):
     tied_before: Ints
     """Those of `tied` whose index is below the target's item."""
 
+    def before(self, ties: Ties) -> Ints:
+        """How many competitors rank before each target under a tie rule."""
+        if ties == "optimistic":
+            return self.better
+        return self.better + (self.tied if ties == "pessimistic" else self.tied_before)
+
 
 class Ranking(Protocol):
     """`Array` inputs may be on the backend's device; everything else, and every output, is NumPy on the host."""

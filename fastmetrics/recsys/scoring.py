@@ -99,9 +99,7 @@ def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: 
         pivots = ItemLists(test.starts, by_grade)
     test_scores = backend.score_items(scores, test, run.part(0))
     ahead = backend.count_ahead(scores, pivots, test_scores, skipped, None, run)
-    hits = Hits(
-        ItemLists(test.starts, ahead.order), ranking.competitors_before(ahead, options.ties) + test.places() + 1
-    )
+    hits = Hits(ItemLists(test.starts, ahead.order), ahead.before(options.ties) + test.places() + 1)
 
     owners = test.owners()
     grades = grades[ahead.order]

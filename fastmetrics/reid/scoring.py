@@ -26,7 +26,7 @@ def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, 
         part = share.part(0.5 if options.single_gallery_shot else 1)
         targets, same_id = matches.lists(rows)
         ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
-        wrong_before = ItemLists(targets.starts, ranking.competitors_before(ahead, options.ties))
+        wrong_before = ItemLists(targets.starts, ahead.before(options.ties))
         record(rows, wrong_before, np.diff(np.searchsorted(np.flatnonzero(ahead.tied), targets.starts)) > 0)
         if options.single_gallery_shot:
             per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)

@@ -7,7 +7,6 @@ coin tosses, whose distribution is built up one identity at a time.
 
 import numpy as np
 
-from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Floats
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists, Scores, row_blocks
@@ -37,7 +36,7 @@ def single_shot_cmc(
             images = identities.items[identities.starts[identity] : identities.starts[identity + 1]]
             pivots = ItemLists(lists.starts, np.searchsorted(images, lists.items))
             ahead = backend.count_ahead(block.take_items(images), pivots, target_scores, nothing, None, step)
-            before = ranking.competitors_before(ahead, options.ties)
+            before = ahead.before(options.ties)
             touched = np.flatnonzero((before > 0) & (own[part][owners] != identity))
             chance = (before[touched] / len(images))[:, None]
             entries = ahead.order[touched]

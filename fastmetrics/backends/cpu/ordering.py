@@ -100,8 +100,8 @@ def _deal(scores: Array, is_positive: Array, next_positive: int, next_negative: 
     for at in range(len(scores)):
         positive = is_positive[at]
         out[np.uint64(choose(positive, next_positive, next_negative))] = scores[at]
-        next_positive = next_positive + positive
-        next_negative = next_negative + 1 - positive
+        next_positive += positive
+        next_negative += 1 - positive
 
 
 @helper
@@ -136,7 +136,7 @@ def _walk(
         below = _pass(negatives, below, score, False)
         not_above = _pass(negatives, not_above, score, True)
         true = len(positives) - first_equal
-        ordered = ordered + below
-        tied = tied + not_above - below
+        ordered += below
+        tied += not_above - below
         precisions += true / (true + len(negatives) - below)
     return ordered, tied, precisions

@@ -1,4 +1,4 @@
-"""Putting a row's few targets or candidates in order. Whole rows are never sorted."""
+"""Putting a row's few targets or candidates in order."""
 
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ def sort_entries(scores: TrueScores, items: Ints, first: int, stop: int, out: So
     for bucket in range(buckets):
         size = counts[bucket]
         counts[bucket] = place
-        place = place + size
+        place += size
         fullest = max(fullest, size)
     for entry in range(first, stop):
         score = scores[np.uint64(entry)]

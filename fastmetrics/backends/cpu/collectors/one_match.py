@@ -20,7 +20,7 @@ from fastmetrics.backends.cpu.runtime.vectors import (
 )
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.matching import Collect, Labels
-from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
+from fastmetrics.primitives.ranking import Ahead, ItemLists, Matrix, Ties
 from fastmetrics.primitives.run import Run
 
 STEP = 2 * LANES
@@ -39,10 +39,10 @@ def rank(matrix: Matrix, labels: Labels, ties: Ties, collect: Collect, run: Run)
         nan_row = _count(tiles.stored(matrix.values[rows]), columns, matrix.lower_is_better, counts)
         if nan_row != NO_NAN:
             raise matrix.nan_error(rows.start + nan_row)
-        better, tied, tied_before = counts
-        wrong_before = better if ties == "optimistic" else better + (tied if ties == "pessimistic" else tied_before)
         has_match = columns < matrix.shape[1]
-        collect(rows, ItemLists.of_lengths(has_match.astype(np.int64), wrong_before[has_match]), has_match & (tied > 0))
+        ahead = Ahead(np.arange(len(columns)), *counts)
+        wrong_before = ItemLists.of_lengths(has_match.astype(np.int64), ahead.before(ties)[has_match])
+        collect(rows, wrong_before, has_match & (ahead.tied > 0))
 
     run_tasks(work, tiles.streaming_spans(matrix.shape, run, copied=not tiles.in_place(matrix.values)), run)
 

@@ -108,7 +108,7 @@ def offer(lists: Shortlists, row: int, item: int, lower: np.float32, upper: np.f
         child = 1
         while child < k:
             left, right = heap[np.uint64(child)], heap[np.uint64(child + 1)]
-            child = child + (right < left)
+            child += right < left
             least = min(left, right)
             if least >= lower:
                 break
@@ -198,8 +198,8 @@ def merge(
         while pair < len(scores) and pending[0, pair] == row and length < len(joined.items):
             joined.items[length] = pending[1, pair]
             joined.scores[length] = scores[pair]
-            length = length + 1
-            pair = pair + 1
+            length += 1
+            pair += 1
         sort_entries(joined.scores, joined.items, np.int64(0), length, ordered, counts)
         for place in range(min(k, length)):
             best_items[row, place] = ordered.items[place]

@@ -70,12 +70,12 @@ def norms_and_products(
                 products[:, span] *= (1 / item_norms[span]).astype(np.float32)
 
     run = costs.with_useful_threads(run, costs.early_products(rows, count, width))
+    if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
+        return _by_rows(items, queries, query_norms, metric, products, run)
     tasks = tiles.streaming_spans(items.shape, run, copied=not (is_fused and tiles.in_place(items)))
     if len(tasks) < run.threads:
         tasks = list(spans(count, -(-count // run.threads)))
     with blas_threads(1):
-        if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
-            return _by_rows(items, queries, query_norms, metric, products, run)
         run_tasks(partial(by_items, unit_rows(queries, query_norms, STEP)), tasks, run)
     if not are_safe(item_norms, metric):
         return item_norms, None
@@ -92,7 +92,8 @@ def _by_rows(
         return item_norms, None
     multiplier = Multiplier(items, item_norms, metric)
     blocks = tiles.even_blocks(len(queries), multiplier.most_rows(run), run)
-    run_tasks(lambda rows: multiplier(queries[rows], query_norms[rows], out[rows]), blocks, run)
+    with blas_threads(1):
+        run_tasks(lambda rows: multiplier(queries[rows], query_norms[rows], out[rows]), blocks, run)
     return item_norms, Products(out, multiplier.depth)
 
 

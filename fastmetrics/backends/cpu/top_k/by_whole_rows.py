@@ -45,9 +45,8 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
     addends[:items] = Centred.of(scores).items.addends
     is_left = np.zeros(len(chosen), bool)
     width = scores.width if scores.products is None else 0
-    run = costs.with_useful_threads(
-        run, costs.whole_rows(rows, items, width, k) + costs.settling(rows * k, scores.width)
-    )
+    nanoseconds = costs.whole_rows(rows, items, width, k) + costs.settling(rows * k, scores.width)
+    run = costs.with_useful_threads(run, nanoseconds)
     row_bytes = _row_bytes(scores, k) + BYTES_PER_SKIPPED * len(skipped.items) // rows
     most_rows = (run.thread_memory // 2 - _thread_bytes(items, k)) // row_bytes
     if scores.products is None:
