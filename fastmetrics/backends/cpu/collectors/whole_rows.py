@@ -97,13 +97,14 @@ def find_candidates(
     k: int,
     most: int,
     scratch: Values,
+    passed: NDArray[np.int32],
     pairs: Ints,
     is_left: NDArray[np.bool_],
 ) -> int:
     """List the rows and items of the candidates in `pairs`, and return their number.
 
-    `products` is rows x items. `addends`, and each of the two rows of `scratch`, have the `padded_length`. A row with
-    more than `most` candidates is marked as left, and gets none. `pairs` has room for that, and for a whole row more.
+    `products` is rows x items. `addends`, `passed` and both rows of `scratch` have the `padded_length`. `pairs` has
+    room for `most` candidates a row, and one more. A row with more than that is marked as left, and gets none.
     """
     items = products.shape[1]
     y = scratch[0]
@@ -129,7 +130,7 @@ def find_candidates(
             while reached:
                 item = at + lowest_bit(reached)
                 reached &= reached - 1
-                pairs[1, np.uint64(count + found)] = item
+                passed[np.uint64(found)] = item
                 others[np.uint64(found)] = y[np.uint64(item)]
                 found += 1
 
@@ -141,8 +142,10 @@ def find_candidates(
         kept = count
         for place in range(found):
             pairs[0, np.uint64(kept)] = row
-            pairs[1, np.uint64(kept)] = pairs[1, np.uint64(count + place)]
+            pairs[1, np.uint64(kept)] = passed[place]
             kept += others[place] >= bar
+            if kept - count > most:
+                break
         is_left[row] = kept - count > most
         if not is_left[row]:
             count = kept

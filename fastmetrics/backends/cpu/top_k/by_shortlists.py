@@ -22,7 +22,7 @@ from fastmetrics.primitives.run import Run
 
 MOST_OFFERED = 1 / 32
 """The share of the pairs at which offering them costs about as much as the next screen does."""
-MAX_BLOCK_ROWS = 512
+MAX_BLOCK_ROWS = 1024
 TILE_PAIRS = 2**16
 BYTES_PER_SKIPPED = 24
 """A block's copy of a skipped item, and the making of that."""

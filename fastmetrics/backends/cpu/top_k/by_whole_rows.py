@@ -17,10 +17,11 @@ from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 
-BYTES_PER_ITEM = 2 * 4 + 2 * 8
-"""A row's scratch, and room to list all of it."""
+BYTES_PER_ITEM = 3 * 4
+"""A row's scratch."""
 BYTES_PER_CANDIDATE = 2 * 8 + PairScorer.BYTES_PER_PAIR
 BYTES_PER_SKIPPED = 24
+MAX_ITEMS = 2**31
 LEAST_ROWS = 32
 """With room for fewer at a time, BLAS spends its time packing the items."""
 
@@ -32,7 +33,7 @@ def suits(scores: Embeddings, k: int, run: Run) -> bool:
     least_rows = min(rows, LEAST_ROWS) if scores.products is None else 1
     scratch = _thread_bytes(items, k) + least_rows * _row_bytes(scores, k)
     fits = _held_bytes(scores) <= run.host_memory // 2 and scratch <= run.thread_memory // 2
-    return fits and are_safe(scores.item_norms, scores.metric)
+    return fits and items < MAX_ITEMS and are_safe(scores.item_norms, scores.metric)
 
 
 def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: ItemLists, run: Run) -> Ints:
@@ -62,7 +63,7 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
             multiplier(own.queries, own.query_norms, products)
         else:
             products = own.products.values
-        pairs = np.empty((2, len(products) * most + items), np.int64)
+        pairs = np.empty((2, len(products) * most + 1), np.int64)
         count = whole_rows.find_candidates(
             tiles.readable(products, np.float32),
             terms.take(block),
@@ -71,6 +72,7 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
             k,
             most,
             np.empty((2, len(addends)), np.float32),
+            np.empty(len(addends), np.int32),
             pairs,
             is_left[span],
         )
