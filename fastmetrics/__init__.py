@@ -2,6 +2,7 @@
 
 from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk
 from fastmetrics.comparison.baselines import assert_no_regression, compare
+from fastmetrics.core.dispatch import release_gpu_memory
 
 __all__ = [
     "assert_no_regression",
@@ -13,6 +14,7 @@ __all__ = [
     "plots",
     "recsys",
     "reid",
+    "release_gpu_memory",
     "roc",
     "rprecision",
     "topk",

@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.core import checks
+from fastmetrics.core import arrays, checks
 from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution, start
@@ -61,6 +61,8 @@ class Accumulator(BaseAccumulator):
         self._positions = 0
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+        if arrays.on_gpu(mask):  # it is read twice
+            mask = arrays.view(mask, "mask", host=True)
         with start("Counting", scores, **self._execution) as (backend, run):
             pairs = batches.of_scores(target, scores, self._background, None, 1, False, backend.ON_HOST)
             if pairs.class_axis is None:

@@ -9,12 +9,12 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
-from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.results import Fields, Headline, Result
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.primitives.matching import Labels
-from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
+from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
+from fastmetrics.primitives.ranking import Matrix, Ties
 from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]
@@ -81,7 +81,7 @@ class Accumulator(BaseAccumulator):
         arrays.require_aligned(scores, target, "scores and target")
         with start("Ranking", scores, **self._execution) as (backend, run):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
-            labels = _labels(target, matrix.shape)
+            labels = _labels(target, matrix.shape, backend.ON_HOST)
             self._check_classes(matrix.shape[1])
             ranks = [
                 self._rank(backend, part, matrix.take_rows(rows), labels[rows])
@@ -118,39 +118,31 @@ class Accumulator(BaseAccumulator):
         arguments = {"k": old["_k"], "ignore_index": old["_ignored"], "ties": old["_ties"]}
         return arguments, {"ranks": np.concatenate([np.zeros(0), *old["_ranks"]]), "classes": old["_classes"]}
 
-    def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Ints) -> Floats:
-        classes = matrix.shape[1]
-        counted = np.ones(len(labels), bool) if self._ignored is None else labels != self._ignored
-        if (outside := counted & (labels.view(np.uint64) >= classes)).any():  # a negative label wraps
+    def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Array) -> Floats:
+        before = backend.rank_labels(matrix, labels, self._ignored, self._ties, run)
+        if before.min(initial=0) >= 0:
+            return np.add(before, 1, dtype=np.float64)
+        if (outside := before == OUTSIDE).any():
             row = int(outside.argmax())
             raise ValueError(
-                f"target has the label {labels[row]} in row {matrix.row_numbers[row]}, outside 0..{classes - 1}"
+                f"target has the label {int(labels[row])} in row {matrix.row_numbers[row]}, "
+                f"outside 0..{matrix.shape[1] - 1}"
             )
-        ranks = np.full(len(labels), np.nan)
-
-        def record(rows: slice, wrong_before: ItemLists, tied: object) -> None:
-            ranks[rows][counted[rows]] = wrong_before.items + 1
-
-        as_matches = Labels(np.where(counted, labels, classes), np.arange(classes), None, counted.astype(np.int64))
-        if backend.rank_matches(matrix, as_matches, self._ties, record, run):
-            return ranks
-        for rows, block, part in ranking.blocks(backend, run, matrix, ranking.BYTES_PER_TARGET * counted):
-            lists = ItemLists.of_lengths(counted[rows], labels[rows][counted[rows]])
-            ahead = ranking.count_ahead(backend, part, block, lists, lists)
-            ranks[rows][counted[rows]] = ahead.before(self._ties) + 1
-        return ranks
+        if (has_nan := before == HAS_NAN).any():
+            raise matrix.nan_error(int(has_nan.argmax()))
+        return np.where(before == IGNORED, np.nan, before + 1.0)
 
     def _check_classes(self, classes: int) -> None:
         if self._classes not in {None, classes}:
             raise ValueError(f"scores has {classes:,} classes, but earlier batches had {self._classes:,}")
 
 
-def _labels(target: ArrayLike, shape: tuple[int, int]) -> Ints:
+def _labels(target: ArrayLike, shape: tuple[int, int], on_host: bool) -> Array:
     """One class number a sample, from those or from one-hot rows."""
     samples, classes = shape
-    given = arrays.numbers(target, "target", host=True)
+    given = arrays.numbers(target, "target", host=on_host)
     if classes > 1 and given.shape == shape and samples and one_hot.is_one_hot(given, 1):
         given = one_hot.class_numbers(given, 1, "target")
     if given.shape not in {(samples,), (samples, 1)}:
         raise ValueError(f"scores has shape {shape}, so target must have ({samples},), not {given.shape}")
-    return arrays.integers(given, "target").reshape(samples)
+    return arrays.integers(given, "target", host=on_host).reshape(samples)

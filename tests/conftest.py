@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastmetrics.backends.cuda import signatures
 from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.extras import MissingExtraError, NoGpuError
 from tests import emulator
@@ -69,6 +70,8 @@ def _open(name, request, monkeypatch):
         return Place(name, name)
     if not shutil.which("g++"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the emulator needs g++")
+    for lazy in [module for key, module in list(sys.modules.items()) if key.startswith("cupy")]:
+        getattr(lazy, "__file__", None)  # if the real CuPy is there, its lazy parts must not load from the stand-in
     monkeypatch.setitem(sys.modules, "cupy", emulator.cupy)
     return Place(name, emulator.EmulatedBackend(name.partition("-")[2]), emulator.cupy)
 
@@ -98,6 +101,21 @@ def gpu(request, monkeypatch):
 @pytest.fixture
 def emulated(request, monkeypatch):
     return _open("emulated-forward", request, monkeypatch).backend
+
+
+@pytest.fixture
+def planted(monkeypatch, emulated):
+    """Swaps one piece of the kernels' source for another, and gives a backend for each order."""
+
+    def plant(sound, broken):
+        kernels = [kernel for kernel in signatures.signatures().values() if sound in kernel.source]
+        assert kernels
+        for kernel in kernels:
+            changed = signatures.parse(kernel.source.replace(sound, broken))[kernel.name]
+            monkeypatch.setitem(signatures.signatures(), kernel.name, changed)
+        return [emulator.EmulatedBackend(order) for order in emulator.ORDERS]
+
+    return plant
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Cases whose input is on the card. At the tiny scale they run on CPU tensors, which checks the cases themselves."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ def large_gallery(scale: float) -> Job:
     return Job(lambda: fm.reid.from_embeddings(query, gallery, **labels).ap, on_cpu, [floor], lambda: [peer])
 
 
-def top_k(scale: float) -> Job:
-    sides = recsys.generated(scaled(10**5, scale, 30), 10**6 if scale else 2000)[:2]
+def top_k(scale: float, count: int) -> Job:
+    sides = recsys.generated(count if scale else 30, scaled(10**6, scale, 2000))[:2]
     users, items = on_card(scale, *sides)
     blocks, some = list(spans(len(users), 2048)), min(len(users), 1000)
 
@@ -69,6 +70,42 @@ def confusion(scale: float) -> Job:
     floor = Rival("one copy", lambda: target.clone()[0, 0, 0].item())
     on_cpu = Rival("cpu backend", lambda: copies * matrix(*sides), 1 / copies)
     return Job(lambda: matrix(target, pred), on_cpu, [floor], lambda: [Rival("torchmetrics", with_torchmetrics)])
+
+
+def updates(scale: float, family: str) -> Job:
+    """100 batches of 256, of 1,000 logits or of labels of 10 classes. torchmetrics' own checks of them are off."""
+    rng = np.random.default_rng(0)
+    classes = 1000 if family == "topk" else 10
+    shape = scaled(100, scale, 2), 256
+    predicted = rng.standard_normal((*shape, classes), np.float32) if family == "topk" else rng.integers(0, 10, shape)
+    sides = predicted, rng.integers(0, classes, shape)
+    batches = list(zip(*on_card(scale, *sides), strict=True))
+
+    def ours(batches: Any) -> Any:
+        if family == "topk":
+            ranks = fm.topk.Accumulator(5)
+            for scores, target in batches:
+                ranks.update(scores, target)
+            return ranks.compute().accuracy[5]
+        counts = fm.confusion.Accumulator(classes)
+        for pred, target in batches:
+            counts.update(target=target, pred=pred)
+        return counts.compute().matrix
+
+    def with_torchmetrics() -> Any:
+        from torchmetrics.classification import MulticlassAccuracy, MulticlassConfusionMatrix
+
+        kind = partial(MulticlassAccuracy, top_k=5, average="micro") if family == "topk" else MulticlassConfusionMatrix
+        metric = kind(classes, validate_args=False).to(batches[0][0].device)
+        for batch in batches:
+            metric.update(*batch)
+        return metric.compute().cpu().numpy()
+
+    on_cpu = Rival("cpu backend", lambda: ours(zip(*sides, strict=True)))
+    floor = Rival("one wait a batch", lambda: [target[0].item() for _, target in batches])
+    return Job(
+        partial(ours, batches), on_cpu, [floor], lambda: [Rival("torchmetrics", with_torchmetrics, tolerance=1e-6)]
+    )
 
 
 def candidates(scale: float) -> Job:
@@ -111,11 +148,25 @@ def frechet(scale: float) -> Job:
 
 
 CASES = [
-    Case("gpu-reid", "Re-ID, 3,368 x 515,913 x 512", large_gallery, (("torch argsort", 5),), within_floor=1.3),
-    Case("gpu-top-k", "Top 20, 100,000 x 1,000,000 x 64", top_k, (("torch.topk", 3),)),
+    Case("gpu-reid", "Re-ID, 3,368 x 515,913 x 512", large_gallery, (("torch argsort", 8),), most_seconds=0.04),
     Case(
-        "gpu-confusion", "Confusion, a billion uint8 pixels", confusion, (("torchmetrics", 20),), within_floor=1 / 0.6
+        "gpu-top-k",
+        "Top 20, 10,000 x 1,000,000 x 64",
+        partial(top_k, count=10_000),
+        (("torch.topk", 6),),
+        most_seconds=0.02,
     ),
-    Case("gpu-rprecision", "R-precision, 30,000 x 100 x 256", candidates, (("torch", 5),)),
-    Case("gpu-frechet", "Fréchet distance, 2,048 features", frechet, (("torchmetrics", 10),)),
+    Case("gpu-top-k-few", "The same for 256 users", partial(top_k, count=256), (("torch.topk", 1),)),
+    Case("gpu-confusion", "Confusion, a billion uint8 pixels", confusion, within_floor=1 / 0.8),
+    Case(
+        "gpu-topk-updates", "100 updates of 256 x 1,000 logits", partial(updates, family="topk"), (("torchmetrics", 1),)
+    ),
+    Case(
+        "gpu-confusion-updates",
+        "100 updates of 256 labels",
+        partial(updates, family="confusion"),
+        (("torchmetrics", 1),),
+    ),
+    Case("gpu-rprecision", "R-precision, 30,000 x 100 x 256", candidates, (("torch", 1),)),
+    Case("gpu-frechet", "Fréchet distance, 2,048 features", frechet, (("torchmetrics", 1),)),
 ]

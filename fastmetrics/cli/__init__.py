@@ -25,9 +25,9 @@ from fastmetrics.cli import (
     topk,
 )
 from fastmetrics.core import messages
-from fastmetrics.core.extras import NoGpuError
+from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
-BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError)
+BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError, WrongKernelError)
 
 app = typer.Typer(
     help="Fast, exact evaluation metrics. Each command prints a table, or JSON with --json.",

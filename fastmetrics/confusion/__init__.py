@@ -60,8 +60,8 @@ def from_scores(
     if num_classes is None:
         arrays.require_aligned(target, scores, "target and the prediction")
         on_host = needs_host(scores, execution)
-        target = arrays.numbers(target, "target", host=on_host)
-        scores = arrays.numbers(scores, "scores", host=on_host)
+        target = arrays.numbers(target, "target", host=on_host, tiled=True)
+        scores = arrays.numbers(scores, "scores", host=on_host, tiled=True)
         num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
     accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
     accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis, one_hot=one_hot)

@@ -83,7 +83,7 @@ def of_scores(
 
 
 def _with_an_axis(value: ArrayLike, name: str, on_host: bool) -> Array:
-    array = arrays.numbers(value, name, host=on_host)
+    array = arrays.numbers(value, name, host=on_host, tiled=True)
     return array if array.ndim else array.reshape(1)
 
 

@@ -22,7 +22,7 @@ class Counts:
     ) -> list[Ints]:
         """Count the images that `mask` keeps, and return their own counts, in parts, if they are wanted."""
         self._check_classes(pairs.classes)
-        matrix = self._matrix.copy() if self._lent and self._matrix is not None else self._matrix
+        matrix = self._matrix.copy() if self._lent and self._matrix is not None else self._matrix  # on the host
         if mask is None:
             self._matrix, margins = backend.count_pairs(pairs, matrix, per_image, run)
             parts = [margins]

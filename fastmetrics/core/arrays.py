@@ -4,20 +4,22 @@ torch and CuPy are recognised through ``sys.modules``: whoever holds such an arr
 """
 
 import sys
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastmetrics.core.extras import require
+from fastmetrics.core import gpu
+from fastmetrics.core.gpu import Distant
 
 ArrayLike: TypeAlias = Any
 """What a caller may pass: a NumPy, torch or CuPy array, or nested lists."""
 
 Array: TypeAlias = Any
-"""Real numbers in any layout, never written to: a NumPy array, a CuPy array, or a `BFloat16` over either."""
+"""Real numbers in any layout, never written to: a NumPy array, a CuPy array, a `Distant` tensor, or a
+`BFloat16` over one of those."""
 
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
@@ -25,6 +27,8 @@ Floats: TypeAlias = NDArray[np.float64]
 TILE_ELEMENTS = 2**17
 GPU_TILE_ELEMENTS = 2**24
 """Larger, since each check of a tile waits for the device."""
+MOST_COPIED_BYTES = 2**22
+"""A larger CUDA tensor comes to the host in tiles, if its reader takes those."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,35 @@ class BFloat16:
 
 
 def widened(array: Array) -> Array:
-    """A `BFloat16` as float32 on its own device; any other array as it is."""
-    return (array.bits.astype(np.uint32) << 16).view(np.float32) if isinstance(array, BFloat16) else array
+    """As NumPy or CuPy: a `BFloat16` as float32 on its own device, and a `Distant` one on the host."""
+    if isinstance(array, BFloat16):
+        return (widened(array.bits).astype(np.uint32) << 16).view(np.float32)
+    return np.asarray(array) if isinstance(array, Distant) else array
+
+
+def module_of(array: Array) -> Any:
+    """CuPy for its arrays, else NumPy."""
+    return sys.modules["cupy"] if on_gpu(array) else np
+
+
+def fetched(*arrays: Array) -> list[NDArray[Any]]:
+    """Each array `to_host`. Those on one GPU come in one transfer, since every transfer waits for the card."""
+    distant = [widened(array) for array in arrays if on_gpu(array)]
+    if len(distant) < 2 or len({array.device.id for array in distant}) > 1:
+        return [to_host(array) for array in arrays]
+    cupy = sys.modules["cupy"]
+    raw = cupy.concatenate([cupy.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in distant]).get()
+    parts = np.split(raw, np.cumsum([array.size * array.dtype.itemsize for array in distant]))
+    brought = (part.copy().view(array.dtype).reshape(array.shape) for part, array in zip(parts, distant, strict=False))
+    return [next(brought) if on_gpu(array) else to_host(array) for array in arrays]
+
+
+def fetched_labels(*values: ArrayLike, host: bool) -> Sequence[ArrayLike]:
+    """A call's ids, with those on the GPU `fetched`. A backend on the `host` may have no CuPy to do that with."""
+    if host:
+        return values
+    brought = iter(fetched(*(view(value, "ids") for value in values if on_gpu(value))))
+    return [next(brought) if on_gpu(value) else value for value in values]
 
 
 def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
@@ -85,6 +116,16 @@ def tiles(array: Array, *, whole_axes: int = 0) -> Iterator[Array]:
     else:
         for first in range(0, len(array), most // row_size):
             yield widened(array[first : first + most // row_size])
+
+
+def any_of(flags: Iterable[Array]) -> Array:
+    """``any``, but booleans on a GPU are joined there, so that none is waited for."""
+    found = None
+    for flag in flags:
+        found = flag if found is None else found | flag
+        if not on_gpu(found) and found:
+            break
+    return np.False_ if found is None else found
 
 
 def is_tensor(value: object) -> bool:
@@ -157,14 +198,19 @@ def to_host(array: Array) -> NDArray[Any]:
     return np.asarray(array.get() if on_gpu(array) and not isinstance(array, BFloat16) else array)
 
 
-def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
-    """`value` as an array of any dtype, without a copy where it is one already. `host` brings GPU data over."""
-    if type(value) is np.ndarray:
+def view(value: ArrayLike, name: str, *, host: bool = False, tiled: bool = False) -> Array:
+    """`value` as an array of any dtype, without a copy where it is one already.
+
+    `host` brings GPU data over. If the caller reads it `tiled`, a large tensor is left `Distant`.
+    """
+    if (type(value) is np.ndarray and value.dtype.kind != "V") or isinstance(value, Distant):
         return value
     if is_tensor(value):
-        return _view_tensor(value, name, host)
+        return _view_tensor(value, name, host, tiled)
     if isinstance(value, BFloat16):
         return BFloat16(view(value.bits, name, host=host))
+    if (isinstance(value, np.ndarray) or on_gpu(value)) and value.dtype.name == "bfloat16":  # of ml_dtypes
+        return BFloat16(view(value.view(np.uint16), name, host=host))
     if on_gpu(value):
         return to_host(value) if host else value
     if is_sparse(value):
@@ -179,7 +225,7 @@ def view(value: ArrayLike, name: str, *, host: bool = False) -> Array:
         raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
 
 
-def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False) -> Array:
+def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False, tiled: bool = False) -> Array:
     """`value` as an `Array`. `axes`, such as ``"queries x gallery"``, fixes the number of dimensions.
 
     With `axes`, a list of arrays that each have that many is a list of batches, and is joined.
@@ -189,7 +235,7 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
         if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
             raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
         return joined(batches, host=True)
-    array = view(value, name, host=host)
+    array = view(value, name, host=host, tiled=tiled)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
     if axes is not None and array.ndim != axes.count(" x ") + 1:
@@ -197,9 +243,12 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
     return array
 
 
-def integers(value: ArrayLike, name: str, *, axes: str | None = None) -> Ints:
-    """Integers, booleans or whole floats as int64 on the host."""
-    array = to_host(numbers(value, name, axes=axes, host=True))
+def integers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = True) -> Ints:
+    """Integers, booleans or whole floats as int64. Without `host`, those on a GPU that need no check stay there."""
+    array = numbers(value, name, axes=axes, host=host)
+    if on_gpu(array) and np.can_cast(array.dtype, np.int64):
+        return array if array.dtype == np.int64 else array.astype(np.int64)
+    array = to_host(array)
     if array.dtype == np.int64:
         return array
     with np.errstate(invalid="ignore"):
@@ -218,17 +267,20 @@ def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
     return depth + getattr(value, "ndim", 0) == axes + 1
 
 
-def _view_tensor(tensor: Any, name: str, host: bool) -> Array:
+def _view_tensor(tensor: Any, name: str, host: bool, tiled: bool) -> Array:
     torch = sys.modules["torch"]
     if is_sparse_tensor(tensor):
         raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
     if tensor.requires_grad or tensor.is_neg():
         tensor = tensor.detach().resolve_neg()
     if tensor.dtype == torch.bfloat16:
-        return BFloat16(_view_tensor(tensor.view(torch.int16), name, host).view(np.uint16))
+        return BFloat16(_view_tensor(tensor.view(torch.int16), name, host, tiled).view(np.uint16))
     if tensor.is_cuda and not host:
-        cupy = require("cupy", "cuda12", "Evaluating CUDA tensors on the GPU")
+        cupy = gpu.require_cupy()
         # DLPack makes CuPy's stream wait for torch's, which cupy.asarray does not.
-        with cupy.cuda.Device(tensor.device.index), torch.cuda.device(tensor.device):
+        with torch.cuda.device(tensor.device):
             return cupy.from_dlpack(tensor)
+    if tensor.is_cuda and tiled and tensor.nbytes > MOST_COPIED_BYTES:
+        # Bringing one number waits for the caller's stream, which the threads that read the tiles do not know of.
+        return Distant(tensor, tensor[(0,) * tensor.ndim].cpu().numpy().dtype)
     return tensor.cpu().numpy()

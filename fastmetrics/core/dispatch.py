@@ -2,15 +2,19 @@
 
 import functools
 import os
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Literal, Protocol, TypedDict, Unpack
 
-from fastmetrics.core import arrays, checks
+from fastmetrics.core import arrays, checks, gpu
+from fastmetrics.core.extras import MissingExtraError
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.primitives.binning import Binning
 from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.labels import LabelRanks
 from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
 from fastmetrics.primitives.ordering import Ordering
@@ -21,14 +25,17 @@ BackendName = Literal["auto", "reference", "cpu", "cuda"]
 MAX_THREADS = 4096
 
 
-class Backend(Ranking, Matching, Candidates, Binning, Ordering, Moments, Protocol):
+class Backend(Ranking, Matching, LabelRanks, Candidates, Binning, Ordering, Moments, Protocol):
     """Primitives, not metrics: each formula exists once, above this layer."""
 
     ON_HOST: bool
     """Whether the primitives need their input in host memory."""
 
     def session(self) -> AbstractContextManager[Any]:
-        """Surrounds the primitives of one call: a GPU backend selects its device, and frees its scratch after."""
+        """Surrounds the primitives of one call: a GPU backend selects its device, its stream and its scratch."""
+
+    def lasting(self) -> AbstractContextManager[Any]:
+        """Surrounds the making of arrays that outlive the call, and so must not hold on to a block of its scratch."""
 
 
 class Execution(TypedDict, total=False):
@@ -52,11 +59,27 @@ def choose_backend(backend: BackendName | Backend, main_input: object) -> Backen
         from fastmetrics.backends import reference
 
         return reference
-    if backend == "cuda" or (backend == "auto" and arrays.on_gpu(main_input)):
+    if backend == "cuda" or (backend == "auto" and arrays.on_gpu(main_input) and _has_cupy()):
         from fastmetrics.backends import cuda
 
         return cuda.open_backend(main_input)
     return _cpu()
+
+
+@functools.cache  # so that it is said once
+def _has_cupy() -> bool:
+    try:
+        gpu.require_cupy()
+    except MissingExtraError as error:
+        warnings.warn(f"fastmetrics is evaluating GPU input on the CPU, with the same results. {error}", stacklevel=4)
+        return False
+    return True
+
+
+def release_gpu_memory() -> None:
+    """Give back the scratch that the cuda backend keeps between calls, on every GPU. Accumulators lose nothing."""
+    if pools := sys.modules.get("fastmetrics.backends.cuda.pools"):
+        pools.release()
 
 
 @functools.cache  # keeps an import statement out of every small update

@@ -30,9 +30,11 @@ def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: b
     """Refuse a `target` that may be one-hot, where it would be read as a binary mask of `other`'s shape."""
     if target.shape != other.shape or not target.size:
         return
-    for axis, length in enumerate(target.shape):
-        if length < 2 or (length != classes and not is_scores) or not is_one_hot(target, axis):
+    axes = [axis for axis, length in enumerate(target.shape) if length >= 2 and (is_scores or length == classes)]
+    for axis, ones in zip(axes, arrays.fetched(*(_first_line(target, axis).sum() for axis in axes)), strict=True):
+        if ones != 1 or is_not_one_hot(target, axis):
             continue
+        length = target.shape[axis]
         is_alike = are_probabilities(other, axis) and (length > 2 or target.size > 4)
         if is_alike or target.size >= LEAST_LINES * length:
             raise ValueError(
@@ -44,22 +46,31 @@ def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: b
 
 def is_one_hot(labels: Array, axis: int) -> bool:
     """Whether each line along `axis` has a single 1 among zeros."""
-    if float(_first_line(labels, axis).sum()) != 1:
-        return False
-    return not any(
-        ((tile != 0) != (tile == 1)).any() or (tile.sum(axis=-1) != 1).any() for tile in _tiles_of_lines(labels, axis)
+    return float(_first_line(labels, axis).sum()) == 1 and not is_not_one_hot(labels, axis)
+
+
+def is_not_one_hot(labels: Array, axis: int) -> Array:
+    """A boolean on the labels' device."""
+    return arrays.any_of(
+        ((tile != 0) != (tile == 1)).any() | (tile.sum(axis=-1) != 1).any() for tile in _tiles_of_lines(labels, axis)
     )
 
 
 def are_probabilities(scores: Array, axis: int) -> bool:
     """Whether each line along `axis` lies in 0..1 and adds up to 1."""
-    for tile in _tiles_of_lines(scores, axis):
-        if not 0 <= float(tile.min()) <= float(tile.max()) <= 1:
-            return False
-        sums = tile.sum(axis=-1)
-        if not 1 - SUM_TOLERANCE <= float(sums.min()) <= float(sums.max()) <= 1 + SUM_TOLERANCE:
-            return False
-    return True
+    return not are_not_probabilities(scores, axis)
+
+
+def are_not_probabilities(scores: Array, axis: int) -> Array:
+    """A boolean on the scores' device."""
+
+    def strays(tile: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):  # such a tile fails the first test
+            sums = tile.sum(axis=-1)
+        are_inside = (tile.min() >= 0) & (tile.max() <= 1)
+        return ~(are_inside & (sums.min() >= 1 - SUM_TOLERANCE) & (sums.max() <= 1 + SUM_TOLERANCE))
+
+    return arrays.any_of(map(strays, _tiles_of_lines(scores, axis)))
 
 
 def _tiles_of_lines(array: Array, axis: int) -> Iterator[Array]:

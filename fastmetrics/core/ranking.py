@@ -25,7 +25,7 @@ MATRIX_BLOCK_BYTES = 48 * 2**20
 
 
 def matrix(backend: Backend, values: ArrayLike, name: str, axes: str, *, lower_is_better: bool = False) -> Matrix:
-    return Matrix(arrays.numbers(values, name, axes=axes, host=backend.ON_HOST), name, lower_is_better)
+    return Matrix(arrays.numbers(values, name, axes=axes, host=backend.ON_HOST, tiled=True), name, lower_is_better)
 
 
 def embeddings(
@@ -40,8 +40,8 @@ def embeddings(
     """Check two sets of embeddings, called `names` in messages, and measure their norms."""
     checks.choice(metric, "metric", Metric)
     same = items is queries
-    queries = arrays.numbers(queries, names[0], axes="rows x width", host=backend.ON_HOST)
-    items = queries if same else arrays.numbers(items, names[1], axes="rows x width", host=backend.ON_HOST)
+    queries = arrays.numbers(queries, names[0], axes="rows x width", host=backend.ON_HOST, tiled=True)
+    items = queries if same else arrays.numbers(items, names[1], axes="rows x width", host=backend.ON_HOST, tiled=True)
     if queries.shape[1] != items.shape[1]:
         raise ValueError(
             f"{names[0]} has shape {queries.shape} and {names[1]} has {items.shape}; "
@@ -50,12 +50,14 @@ def embeddings(
     checks.integer(queries.shape[1], f"the width of {names[0]}", least=1, most=MAX_WIDTH)
     queries = backend.laid_out(queries, run.part(0))
     items = queries if same else backend.laid_out(items, run.part(0))
-    query_norms = checked_norms(backend, run, queries, names[0], metric)
+    measured = item_norms = backend.norms(queries, run.part(0))
+    products = None
+    if not same:
+        item_norms, products = backend.norms_and_products(items, queries, measured, metric, run.part(0))
+    query_norms, *extremes = arrays.fetched(measured, *_extremes(item_norms))
+    _require_usable(query_norms, _extremes(query_norms), queries, names[0], metric, AS_GIVEN)
     bias = None if item_bias is None else _checked_bias(item_bias, len(items))
-    if same:
-        return Embeddings(queries, items, metric, query_norms, query_norms, bias)
-    item_norms, products = backend.norms_and_products(items, queries, query_norms, metric, run.part(0))
-    _require_usable(item_norms, items, names[1], metric, AS_GIVEN)
+    _require_usable(item_norms, extremes, items, names[1], metric, AS_GIVEN)
     return Embeddings(queries, items, metric, query_norms, item_norms, bias, products)
 
 
@@ -103,15 +105,23 @@ def checked_norms(
     backend: Backend, run: Run, rows: Array, name: str, metric: Metric = "dot", row_numbers: range | Ints = AS_GIVEN
 ) -> Floats:
     """The norms of rows that are fit to multiply. Messages call them by their `row_numbers`."""
-    norms = backend.norms(rows, run.part(0))
-    _require_usable(norms, rows, name, metric, row_numbers)
+    norms = arrays.to_host(backend.norms(rows, run.part(0)))
+    _require_usable(norms, _extremes(norms), rows, name, metric, row_numbers)
     return norms
 
 
-def _require_usable(norms: Floats, rows: Array, name: str, metric: Metric, row_numbers: range | Ints) -> None:
+def _extremes(norms: Array) -> list[Any]:
+    """The least and the largest, where the norms are. Both are NaN if any is."""
+    return [norms.min(), norms.max()] if len(norms) else [1.0, 1.0]
+
+
+def _require_usable(
+    norms: Array, extremes: list[Any], rows: Array, name: str, metric: Metric, row_numbers: range | Ints
+) -> None:
     least = 1 / MAX_NORM if metric == "cosine" else 0
-    if not len(norms) or (norms.max() <= MAX_NORM and (not least or norms.min() >= least)):
+    if extremes[0] >= least and extremes[1] <= MAX_NORM:
         return
+    norms = arrays.to_host(norms)
     first = int(((norms <= MAX_NORM) & (norms >= least)).argmin())
     row = row_numbers[first]
     values = arrays.to_host(rows[first])

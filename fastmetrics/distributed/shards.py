@@ -59,7 +59,7 @@ class Shard:
 
 def embedding_rows(processes: Processes, value: ArrayLike, name: str, execution: Execution) -> Array:
     """Rows x width. A rank without rows may pass any empty array, or an empty list."""
-    rows = arrays.numbers(value, name, host=needs_host(value, execution))
+    rows = arrays.numbers(value, name, host=needs_host(value, execution), tiled=True)
     rows = rows if not rows.size else arrays.numbers(rows, name, axes="rows x width")
     widths = {width for width in processes.exchange(rows.shape[1] if rows.size else None) if width}
     if len(widths) > 1:

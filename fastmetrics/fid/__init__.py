@@ -9,7 +9,7 @@ from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution, needs_host, start
 from fastmetrics.fid.accumulator import Accumulator
-from fastmetrics.fid.distance import FidResult, distance
+from fastmetrics.fid.distance import FidResult, distance, distance_in_place
 from fastmetrics.fid.images import ImageReader, Preset, Source
 from fastmetrics.fid.stats import Stats
 from fastmetrics.files.storage import PathLike
@@ -21,7 +21,7 @@ __all__ = ["Accumulator", "FidResult", "Stats", "from_features", "from_images", 
 def from_features(a: ArrayLike, b: ArrayLike, **execution: Unpack[Execution]) -> FidResult:
     """The distance between two sets of samples x width features."""
     sides = {
-        name: arrays.numbers(side, name, axes="samples x width", host=needs_host(side, execution))
+        name: arrays.numbers(side, name, axes="samples x width", host=needs_host(side, execution), tiled=True)
         for name, side in (("a", a), ("b", b))
     }
     if sides["a"].shape[1] != sides["b"].shape[1]:
@@ -41,9 +41,10 @@ def from_stats(
     a: Stats | tuple[ArrayLike, ArrayLike], b: Stats | tuple[ArrayLike, ArrayLike], **execution: Unpack[Execution]
 ) -> FidResult:
     """The distance between two `Stats`, or (mean, covariance) pairs."""
-    first, second = _as_stats(a, "a"), _as_stats(b, "b")
+    _require_stats(a, "a")
+    _require_stats(b, "b")
     with start("Distance", None if isinstance(a, Stats) else a[1], **execution) as (backend, run):
-        return distance(backend, run, first, second)
+        return distance_in_place(backend, run, a, b) or distance(backend, run, _as_stats(a, "a"), _as_stats(b, "b"))
 
 
 def from_images(
@@ -87,11 +88,14 @@ def stats_of_images(
     return ImageReader(preset, dims, weights, extractor, batch_size, device, execution).stats_of_each(images)[0]
 
 
+def _require_stats(side: object, name: str) -> None:
+    if not (isinstance(side, Stats) or (isinstance(side, tuple | list) and len(side) == 2)):
+        raise TypeError(f"{name} must be a Stats or a (mean, covariance) pair; read a file with Stats.load")
+
+
 def _as_stats(side: Stats | tuple[ArrayLike, ArrayLike], name: str) -> Stats:
     if isinstance(side, Stats):
         return side
-    if not isinstance(side, tuple | list) or len(side) != 2:
-        raise TypeError(f"{name} must be a Stats or a (mean, covariance) pair; read a file with Stats.load")
     try:
         return Stats(*side)
     except ValueError as error:

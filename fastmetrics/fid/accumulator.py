@@ -43,7 +43,7 @@ class Accumulator(BaseAccumulator):
     def add(self, features: ArrayLike, name: str, mask: ArrayLike | None = None) -> None:
         """`update`, for features that messages call `name`."""
         with start("Moments", features, **self._execution) as (backend, run):
-            rows = arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST)
+            rows = arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST, tiled=True)
             self._check_width(checks.integer(rows.shape[1], f"the width of {name}", least=1, most=MAX_FEATURES))
             parts = list(kept_parts(mask, [rows], run))
             for kept, part in parts:
@@ -102,7 +102,9 @@ class Accumulator(BaseAccumulator):
             self._waiting_rows = 0
             first = stop
         if first < len(rows):
-            self._waiting.append(arrays.widened(rows[first:]).copy())
+            rest = arrays.widened(rows[first:])
+            with backend.lasting():
+                self._waiting.append(rest.copy())
             self._waiting_rows += len(rows) - first
 
     def _with_waiting(self, backend: Backend, run: Run, sums: Sums | None, *more: Array) -> Sums:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmetrics.core.arrays import Floats
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.primitives.moments import Factor
+from fastmetrics.primitives.moments import Factor, rounding_of
 from fastmetrics.primitives.run import Run, spans
 
 MAX_ASYMMETRY, MAX_NEGATIVE_EIGENVALUE = 1e-4, 1e-4
@@ -57,7 +57,7 @@ def unit_factor(backend: Backend, run: Run, covariance: Floats, name: str) -> Fa
         correlation = covariance / deviations
         correlation /= deviations[:, None]
         np.fill_diagonal(correlation, np.where(variances > 1e-300, 1, correlation.diagonal()))  # ties go to the first
-        rounding = 8 * max(width, 16) * np.finfo(np.float64).eps
+        rounding = rounding_of(width)
         rows, order = backend.cholesky(correlation, rounding, run)
         assert order is not None
         rest = order[len(rows) :]

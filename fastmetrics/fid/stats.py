@@ -100,6 +100,11 @@ class Stats:
         return self._origin.preset
 
     @property
+    def has_few_samples(self) -> bool:
+        """Whether they are fewer than the features, and stand in for the covariance."""
+        return self._rows is not None
+
+    @property
     def trace(self) -> float:
         return float(self.covariance.trace() if self._rows is None else np.einsum("ij,ij", self._rows, self._rows))
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from fastmetrics.core.arrays import Ints
+from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 
@@ -35,5 +35,8 @@ class Candidates(Protocol):
     def draw(self, draw: Draw, run: Run) -> Ints:
         """rows x ``draw.length`` items. Every row has enough eligible ones."""
 
-    def count_candidates(self, scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-        """How many of each row's `wrong` items (rows x n) beat its `true` one by true cosine, and how many tie."""
+    def count_candidates(self, scores: Embeddings, true: Array, wrong: Array, run: Run) -> tuple[Ints, Ints]:
+        """How many of each row's `wrong` items (rows x n) beat its `true` one by true cosine, and how many tie.
+
+        Both are int64, and may be on the backend's device.
+        """

@@ -1,11 +1,15 @@
 """Moments of features, and the trace of the square root of a product of two covariances."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import Run
+
+ACCURACY = 1e-9
+"""Of a distance, as a share of the sum of both traces."""
 
 
 class Sums(NamedTuple):
@@ -29,6 +33,28 @@ class Factor(NamedTuple):
     """If given, column c belongs to feature ``order[c]``, and `rows` is zero below its diagonal."""
 
 
+class Traces(NamedTuple):
+    """Of two covariances, and of the root of their product once each is divided by its trace."""
+
+    first: float
+    second: float
+    unit_root: float = 0.0
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(max(self.first, 0)) * math.sqrt(max(self.second, 0))
+
+    @property
+    def tolerance(self) -> float:
+        """On `unit_root`."""
+        return ACCURACY / 4 * (self.first + self.second) / self.scale
+
+
+def rounding_of(width: int) -> float:
+    """The eigenvalue of a correlation matrix below which it cannot be told from zero."""
+    return 8 * max(width, 16) * float(np.finfo(np.float64).eps)
+
+
 def root_of_eigenvalues(eigenvalues: Floats) -> tuple[float, float]:
     """The sum of the roots of a Gram matrix's eigenvalues, and how far rounding may have moved it.
 
@@ -48,9 +74,18 @@ class Moments(Protocol):
     def cholesky(self, correlation: Floats, least_pivot: float, run: Run) -> Factor:
         """Factor a symmetric matrix whose diagonal is at most 1, and which this may overwrite.
 
-        The largest pivot goes first, and the rows end when none is above `least_pivot`. Another order will do for a
-        matrix that is far from singular.
+        The largest pivot goes first, and the rows end when none is above `least_pivot`.
         """
 
     def root_trace(self, a: Factor, b: Factor, tolerance: float, run: Run) -> float:
         """The sum of the singular values of ``A @ B.T``, within `tolerance`, for factors of norm at most 1."""
+
+    def direct_traces(self, a: Array, b: Array, run: Run) -> Traces | None:
+        """All at once from two width x width arrays, or None to leave them to `cholesky` and `root_trace`.
+
+        A backend may answer only if both are finite, symmetric and far from singular.
+        """
+
+
+def leave_to_factors(a: Array, b: Array, run: Run) -> None:
+    """`Moments.direct_traces` for a backend whose factors cost no transfer."""

@@ -173,7 +173,8 @@ class Embeddings:
     items: Array
     metric: Metric
     query_norms: Floats
-    item_norms: Floats
+    item_norms: Array
+    """float64, on the backend's device."""
     bias: Floats | None = None
     products: Products | None = None
     """If `Ranking.norms_and_products` made them."""
@@ -228,19 +229,19 @@ class Ahead(NamedTuple):
 
 
 class Ranking(Protocol):
-    """`Array` inputs may be on the backend's device; everything else, and every output, is NumPy on the host."""
+    """`Array` inputs may be on the backend's device; all else is NumPy on the host, unless it is said."""
 
     def laid_out(self, rows: Array, run: Run) -> Array:
         """The same numbers: `rows`, or a copy that is faster to read, in at most an eighth of the memory."""
 
-    def norms(self, rows: Array, run: Run) -> Floats:
-        """The square root of each row's true dot product with itself; NaN or infinity for a row that has either."""
+    def norms(self, rows: Array, run: Run) -> Array:
+        """The root of each row's true dot product with itself, on the device; NaN or infinity for a row with either."""
 
     def norms_and_products(
-        self, items: Array, queries: Array, query_norms: Floats, metric: Metric, run: Run
-    ) -> tuple[Floats, Products | None]:
+        self, items: Array, queries: Array, query_norms: Array, metric: Metric, run: Run
+    ) -> tuple[Array, Products | None]:
         """The items' `norms`. With few queries, reading the items takes most of a call, so a backend may screen them in
-        the same pass: it then also returns the products, which only it reads."""
+        the same pass: it then also returns the products, which only it reads. The queries are not checked yet."""
 
     def prepare(self, scores: Embeddings, run: Run) -> Embeddings:
         """The same scores, so that all calls on parts of them share one preparation. No result depends on it."""

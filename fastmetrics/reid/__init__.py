@@ -5,9 +5,9 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 
 from typing import Unpack
 
-from fastmetrics.core import ranking
+from fastmetrics.core import arrays, ranking
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
@@ -47,7 +47,7 @@ def from_embeddings(
     options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids)
     with start("Ranking", query, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
-        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options)
+        matches = _matches(backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
 
@@ -71,7 +71,7 @@ def from_distances(
     options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids)
     with start("Ranking", distances, **execution) as (backend, run):
         scores = ranking.matrix(backend, distances, "distances", "queries x gallery", lower_is_better=True)
-        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options)
+        matches = _matches(backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
 
@@ -96,3 +96,8 @@ def leave_one_out(
         scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
         matches = Matches.among(scores.shape[0], ids, cams, options)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
+
+
+def _matches(backend: Backend, shape: tuple[int, int], labels: tuple[ArrayLike, ...], options: Options) -> Matches:
+    query_ids, gallery_ids, query_cams, gallery_cams = arrays.fetched_labels(*labels, host=backend.ON_HOST)
+    return Matches.of(shape, query_ids, gallery_ids, query_cams, gallery_cams, options)

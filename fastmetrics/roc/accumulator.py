@@ -4,11 +4,12 @@ from dataclasses import asdict
 from typing import Any, Self, Unpack
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastmetrics.core import arrays
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative, without_nan
 from fastmetrics.roc.formulas import RocResult, evaluate
@@ -31,13 +32,17 @@ class Accumulator(BaseAccumulator):
     def reset(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
         self._negatives = frozenset[int]()
+        self._score_copies = _Copies()
+        self._target_copies = _Copies()
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Checking", scores, **self._execution) as (backend, _):
             scores, target, negatives = read_batch(scores, target, mask, self._options, backend.ON_HOST)
             self._check_like_earlier(scores, target)
             require_one_negative(self._negatives | negatives)
-            self._batches.append((scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int64)))
+            kept_scores = self._score_copies.make(backend, scores, scores.dtype)
+            kept_target = self._target_copies.make(backend, target, np.uint8 if target.ndim == 2 else np.int64)
+            self._batches.append((kept_scores, kept_target))
             self._negatives |= negatives
 
     def compute(self) -> RocResult:
@@ -78,6 +83,30 @@ class Accumulator(BaseAccumulator):
                     f"scores of shape {scores.shape} with a target of {target.shape} do not go with an earlier batch's "
                     f"{earlier_scores.shape} and {earlier_target.shape}"
                 )
+
+
+class _Copies:
+    """On a GPU they are cut from blocks that double in size, since asking the driver for memory is slow."""
+
+    MOST_SPARE_ELEMENTS = 2**23
+
+    def __init__(self) -> None:
+        self._spare: Array = None
+        self._copied = 0
+
+    def make(self, backend: Backend, array: Array, dtype: DTypeLike) -> Array:
+        if not arrays.on_gpu(array):
+            return np.array(array, dtype, order="C")
+        spare = self._spare
+        if spare is None or spare.size < array.size or (spare.dtype, spare.device.id) != (dtype, array.device.id):
+            with backend.lasting():
+                size = max(array.size, min(self._copied, self.MOST_SPARE_ELEMENTS))
+                spare = arrays.module_of(array).empty(size, dtype)
+        copy = spare[: array.size].reshape(array.shape)
+        copy[...] = array
+        self._spare = spare[array.size :]
+        self._copied += array.size
+        return copy
 
 
 def _joined_on_host(batches: list[tuple[Array, Array]]) -> State:

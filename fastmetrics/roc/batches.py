@@ -14,6 +14,7 @@ from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import either, option, some
+from fastmetrics.roc.survey import Survey
 
 Label = str | int | float
 
@@ -53,7 +54,9 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     if is_pooled:
         if options.softmax:
             raise ValueError("softmax is for a row of class scores, but each of these has a label of its own")
-        return _labelled(without_nan(scores.reshape(-1, 1)), target.reshape(-1, 1))
+        scores, target = scores.reshape(-1, 1), target.reshape(-1, 1)
+        survey = Survey(scores, target, unasked={"not probabilities", "not one-hot"})
+        return _labelled(without_nan(scores, survey), target, survey)
     if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
         pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
         raise ValueError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
@@ -61,17 +64,19 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
         raise ValueError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
     if options.positive is not None and not (target_axes and options.multilabel):
         raise ValueError(f"{shapes}; positive is for one score a label, so give only that class's column")
-    scores = without_nan(scores)
+    survey = Survey(scores, target, unasked=() if target_axes else {"not one-hot"})
+    scores = without_nan(scores, survey)
     if not target_axes:
-        return Batch(_comparable(scores, options.softmax), _class_numbers(target.reshape(-1), scores.shape[1]))
+        comparable = _comparable(scores, options.softmax, survey)
+        return Batch(comparable, _class_numbers(target.reshape(-1), scores.shape[1], survey))
     if options.multilabel:
-        return _labelled(_comparable(scores, bool(options.softmax)), target)
-    if len(target) and not one_hot.is_one_hot(target, 1):
+        return _labelled(_comparable(scores, bool(options.softmax), survey), target, survey)
+    if len(target) and survey["not one-hot"]:
         raise ValueError(
             f"{shapes}, and the target is not one-hot; pass {option('multilabel', True)} if each column is a label, "
             f"or {option('multilabel', False)} to pool every element, as for a map and its mask"
         )
-    return _labelled(_comparable(scores, options.softmax), target)
+    return _labelled(_comparable(scores, options.softmax, survey), target, survey)
 
 
 def require_one_negative(negatives: frozenset[int]) -> None:
@@ -104,34 +109,35 @@ def _positive_option() -> str:
     return either("positive=", "--positive")
 
 
-def without_nan(scores: Array) -> Array:
-    if scores.dtype.kind == "f" and scores.size and math.isnan(float(scores.max())):
+def without_nan(scores: Array, survey: Survey | None = None) -> Array:
+    if scores.dtype.kind == "f" and scores.size and math.isnan(survey["largest score"] if survey else scores.max()):
         row = int((scores != scores).any(axis=1).argmax())
         raise ValueError(f"scores has NaN in row {row}; check the model's output")
     return scores
 
 
-def _labelled(scores: Array, target: Array) -> Batch:
+def _labelled(scores: Array, target: Array, survey: Survey) -> Batch:
     """A label for each score: 0 and 1, or -1 and 1."""
     if not len(target):
         return Batch(scores, target)
-    if target.dtype.kind in "if" and float(target.min()) == -1:
-        _refuse_labels(target, -1, 1)
-        negatives = frozenset([-1, 0] if (target == 0).any() else [-1])
+    if survey["least label"] == -1:
+        _require_labels(target, -1, 1, survey)
+        negatives = frozenset([-1, 0] if survey["has zeros"] else [-1])
         require_one_negative(negatives)
         return Batch(scores, target > 0, negatives)
-    target = _class_numbers(target, 2)
-    return Batch(scores, target, frozenset() if target.min() else frozenset([0]))
+    return Batch(scores, _class_numbers(target, 2, survey), frozenset() if survey["least label"] else frozenset([0]))
 
 
-def _class_numbers(target: Array, classes: int) -> Array:
-    if len(target) and (target.dtype.kind == "f" or not 0 <= int(target.min()) <= int(target.max()) < classes):
-        _refuse_labels(target, 0, classes - 1)
-        return target.astype(np.min_scalar_type(classes))
-    return target
+def _class_numbers(target: Array, classes: int, survey: Survey) -> Array:
+    if not len(target):
+        return target
+    _require_labels(target, 0, classes - 1, survey)
+    return target.astype(np.min_scalar_type(classes)) if target.dtype.kind == "f" else target
 
 
-def _refuse_labels(target: Array, least: int, largest: int) -> None:
+def _require_labels(target: Array, least: int, largest: int, survey: Survey) -> None:
+    if least <= survey["least label"] and survey["largest label"] <= largest and not survey["has fractions"]:
+        return
     passed = 0
     for tile in arrays.tiles(target):
         flat = tile.astype(np.float64).ravel()
@@ -145,11 +151,11 @@ def _refuse_labels(target: Array, least: int, largest: int) -> None:
         passed += len(flat)
 
 
-def _comparable(scores: Array, softmax: bool | None) -> Array:
+def _comparable(scores: Array, softmax: bool | None, survey: Survey) -> Array:
     """A class's scores are compared across rows, so an offset in each row, which logits have, would move its AUC."""
     if softmax:
         return _softmax(scores)
-    if softmax is None and len(scores) and not (one_hot.are_probabilities(scores, 1) or _are_their_logs(scores)):
+    if softmax is None and len(scores) and survey["not probabilities"] and not _are_their_logs(scores):
         raise ValueError(
             f"the rows of scores are not probabilities that add up to 1; pass {option('softmax', True)} if they are "
             f"logits, or {option('softmax', False)} to use them as they are"

@@ -76,9 +76,11 @@ def require_pairs(images: int, captions: int) -> None:
         )
 
 
-def caption_indices(value: ArrayLike, name: str, captions: int) -> Ints:
-    indices = arrays.integers(value, name)
-    if indices.size and not 0 <= indices.min() <= indices.max() < captions:
+def caption_indices(value: ArrayLike, name: str, captions: int, *, host: bool = True) -> Ints:
+    indices = arrays.integers(value, name, host=host)
+    least, largest = arrays.fetched(indices.min(), indices.max()) if indices.size else (0, -1)
+    if least < 0 or largest >= captions:
+        indices = arrays.to_host(indices)
         at = np.argwhere((indices < 0) | (indices >= captions))[0].tolist()
         raise ValueError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")
-    return np.array(indices) if indices.ndim < 2 else indices
+    return indices.copy() if indices.ndim < 2 else indices

@@ -41,7 +41,7 @@ def evaluate_listed(
 ) -> RPrecisionResult:
     with start("Ranking", images, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
-        listed = caption_indices(candidate_indices, "candidate_indices", scores.shape[1])
+        listed = caption_indices(candidate_indices, "candidate_indices", scores.shape[1], host=backend.ON_HOST)
         if listed.ndim != 2 or len(listed) != scores.shape[0]:
             raise ValueError(
                 f"candidate_indices must have the shape ({scores.shape[0]} x candidates), not {listed.shape}"

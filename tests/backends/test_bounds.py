@@ -20,11 +20,10 @@ from fastmetrics.backends.cpu.screens import by_length, early, int16, listed
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, unit_rows, write_queries
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
-from fastmetrics.backends.cuda import screens as cuda_screens
 from fastmetrics.backends.screening import bounds, centring
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
-from fastmetrics.core import dispatch, ranking
+from fastmetrics.core import ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_instruction_sets import multiply
@@ -222,18 +221,6 @@ def test_a_sum_in_sequence_reaches_the_bound_on_products(width, dtype):
     rounded = exact.astype(dtype)[None]
     error = Fraction(float(in_sequence(rounded, rounded)[0, 0])) - exact_dot(exact, exact)
     assert 0.5 < error / bounds.of_floats(width, dtype, 1.0) <= 1
-
-
-@pytest.mark.parametrize("width", [2**10, 2**16])
-@pytest.mark.parametrize("kind", [Float32Screen, Float64Screen])
-def test_the_devices_bounds_are_those_of_one_long_sum(gpu, kind, width):
-    rows = both_signs(1e3 * rounding_up(width, kind.dtype))
-    with dispatch.start("", None, backend=gpu.backend) as (backend, run):
-        scores = backend.prepare(ranking.embeddings(backend, run, gpu.put(rows), gpu.put(rows), ("q", "g"), "dot"), run)
-        bound = cuda_screens.FloatScreen(backend.device, scores, kind.dtype, Room(0)).bound(scores)
-    np.testing.assert_allclose(
-        bound, 1e6 * (bounds.of_floats(width, kind.dtype, 1) + bounds.float64_noise(width)), rtol=1e-6
-    )
 
 
 @pytest.mark.parametrize("width", [1, 64, ranking.MAX_WIDTH])

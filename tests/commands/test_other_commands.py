@@ -1,6 +1,7 @@
 """``topk``, ``roc``, ``compare`` and ``info``, and what all commands share."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -92,7 +93,7 @@ def test_help_has_an_example(command, name):
     ("module", "arguments", "extra"),
     [
         ("matplotlib", "roc both.npz --plot out.png", "plot"),
-        ("cupy", "roc both.npz --backend cuda", "cuda12"),
+        ("cupy", "roc both.npz --backend cuda", "cuda1[23]"),
         ("transformers", "rprecision --images . --encoder clip --folds 1 --candidates 2", "clip"),
     ],
 )
@@ -101,7 +102,7 @@ def test_a_missing_extra_is_named(command, monkeypatch, module, arguments, extra
     Path("0.png").touch()
     Path("0.txt").write_text("a\nb\n")
     monkeypatch.setitem(sys.modules, module, None)
-    assert f'pip install ".[{extra}]"' in command.error(arguments)
+    assert re.search(rf'pip install "\.\[{extra}\]"', command.error(arguments))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -7,21 +7,71 @@ Device arrays do not mix with host ones or turn into them, and new memory is poi
 import operator
 import types
 import weakref
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 POISON = 0x7F
+VIEWS = {"reshape", "transpose", "view", "ravel", "diagonal"}
+OPERATIONS = {"sum", "mean", "any", "min", "max", "argmax", "round"}
+
+
+class Pool:
+    """It reuses a block only for the same size, where CuPy's would also split a larger one."""
+
+    def __init__(self):
+        self.free = Counter()
+        self.live = 0
+
+    def allocate(self, size):
+        blocks = -(-size // 512)
+        if self.free[blocks]:
+            self.free[blocks] -= 1
+        elif blocks:
+            Meter.allocations += 1
+        self._count(size)
+        return partial(self._give_back, blocks, size)
+
+    def _give_back(self, blocks, size):
+        self.free[blocks] += 1
+        self._count(-size)
+
+    def _count(self, size):
+        self.live += size
+        Meter.live += size
+        Meter.peak = max(Meter.peak, Meter.live)
 
 
 class Meter:
-    """The device bytes in use, and the most since `peak` was last set."""
+    """What a card would be asked to do. `peak` is the most bytes in use since it was last set."""
 
     live = peak = 0
+    launches = 0
+    allocations = 0
+    """Those that no pool could serve, and so go to the driver."""
+    waits = 0
+    """Transfers that block the host until the card has caught up."""
+    scratch, callers = Pool(), Pool()
+    allocate = callers.allocate
 
     @classmethod
-    def add(cls, count):
-        cls.live += count
-        cls.peak = max(cls.peak, cls.live)
+    @contextmanager
+    def allocating(cls, pool):
+        earlier, cls.allocate = cls.allocate, pool.allocate
+        try:
+            yield
+        finally:
+            cls.allocate = earlier
+
+    @classmethod
+    @contextmanager
+    def counting(cls):
+        names = "launches", "allocations", "waits"
+        counts, before = types.SimpleNamespace(), {name: getattr(cls, name) for name in names}
+        yield counts
+        vars(counts).update({name: getattr(cls, name) - before[name] for name in names})
 
 
 class DeviceArray:
@@ -30,18 +80,19 @@ class DeviceArray:
 
     def __init__(self, values, parent=None):
         self.values = np.asarray(values)
-        assert self.values.dtype.isnative and self.values.dtype.kind in "biuf"
+        assert self.values.dtype.isnative and (self.values.dtype.kind in "biuf" or self.values.dtype.name == "bfloat16")
         if parent is None or not np.may_share_memory(self.values, parent.values):
-            Meter.add(self.values.nbytes)
-            weakref.finalize(self, Meter.add, -self.values.nbytes)
+            weakref.finalize(self, Meter.allocate(self.values.nbytes))
         else:
             self._parent = parent
 
     def __getattr__(self, name):
         if name in {"shape", "ndim", "size", "dtype", "flags"}:
             return getattr(self.values, name)
-        if name in {"reshape", "transpose", "view", "ravel", "sum", "any", "min", "max", "argmax", "round"}:
-            return lambda *args, **keywords: DeviceArray(getattr(self.values, name)(*args, **keywords), self)
+        if name in VIEWS:
+            return lambda *args: DeviceArray(getattr(self.values, name)(*args), self)
+        if name in OPERATIONS:
+            return lambda **keywords: _launched(getattr(self.values, name), **keywords)
         raise AttributeError(name)
 
     @property
@@ -53,19 +104,21 @@ class DeviceArray:
         return types.SimpleNamespace(ptr=self.values.ctypes.data)
 
     def get(self):
+        Meter.waits += 1
         return self.values.copy()
 
     def copy(self):
-        return DeviceArray(self.values.copy())
+        return _launched(self.values.copy)
 
     def astype(self, dtype):
-        return DeviceArray(self.values.astype(dtype))
+        return _launched(self.values.astype, dtype)
 
     def __getitem__(self, key):
-        parts = (
-            part.values if isinstance(part, DeviceArray) else part for part in (key if type(key) is tuple else (key,))
-        )
-        return DeviceArray(self.values[tuple(parts)], self)
+        return DeviceArray(self.values[_index(key)], self)
+
+    def __setitem__(self, key, value):
+        Meter.launches += 1
+        self.values[_index(key)] = _unwrapped(value)
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -74,7 +127,34 @@ class DeviceArray:
         raise TypeError("a device array would not load on a machine without this GPU")
 
     def __invert__(self):
-        return DeviceArray(~self.values)
+        return _launched(np.invert, self.values)
+
+    def __abs__(self):
+        return _launched(np.abs, self.values)
+
+    def __rmul__(self, other):
+        return self * other
+
+    def __rtruediv__(self, other):
+        return _launched(np.divide, _unwrapped(other), self.values)
+
+    def __len__(self):
+        return len(self.values)
+
+
+def _launched(function, *arguments, **keywords):
+    """A card raises no floating-point warning."""
+    Meter.launches += 1
+    with np.errstate(all="ignore"):
+        return DeviceArray(np.array(function(*arguments, **keywords)))
+
+
+def _index(key):
+    parts = tuple(
+        part.values if isinstance(part, DeviceArray) else part for part in (key if type(key) is tuple else (key,))
+    )
+    Meter.waits += any(getattr(part, "dtype", None) == np.bool_ for part in parts)  # for the size of the result
+    return parts
 
 
 def _unwrapped(value):
@@ -84,17 +164,36 @@ def _unwrapped(value):
 
 
 def _binary(function):
-    return lambda self, other: DeviceArray(function(self.values, _unwrapped(other)), self)
+    return lambda self, other: _launched(function, self.values, _unwrapped(other))
 
 
-for _name in ("add", "sub", "mul", "truediv", "matmul", "lshift", "or", "eq", "ne", "lt", "gt", "iadd", "isub"):
+def _in_place(function):
+    def method(self, other):
+        Meter.launches += 1
+        function(self.values, _unwrapped(other))
+        return self
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv", "matmul", "lshift", "or", "and", "eq", "ne", "lt", "le", "gt", "ge"):
     setattr(DeviceArray, f"__{_name}__", _binary(getattr(operator, f"__{_name}__")))
-for _name in ("len", "int", "float", "bool"):
-    setattr(DeviceArray, f"__{_name}__", lambda self, name=_name: getattr(self.values, f"__{name}__")())
+for _name in ("iadd", "isub", "imul", "itruediv", "iand"):
+    setattr(DeviceArray, f"__{_name}__", _in_place(getattr(operator, f"__{_name}__")))
+for _kind in (int, float, bool):
+    setattr(DeviceArray, f"__{_kind.__name__}__", lambda self, kind=_kind: kind(self.get()))
 
 
 def _of_one(function):
-    return lambda array: DeviceArray(function(array.values))
+    return lambda array: _launched(function, array.values)
+
+
+def _sorting(function):
+    def sort(array):
+        Meter.waits += 1  # Thrust waits for its stream
+        return _launched(function, array.values)
+
+    return sort
 
 
 def _empty(shape, dtype):
@@ -103,21 +202,44 @@ def _empty(shape, dtype):
     return DeviceArray(values)
 
 
+def _asarray(values, blocking=False):
+    Meter.waits += blocking
+    return DeviceArray(np.array(values))
+
+
+def _multiply(a, b, *, out):
+    Meter.launches += 1
+    np.multiply(a.values, b.values, out=out.values)
+
+
+def _cholesky(values):
+    """cuSOLVER stops where it fails, and says nothing."""
+    try:
+        return np.linalg.cholesky(values)
+    except np.linalg.LinAlgError:
+        return np.tril(values)
+
+
 def _svd(array, *, full_matrices, compute_uv):
-    return DeviceArray(np.linalg.svd(array.values, full_matrices=full_matrices, compute_uv=compute_uv))
+    return _launched(np.linalg.svd, array.values, full_matrices=full_matrices, compute_uv=compute_uv)
 
 
 cupy = types.SimpleNamespace(
+    __version__="14.1.0",
     ndarray=DeviceArray,
     empty=_empty,
-    zeros=lambda shape, dtype: DeviceArray(np.zeros(shape, dtype)),
-    asarray=lambda values, blocking=False: DeviceArray(np.array(values)),
-    ascontiguousarray=lambda array, dtype=None: DeviceArray(np.ascontiguousarray(array.values, dtype), array),
-    concatenate=lambda parts: DeviceArray(np.concatenate([part.values for part in parts])),
-    stack=lambda parts: DeviceArray(np.stack([part.values for part in parts])),
-    argsort=_of_one(np.argsort),
-    lexsort=_of_one(np.lexsort),
-    linalg=types.SimpleNamespace(
-        cholesky=_of_one(np.linalg.cholesky), inv=_of_one(np.linalg.inv), eigvalsh=_of_one(np.linalg.eigvalsh), svd=_svd
-    ),
+    zeros=lambda shape, dtype: _launched(np.zeros, shape, dtype),
+    ones=lambda shape, dtype: _launched(np.ones, shape, dtype),
+    full=lambda shape, fill_value, dtype: _launched(np.full, shape, fill_value, dtype),
+    eye=lambda N: _launched(np.eye, N),
+    arange=lambda start, *, dtype: _launched(np.arange, start, dtype=dtype),
+    asarray=_asarray,
+    ascontiguousarray=lambda a, dtype=None: DeviceArray(np.ascontiguousarray(a.values, dtype), a),
+    concatenate=lambda tup, axis=0: _launched(np.concatenate, [part.values for part in tup], axis),
+    stack=lambda tup: _launched(np.stack, [part.values for part in tup]),
+    multiply=_multiply,
+    sqrt=_of_one(np.sqrt),
+    argsort=_sorting(np.argsort),
+    lexsort=_sorting(np.lexsort),
+    linalg=types.SimpleNamespace(cholesky=_of_one(_cholesky), eigvalsh=_of_one(np.linalg.eigvalsh), svd=_svd),
 )

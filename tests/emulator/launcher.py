@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics.backends.cuda.signatures import parse
 from fastmetrics.files import storage
-from tests.emulator.arrays import POISON, DeviceArray
+from tests.emulator.arrays import POISON, DeviceArray, Meter
 
 CACHE = Path(__file__).with_name("__pycache__")
 FLAGS = ("-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-shared", "-fPIC", "-Wl,-Bsymbolic")
@@ -51,6 +51,7 @@ class Launcher:
 
     def __call__(self, kernel, expression, blocks, threads, shared_bytes, arguments):
         assert 0 < blocks < 2**31 and threads % 32 == 0 and threads <= 128 and shared_bytes <= 48 * 1024
+        Meter.launches += 1
         library, entries = compiled(kernel.source)
         buffers = {number: _guarded(value) for number, value in enumerate(arguments) if isinstance(value, DeviceArray)}
         slots = np.array(

@@ -128,7 +128,29 @@ static unsigned __ballot_sync(unsigned, bool vote) {
     return mask;
 }
 
-template <typename T> static void atomicAdd(T* address, T value) { *address += value; }
+// mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32, from the PTX manual's "Matrix Fragments for mma.m16n8k32". A lane's
+// group is lane / 4, and its place in that is lane % 4. Each gives its registers, and reads those of all the others.
+static void mma_int8(int (&sums)[4], const int (&a)[4], int b0, int b1) {
+    static struct { signed char a[16], b[8]; } given[2][MAX_THREADS];
+    static unsigned turns[MAX_THREADS];
+    const unsigned lane = threadIdx.x % 32, first = threadIdx.x - lane;
+    auto* warp = given[turns[threadIdx.x]++ % 2] + first;  // a lane may be one operation ahead of another
+    memcpy(warp[lane].a, a, 16), memcpy(warp[lane].b, &b0, 4), memcpy(warp[lane].b + 4, &b1, 4);
+    exchange(0);
+    for (int c = 0; c < 4; ++c) {
+        const int row = lane / 4 + (c < 2 ? 0 : 8), column = lane % 4 * 2 + (c & 1);
+        for (int k = 0; k < 32; ++k) {
+            const int holder = k % 16 / 4;
+            const int from_a = warp[row % 8 * 4 + holder].a[(k & 3) + (row < 8 ? 0 : 4) + (k < 16 ? 0 : 8)];
+            const int from_b = warp[column * 4 + holder].b[(k & 3) + (k < 16 ? 0 : 4)];
+            sums[c] = int(unsigned(sums[c]) + unsigned(from_a * from_b));
+        }
+    }
+}
+
+template <typename T> static T atomicAdd(T* address, T value) { return (*address += value) - value; }
+template <typename T> static void atomicMax(T* address, T value) { *address = value > *address ? value : *address; }
+static int __ffsll(unsigned long long mask) { return __builtin_ffsll(mask); }
 template <typename T> static void atomicMin(T* address, T value) { *address = value < *address ? value : *address; }
 static int __ffs(unsigned mask) { return __builtin_ffs(mask); }
 static double __dadd_rn(double a, double b) { return a + b; }

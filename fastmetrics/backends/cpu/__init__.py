@@ -3,10 +3,12 @@
 Those may import `screens`, which may import `collectors`, and all may import `costs` and `runtime`.
 """
 
+from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
 from fastmetrics.backends.cpu.binning import count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
+from fastmetrics.backends.cpu.labels import rank_labels
 from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.ordering import separate
@@ -15,6 +17,7 @@ from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
 from fastmetrics.backends.cpu.screens.early import norms_and_products
 from fastmetrics.backends.cpu.top_k import top_k
+from fastmetrics.primitives.moments import leave_to_factors as direct_traces
 
 ON_HOST = True
 
@@ -25,11 +28,14 @@ __all__ = [
     "count_ahead",
     "count_candidates",
     "count_pairs",
+    "direct_traces",
     "draw",
     "laid_out",
+    "lasting",
     "norms",
     "norms_and_products",
     "prepare",
+    "rank_labels",
     "rank_matches",
     "root_trace",
     "score_items",

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.collectors import levels, matches, one_match
+from fastmetrics.backends.cpu.collectors import levels, matches
 from fastmetrics.backends.cpu.collectors.matches import TIE_RULES, Sides
 from fastmetrics.backends.cpu.collectors.sorted_rows import BYTES_PER_CHUNK_PAIR, Job, ScreenedRows, TrueRows
 from fastmetrics.backends.cpu.runtime import tiles
@@ -38,9 +38,6 @@ def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, r
     rows, items = scores.shape
     if not rows or not items or rows + items > matches.MAX_ITEMS:
         return False
-    if isinstance(scores, Matrix) and not scores.has_wide_integers and one_match.applies(labels):
-        one_match.rank(scores, labels, ties, collect, run)
-        return True
     width = 0 if isinstance(scores, Matrix) else scores.width
     if costs.is_small(rows, items, width):
         return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))

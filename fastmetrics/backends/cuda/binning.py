@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
-from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.core.arrays import Array, Ints, fetched
 from fastmetrics.primitives.binning import Pairs, pieces
 from fastmetrics.primitives.run import Run
 
@@ -20,23 +20,32 @@ def count_pairs(
 ) -> tuple[Array, Ints | None]:
     xp = device.xp
     shape = (pairs.classes, pairs.classes)
-    if matrix is None or not device.holds(matrix):
-        matrix = device.keep(xp.zeros(shape, np.int64) if matrix is None else device.upload(matrix))
+    if matrix is None:
+        with device.lasting():
+            matrix = xp.zeros(shape, np.int64)
+    elif not device.holds(matrix):
+        matrix = device.keep(matrix)
     margins = xp.zeros((pairs.target.shape[0] if per_image else 0, 3, pairs.classes), np.int64)
-    if pairs.classes <= MAX_SHARED_CLASSES:
-        batch = xp.zeros(shape, np.int64)
-        _count(device, pairs, SHARED, batch, margins, run)
-        matrix += batch
+    fault = xp.zeros(1, np.int64)
+    batch = xp.zeros(shape, np.int64) if pairs.classes <= MAX_SHARED_CLASSES else None
+    if batch is not None:
+        _count(device, pairs, SHARED, batch, margins, fault, run)
     else:
-        _count(device, pairs, NOWHERE, matrix, margins, run.part(0.5))
-        _count(device, pairs, GLOBAL, matrix, margins, run.part(0.5))
-    return matrix, margins.get() if per_image else None
+        _count(device, pairs, NOWHERE, matrix, margins, fault, run.part(0.5))
+        _count(device, pairs, GLOBAL, matrix, margins, fault, run.part(0.5))
+    (is_refused,), *own_counts = fetched(fault, margins) if per_image else fetched(fault)
+    if is_refused:
+        pairs.refuse()
+    if batch is not None:
+        matrix += batch
+    return matrix, own_counts[0] if per_image else None
 
 
-def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, run: Run) -> None:
+def _count(
+    device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, fault: Array, run: Run
+) -> None:
     if not pairs.target.size:
         return
-    fault = device.xp.zeros(1, np.int64)
     ignored = pairs.ignore_index
     bins = {
         "classes": pairs.classes,
@@ -81,8 +90,6 @@ def _count(device: Device, pairs: Pairs, destination: int, matrix: Array, margin
                 "count_scores", device.blocks_for(count), shared_bytes, least=least, most=greatest, **piece, **bins
             )
         run.advance(count / pairs.target.size)
-    if fault.get()[0]:
-        pairs.refuse()
 
 
 def _label_type(*sides: Array) -> type[np.integer[Any]]:
@@ -97,7 +104,7 @@ def _is_ready(device: Device, labels: Array, dtype: Any) -> bool:
 
 def _labels(device: Device, tile: Array, dtype: Any, fault: Array) -> Array:
     if tile.dtype.kind != "f":
-        labels = device.upload(tile, dtype)
+        labels = device.upload(tile, dtype, streamed=True)
         return labels if labels.data.ptr % 16 == 0 else labels.copy()
     out = device.xp.empty(tile.size, np.int64)
     device.launch(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastmetrics.backends.cuda.signatures import Signature, signatures
-from fastmetrics.core.arrays import Array, BFloat16, Ints, to_host
+from fastmetrics.core.arrays import Array, BFloat16, to_host
 from fastmetrics.primitives.run import Run
 
 BLOCK = 128
@@ -26,15 +26,18 @@ class Device:
     """`cupy_device.py` makes the real one. The tests make one that runs the same kernels on the CPU."""
 
     name: str
+    identity: str
+    """All that could change what a kernel does, but for our own source."""
     xp: Any
     launcher: Launcher
     holds: Callable[[Any], bool]
     """Whether an array is on this very device."""
     times_transposed: Callable[[Array, Array, Array], Any]
     """``out = a @ b.T`` in the full precision of their type."""
-    keep: Callable[[Array], Array]
-    """A copy that outlives the call, and so must not hold on to a block of its scratch."""
+    precisions: tuple[str, ...]
+    """Of the screens that it can run, fastest first: "int8", "float32" and "float64"."""
     session: Callable[[], AbstractContextManager[Any]]
+    lasting: Callable[[], AbstractContextManager[Any]]
     free_memory: Callable[[], int]
     resident_blocks: int
     """Enough blocks to fill the device, for kernels that loop over their input."""
@@ -52,32 +55,45 @@ class Device:
     def memory(self, run: Run) -> int:
         return run.memory_limit or min(DEFAULT_MEMORY, self.free_memory() // 2)
 
-    def upload(self, array: Array, dtype: DTypeLike | None = None) -> Array:
-        """A contiguous array on this device, copied only if it has to be."""
+    def upload(self, array: Array, dtype: DTypeLike | None = None, *, streamed: bool = False) -> Array:
+        """A contiguous array on this device, copied only if it has to be.
+
+        CuPy holds a copy in pinned memory until the card has taken it. So tiles that are `streamed` are waited for:
+        else the host could run ahead with all of them.
+        """
         if self.holds(array):
             return self.xp.ascontiguousarray(array, dtype)
         on_host = to_host(array)
-        return self.xp.asarray(np.ascontiguousarray(on_host, dtype or on_host.dtype.newbyteorder("=")), blocking=True)
+        native = np.ascontiguousarray(on_host, dtype or on_host.dtype.newbyteorder("="))
+        return self.xp.asarray(native, blocking=streamed)
+
+    def keep(self, array: Array) -> Array:
+        """A copy on this device that outlives the call."""
+        uploaded = self.upload(array)
+        with self.lasting():
+            return uploaded.copy()
 
     def stored(self, tile: Array, *, exactly: bool = False) -> Array:
         """Numbers as a kernel's ``Real``, or `exactly` as its ``Entry``, which leaves 64-bit integers as they are."""
         if isinstance(tile, BFloat16):
-            return self.upload(tile.bits).view(np.int16)
+            return self.upload(tile.bits, streamed=True).view(np.int16)
         if tile.dtype.kind == "f" or (exactly and tile.dtype.itemsize == 8):
-            uploaded = self.upload(tile)
+            uploaded = self.upload(tile, streamed=True)
             return uploaded.view(np.uint16) if uploaded.dtype == np.float16 else uploaded
-        return self.upload(tile, np.float32 if tile.dtype.itemsize <= 2 else np.float64)
+        return self.upload(tile, np.float32 if tile.dtype.itemsize <= 2 else np.float64, streamed=True)
 
     def in_place(self, array: Array) -> bool:
         """Whether `stored` takes the array without a copy."""
         held = array.bits if isinstance(array, BFloat16) else array
         return self.holds(held) and array.dtype.kind == "f" and held.flags.c_contiguous
 
-    def gathered(self, rows: Array, chosen: Ints) -> tuple[Array, Array]:
-        """A `stored` array that holds ``rows[chosen]``, and where in it they are."""
+    def gathered(self, rows: Array, chosen: Array) -> tuple[Array, Array, Array]:
+        """A `stored` array that holds ``rows[chosen]``, where in it they are, and `chosen` on this device."""
+        numbers = self.upload(chosen, np.int64)
         if self.in_place(rows):
-            return self.stored(rows), self.upload(chosen, np.int64)
-        return self.stored(rows[chosen]), self.upload(np.arange(len(chosen)))
+            return self.stored(rows), numbers, numbers
+        taken = rows[numbers if self.holds(rows) else to_host(chosen)]
+        return self.stored(taken), self.xp.arange(len(numbers), dtype=np.int64), numbers
 
 
 def warp_blocks(warps: int) -> int:

@@ -1,124 +1,165 @@
-"""The device's screens: cuBLAS products of `centring`'s unit vectors, with the terms that make scores of them.
+"""What the device's screens share, and the float ones: cuBLAS products of `centring`'s unit vectors.
 
-What flush-to-zero loses is far below the bound, as y is of order 1.
+A screen is made for one block of rows. It prepares each tile of items again for each block, which on a GPU costs a few
+hundredths of their product. What flush-to-zero loses is far below the bound, as y is of order 1.
 """
 
-import os
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.cuda import centring
+from fastmetrics.backends.cuda import tiles
+from fastmetrics.backends.cuda.centring import Mover
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
-from fastmetrics.backends.cuda.scores import METRICS, in_float64, item_terms
+from fastmetrics.backends.cuda.scores import scorer_arguments
+from fastmetrics.backends.cuda.tiles import Tile
 from fastmetrics.backends.screening import bounds, policy
 from fastmetrics.backends.screening.centring import Centred
-from fastmetrics.backends.screening.policy import Room, Step
+from fastmetrics.backends.screening.policy import Step
 from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.primitives.ranking import Embeddings
-from fastmetrics.primitives.run import Run, spans
+from fastmetrics.primitives.run import Run
 
-MAX_BLOCK_ROWS = 8192
+MAX_BLOCK_ROWS = 2**15
 MOST_SETTLED = 1 / 64
-"""The share of the pairs past which float64 products cost less than settling."""
-
-Launch = Callable[[slice, dict[str, Any]], None]
-"""Launches a kernel on a tile's items, given the arguments that every screened kernel starts with."""
-
-
-class _Collector(NamedTuple):
-    scores: Embeddings
-    launch: Launch
-    memory: int
-
-
-class _Items(NamedTuple):
-    """Some items, as a tile needs them on the device."""
-
-    stored: Array
-    moved: Array
-    terms: Array
-    addends: Array
+"""The share of the pairs past which the next screen costs less than settling."""
+GROWTH = 4
+"""Each tile takes the items that have passed to so many times their number, until it fills its memory."""
+LOOKS = (1 / 512, 1 / 32)
+"""Counting the open pairs waits for the card, so a screen does it only once these shares of its items have passed."""
+STRETCH = 8192
+"""Of one row of products, for one block of threads."""
 
 
 def block_rows(device: Device, scores: Embeddings, run: Run) -> int:
-    return max(1, min(MAX_BLOCK_ROWS, device.memory(run) // (96 * (scores.width + 4))))
+    return max(1, min(MAX_BLOCK_ROWS, device.memory(run) // (192 * (scores.width + 8))))
 
 
-def scan(device: Device, scores: Embeddings, launch: Launch, run: Run) -> None:
-    """Take all items past a block of `block_rows` prepared rows. Half of the memory is for items and products."""
-    rows, items = scores.shape
-    centred = Centred.of(scores)
-    memory = device.memory(run) // 2
-    if "floats" not in centred.screens:
-        room = Room(memory // 2 if centred.has_other_rows else 0)
-        # With this variable set to 1, NVIDIA's libraries may take float32 products in TF32.
-        dtypes = [np.float64] if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0" else [np.float32, np.float64]
-        centred.screens["floats"] = [FloatScreen(device, scores, dtype, room) for dtype in dtypes], room
-    screens, room = centred.screens["floats"]
-    collector = _Collector(scores, launch, memory - min(room.claimed, memory // 2))
-    for share in policy.scan(screens, collector, slice(0, items), policy.Patience(MOST_SETTLED * rows)):
-        run.advance(share)
+class Collector:
+    """A block of prepared rows, and what is made of their pairs. Subclasses fill in `take`."""
+
+    stride = 1
+    """Of the order in which the items pass."""
+    least_tile_items: int
+
+    def __init__(self, device: Device, scores: Embeddings, run: Run) -> None:
+        self.device = device
+        self.scores = scores
+        self.scorer = scorer_arguments(device, scores)
+        self.settled = device.xp.zeros(1, np.uint64)
+        self.tile_memory = device.memory(run) // 4
+        self._counted = 0
+
+    def take(self, tile: Tile, products: dict[str, Any]) -> None:
+        """`products` has them, with the ``query_terms`` and ``addends`` that make scores of them."""
+        raise NotImplementedError
+
+    def newly_settled(self) -> int:
+        earlier = self._counted
+        self._counted = int(self.settled.get()[0])
+        return self._counted - earlier
+
+    def scan(self, kinds: dict[str, Any], first: int, unavoidable: float, run: Run) -> None:
+        """Take the items from `first` through those of the `kinds` of screen that the device has.
+
+        Even an exact screen would leave so many `unavoidable` pairs open in each row.
+        """
+        rows, items = self.scores.shape
+        usable = [kinds[name] for name in self.device.precisions if kinds[name].suits(self.scores)]
+        screens: Sequence[Screen] = [kind(is_finest=kind is usable[-1]) for kind in usable]
+        patience = policy.Patience(MOST_SETTLED * rows, unavoidable * rows)
+        for share in policy.scan(screens, self, slice(first, items), patience):
+            run.advance(share)
 
 
-class FloatScreen:
-    def __init__(self, device: Device, scores: Embeddings, dtype: Any, room: Room) -> None:
-        self._device = device
-        self._dtype = np.dtype(dtype)
-        uploaded = 0 if device.in_place(scores.items) else 16 * scores.width
-        self._item_bytes = self._dtype.itemsize * scores.width + uploaded + 64
-        self._is_kept = room.claim(self._item_bytes * scores.shape[1])
-        self._whole: _Items | None = None
+class Screen:
+    """Subclasses fill in `begin`, `bytes_per_item` and `hand_over`."""
 
-    def scan(self, collector: _Collector, items: slice) -> Iterator[Step]:
-        device = self._device
+    def __init__(self, is_finest: bool) -> None:
+        self._is_finest = is_finest
+
+    @staticmethod
+    def suits(scores: Embeddings) -> bool:
+        return True
+
+    def begin(self, collector: Collector) -> None:
+        """Prepare the collector's queries."""
+        raise NotImplementedError
+
+    def bytes_per_item(self, scores: Embeddings) -> int:
+        raise NotImplementedError
+
+    def hand_over(self, collector: Any, tile: Tile) -> None:
+        raise NotImplementedError
+
+    def scan(self, collector: Collector, items: slice) -> Iterator[Step]:
+        device = collector.device
         scores = collector.scores
-        rows = scores.shape[0]
-        queries = Centred.of(scores).queries
-        wide = in_float64(device, scores.queries)
-        unit = centring.moved(device, wide, queries.factors, queries.frame, 1 / queries.radius, self._dtype)
-        terms = np.column_stack([scores.query_norms, queries.spread, queries.offset, self.bound(scores)])
-        common = {
-            "queries": wide,
-            "query_terms": device.upload(terms),
-            "has_addends": queries.reach > 0,
-            "width": scores.width,
-            "metric": METRICS[scores.metric],
-        }
-        tile_items = collector.memory // (rows * self._dtype.itemsize + self._item_bytes)
-        for span in spans(items.stop, min(tile_items, MAX_TILE_ELEMENTS // rows), items.start):
-            settled = self._take_tile(collector, span, unit, common)
-            is_finest = self._dtype == np.float64  # so nothing depends on the count, and it need not be waited for
-            yield Step(span.stop - span.start, 0 if is_finest else int(settled.get()[0]))
+        self.begin(collector)
+        item_bytes = self.bytes_per_item(scores) + tiles.bytes_per_item(device, scores.items) + 16
+        most = max(1, min(collector.tile_memory // item_bytes, MAX_TILE_ELEMENTS // scores.shape[0]))
+        looks = [] if self._is_finest else [items.start + share * (items.stop - items.start) for share in LOOKS]
+        first = items.start
+        while first < items.stop:
+            stop = min(first + min(max((GROWTH - 1) * first, collector.least_tile_items), most), items.stop)
+            self.hand_over(collector, Tile.of(device, scores.items, slice(first, stop), collector.stride))
+            is_due = stop < items.stop and any(first <= look < stop for look in looks)
+            yield Step(stop - first, collector.newly_settled() if is_due else 0)
+            first = stop
 
-    def bound(self, scores: Embeddings) -> Floats:
-        """In the units of a score."""
-        queries = Centred.of(scores).queries
-        return (bounds.of_floats(scores.width, self._dtype, queries.gain) + queries.noise) * queries.scale
 
-    def _take_tile(self, collector: _Collector, span: slice, unit: Array, common: dict[str, Any]) -> Array:
-        xp = self._device.xp
-        tile = self._items(collector.scores, span)
-        products = xp.empty((len(unit), len(tile.moved)), self._dtype)
-        settled = xp.zeros(1, np.uint64)
-        self._device.times_transposed(unit, tile.moved, products)
-        own = {"items": tile.stored, "item_terms": tile.terms, "addends": tile.addends, "columns": len(tile.moved)}
-        collector.launch(span, {"products": products, "settled": settled, "first_item": span.start, **own, **common})
-        return settled
+def queries_tile(collector: Collector) -> Tile:
+    wide = collector.scorer["queries"]
+    return Tile.of(collector.device, wide, slice(0, len(wide)))
 
-    def _items(self, scores: Embeddings, span: slice) -> _Items:
-        if not self._is_kept:
-            return self._prepared(scores, span)
-        if self._whole is None:
-            self._whole = self._prepared(scores, slice(None))
-        return _Items(*(part[span] for part in self._whole))
 
-    def _prepared(self, scores: Embeddings, span: slice) -> _Items:
-        device = self._device
+def query_terms(collector: Collector, gain: Floats, bound: Floats) -> Array:
+    """rows x ``QUERY_TERMS``, from what a product is worth in the score and from a `bound` on y."""
+    queries = Centred.of(collector.scores).queries
+    return collector.device.upload(np.column_stack([gain, queries.offset, (bound + queries.noise) * queries.scale]))
+
+
+def addends_of(collector: Collector, tile: Tile) -> dict[str, Any]:
+    """In the units of a score, by position."""
+    device = collector.device
+    centred = Centred.of(collector.scores)
+    if not (reach := centred.queries.reach):
+        return {"addends": collector.scorer["item_norms"], "has_addends": False}
+    out = device.xp.empty(tile.length, np.float64)
+    values = device.upload(centred.items.addends)
+    device.launch("take_in_order", device.blocks_for(tile.length), values=values, factor=reach, out=out, **tile.order)
+    return {"addends": out, "has_addends": True}
+
+
+class FloatScreen(Screen):
+    dtype: type[np.floating[Any]]
+
+    def begin(self, collector: Collector) -> None:
+        scores = collector.scores
         centred = Centred.of(scores)
-        items = centred.items.take(span)
-        stored = device.stored(scores.items[span])
-        moved = centring.moved(device, stored, items.factors, items.frame, 1 / items.radius, self._dtype)
-        addends = device.upload(items.addends * centred.queries.reach)
-        return _Items(stored, moved, item_terms(device, scores, span), addends)
+        self._mover = Mover(collector.device, centred.items, scores.width)
+        self._queries = Mover(collector.device, centred.queries, scores.width).moved(
+            queries_tile(collector), self.dtype
+        )
+        bound = bounds.of_floats(scores.width, self.dtype, centred.queries.gain)
+        self._terms = query_terms(collector, centred.queries.spread, bound)
+
+    def bytes_per_item(self, scores: Embeddings) -> int:
+        return np.dtype(self.dtype).itemsize * (scores.width + scores.shape[0])
+
+    def hand_over(self, collector: Collector, tile: Tile) -> None:
+        products = collector.device.xp.empty((len(self._queries), tile.length), self.dtype)
+        collector.device.times_transposed(self._queries, self._mover.moved(tile, self.dtype), products)
+        collector.take(tile, {"products": products, "query_terms": self._terms, **addends_of(collector, tile)})
+
+
+class Float32Screen(FloatScreen):
+    dtype = np.float32
+
+
+class Float64Screen(FloatScreen):
+    dtype = np.float64
+
+
+FLOATS = {"float32": Float32Screen, "float64": Float64Screen}

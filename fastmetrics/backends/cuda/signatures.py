@@ -84,5 +84,6 @@ def kernel_files() -> dict[str, str]:
 @functools.cache
 def signatures() -> dict[str, Signature]:
     files = kernel_files()
-    sources = (files["common.cuh"] + text for name, text in files.items() if name.endswith(".cu"))
+    headers = files["common.cuh"] + files["pairs.cuh"]
+    sources = (headers + text for name, text in files.items() if name.endswith(".cu"))
     return {name: signature for source in sources for name, signature in parse(source).items()}

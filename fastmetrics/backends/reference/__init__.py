@@ -3,16 +3,19 @@
 It may import `primitives` and `core`, and shares no code with the backends that it checks.
 """
 
+from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
 from fastmetrics.backends.reference.binning import count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
+from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.top_k import top_k
 from fastmetrics.primitives.matching import leave_to_counting as rank_matches
+from fastmetrics.primitives.moments import leave_to_factors as direct_traces
 
 ON_HOST = True
 
@@ -23,11 +26,14 @@ __all__ = [
     "count_ahead",
     "count_candidates",
     "count_pairs",
+    "direct_traces",
     "draw",
     "laid_out",
+    "lasting",
     "norms",
     "norms_and_products",
     "prepare",
+    "rank_labels",
     "rank_matches",
     "root_trace",
     "score_items",

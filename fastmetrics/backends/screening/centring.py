@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.screening import bounds
-from fastmetrics.core.arrays import Array, Floats, Ints, to_host
+from fastmetrics.core.arrays import Array, Floats, Ints, fetched, module_of
 from fastmetrics.primitives.ranking import Embeddings
 
 SAMPLE_ROWS = 63
@@ -43,9 +43,9 @@ class Frame(NamedTuple):
         return cls(np.zeros(padded_width), np.ones(padded_width))
 
 
-Measure = Callable[[Array, Floats, Frame, Floats | None], Floats]
-"""A device's pass over rows, with their factors. It returns 2 x rows: the length of each moved row, and the product of
-the centred row, without weights, with the last argument or else with itself."""
+Measure = Callable[[Array, Array, Frame, Floats | None], Array]
+"""A device's pass over rows, with their factors. It returns 2 x rows, on that device: the length of each moved row, and
+the product of the centred row, without weights, with the last argument or else with itself."""
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,14 @@ class CentredQueries:
 
 @dataclass(frozen=True)
 class CentredItems:
-    """Each array has one value an item. B is the moved item over the common `radius`."""
+    """Each array has one value an item, on the backend's device. B is the moved item over the common `radius`."""
 
     frame: Frame
-    factors: Floats
+    factors: Array
     radius: float
-    lengths: Floats
+    lengths: Array
     """Of each B."""
-    addends: Floats
+    addends: Array
 
     def take(self, items: slice | Ints) -> "CentredItems":
         return CentredItems(self.frame, self.factors[items], self.radius, self.lengths[items], self.addends[items])
@@ -154,14 +154,32 @@ def unmoved(scores: Embeddings) -> Embeddings:
 def _in_frames(
     scores: Embeddings, query_frame: Frame, item_frame: Frame, of_queries: Measure, of_items: Measure
 ) -> Embeddings:
-    items, terms = _centre_items(scores, item_frame, query_frame.centre, of_items)
-    queries = _centre_queries(scores, query_frame, items, terms, of_queries)
+    is_distance = scores.metric == "euclidean"
+    query_factors = _factors(scores, scores.query_norms)
+    item_factors = _factors(scores, scores.item_norms)
+    of_rows = of_queries(scores.queries, query_factors, query_frame, None if is_distance else item_frame.centre)
+    measured = of_items(scores.items, item_factors, item_frame, None if is_distance else query_frame.centre)
+    lengths, addends = measured[0], measured[1]
+    extent = addends.max() if is_distance else scores.item_norms.max()
+    if is_distance:
+        addends *= -1
+    if scores.bias is not None:
+        addends += module_of(addends).asarray(scores.bias)
+    of_rows, *summary = fetched(of_rows, extent, lengths.max(), addends.min(), addends.max(), addends.mean())
+
+    terms = _item_terms(scores, item_frame, *map(float, summary))
+    lengths /= terms.radius
+    addends -= terms.middle
+    addends /= terms.reach or 1.0
+    items = CentredItems(item_frame, item_factors, terms.radius, lengths, addends)
+    queries = _centre_queries(scores, query_frame, query_factors, of_rows, item_frame, terms)
     return replace(scores, prepared=Centred(queries, items, scores.shape[0]))
 
 
 class _ItemTerms(NamedTuple):
     """What the queries need to know of all the items."""
 
+    radius: float
     size: float
     """What float64 rounding is relative to: distances are summed from differences, products from whole rows."""
     largest_bias: float
@@ -171,55 +189,40 @@ class _ItemTerms(NamedTuple):
     """The largest addend after that, before scaling; 0 if there are none."""
 
 
-def _centre_items(
-    scores: Embeddings, frame: Frame, query_centre: Floats, measure: Measure
-) -> tuple[CentredItems, _ItemTerms]:
-    factors = _factors(scores, scores.item_norms)
+def _item_terms(
+    scores: Embeddings, frame: Frame, extent: float, longest: float, least: float, most: float, mean: float
+) -> _ItemTerms:
+    """`extent` is the largest norm or, for distances, the largest square of a centred item. The last three are of the
+    addends."""
     if scores.metric == "euclidean":
-        lengths, addends = measure(scores.items, factors, frame, None)
-        size = np.sqrt(addends.max())
-        np.negative(addends, out=addends)
+        size = np.sqrt(extent)
     else:
-        lengths, addends = measure(scores.items, factors, frame, query_centre)
-        longest = 1.0 if scores.metric == "cosine" else scores.item_norms.max()
-        size = _padded(longest + np.linalg.norm(frame.centre))
-    radius = float(_padded(lengths.max()))
-    lengths /= radius
-
-    largest_bias = 0.0
-    if scores.bias is not None:
-        addends += scores.bias
-        largest_bias = float(np.abs(scores.bias).max())
-    least, most = float(addends.min()), float(addends.max())
-    middle = least if least == most else float(addends.mean())
-    reach = max(most - middle, middle - least)
-    addends -= middle
-    addends /= reach or 1.0
-    return CentredItems(frame, factors, radius, lengths, addends), _ItemTerms(float(size), largest_bias, middle, reach)
+        size = _padded((1.0 if scores.metric == "cosine" else extent) + np.linalg.norm(frame.centre))
+    largest_bias = 0.0 if scores.bias is None else float(np.abs(scores.bias).max())
+    middle = least if least == most else mean
+    return _ItemTerms(float(_padded(longest)), float(size), largest_bias, middle, max(most - middle, middle - least))
 
 
 def _centre_queries(
-    scores: Embeddings, frame: Frame, items: CentredItems, terms: _ItemTerms, measure: Measure
+    scores: Embeddings, frame: Frame, factors: Floats, measured: Floats, item_frame: Frame, terms: _ItemTerms
 ) -> CentredQueries:
-    factors = _factors(scores, scores.query_norms)
-    is_distance = scores.metric == "euclidean"
-    lengths, products = measure(scores.queries, factors, frame, None if is_distance else items.frame.centre)
+    lengths, products = measured
     radius = _padded(lengths)
-    if is_distance:
+    if scores.metric == "euclidean":
         offset = -products
-        spread = 2 * radius * items.radius
+        spread = 2 * radius * terms.radius
         size = (np.sqrt(products) + terms.size) ** 2
     else:
-        offset = products + frame.centre @ items.frame.centre
-        spread = radius * items.radius
+        offset = products + frame.centre @ item_frame.centre
+        spread = radius * terms.radius
         size = _padded(scores.query_norms * factors + np.linalg.norm(frame.centre)) * terms.size
     with np.errstate(over="ignore"):
         noise = bounds.float64_noise(scores.width) * (size + terms.largest_bias) / (spread + terms.reach)
     return CentredQueries(frame, factors, radius, offset + terms.middle, spread, terms.reach, noise)
 
 
-def _factors(scores: Embeddings, norms: Floats) -> Floats:
-    return 1 / norms if scores.metric == "cosine" else np.ones(len(norms))
+def _factors(scores: Embeddings, norms: Array) -> Array:
+    return 1 / norms if scores.metric == "cosine" else module_of(norms).ones(len(norms), np.float64)
 
 
 def _padded(length: Any) -> Any:
@@ -227,19 +230,19 @@ def _padded(length: Any) -> Any:
     return np.maximum(length, LEAST_RADIUS) * (1 + 1e-9)
 
 
-def _from_norms(norms: Floats, rows: Array, factors: Floats, frame: Frame, other: Floats | None) -> Floats:
+def _from_norms(norms: Array, rows: Array, factors: Array, frame: Frame, other: Floats | None) -> Array:
     """The `Measure` of rows that do not move, which needs no pass over them."""
-    measured = np.zeros((2, len(norms)))
-    np.multiply(norms, factors, out=measured[0])
+    xp = module_of(norms)
+    measured = xp.zeros((2, len(norms)), np.float64)
+    xp.multiply(norms, factors, out=measured[0])
     if other is None:
-        np.square(measured[0], out=measured[1])
+        xp.multiply(measured[0], measured[0], out=measured[1])
     return measured
 
 
 def _frames(scores: Embeddings) -> tuple[Frame, Frame] | None:
     """Of the queries and of the items, unless neither would move a row."""
-    queries = _sample(scores, scores.queries, scores.query_norms)
-    items = _sample(scores, scores.items, scores.item_norms)
+    queries, items = _samples(scores)
     item_centre = _common_part(items)
     query_centre = item_centre if scores.metric == "euclidean" else _common_part(queries)
     items -= item_centre
@@ -255,12 +258,16 @@ def _frames(scores: Embeddings) -> tuple[Frame, Frame] | None:
     return Frame(frames[0], frames[1]), Frame(frames[2], frames[3])
 
 
-def _sample(scores: Embeddings, rows: Array, norms: Floats) -> Floats:
-    step = -(-len(rows) // max(1, min(SAMPLE_ROWS, SAMPLE_ELEMENTS // rows.shape[1])))
-    sample = to_host(rows[::step]).astype(np.float64, order="C")
+def _samples(scores: Embeddings) -> tuple[Floats, Floats]:
+    """Evenly spaced queries and items, on the host."""
+    count = max(1, min(SAMPLE_ROWS, SAMPLE_ELEMENTS // scores.width))
+    rows, columns = (slice(None, None, -(-length // count)) for length in scores.shape)
+    *sides, item_norms = fetched(scores.queries[rows], scores.items[columns], scores.item_norms[columns])
+    queries, items = (side.astype(np.float64, order="C") for side in sides)
     if scores.metric == "cosine":
-        sample /= norms[::step, None]
-    return sample
+        queries /= scores.query_norms[rows, None]
+        items /= item_norms[:, None]
+    return queries, items
 
 
 def _common_part(sample: Floats) -> Floats:

@@ -12,7 +12,7 @@ def start_best(scores: Embeddings, k: int, skipped: ItemLists) -> tuple[Ints, Fl
     items = np.full((rows, k), -1, np.int64)
     values = np.full((rows, k), -np.inf)
     left = np.ones(rows, bool)
-    if scores.metric == "dot" and scores.bias is None:
+    if scores.metric == "dot" and scores.bias is None and not scores.query_norms.all():
         suspects = np.flatnonzero(scores.query_norms == 0)  # a tiny row has that norm too
         for row in suspects[~to_host(scores.queries[suspects]).any(axis=1)]:
             own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]

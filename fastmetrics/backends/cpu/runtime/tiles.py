@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastmetrics.backends.cpu.runtime import transposing
 from fastmetrics.backends.cpu.runtime.instruction_sets import HAS_FLOAT16
 from fastmetrics.core.arrays import Array, BFloat16, Ints
+from fastmetrics.core.gpu import Distant
 from fastmetrics.primitives.run import Run, spans
 
 SMALL_ELEMENTS = 2**15
@@ -52,6 +53,8 @@ def in_place(array: Array, dtype: DTypeLike | None = None) -> bool:
     """Whether `readable` with this `dtype`, or else `stored`, takes the array without a copy."""
     if isinstance(array, BFloat16):
         return dtype is None and in_place(array.bits, np.uint16)
+    if isinstance(array, Distant):
+        return False
     return array.dtype == (dtype or _stored_type(array.dtype)) and array.flags.c_contiguous and array.flags.aligned
 
 
@@ -73,7 +76,7 @@ def gathers_in_place(rows: Array) -> bool:
 
 
 def _are_plain_bytes(rows: Array) -> bool:
-    return rows.dtype == np.int8 and rows.flags.c_contiguous
+    return isinstance(rows, np.ndarray) and rows.dtype == np.int8 and rows.flags.c_contiguous
 
 
 def float_type(array: Array) -> type[np.floating[Any]]:

@@ -53,6 +53,8 @@ def norms_and_products(
     count, width = items.shape
     if not costs.early_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
         return norms(items, run), None
+    if not np.isfinite(query_norms).all():  # the call is about to be refused
+        return norms(items, run), None
     item_norms = np.empty(count)
     products = np.empty((rows, count), np.float32)
     is_fused = rows <= MOST_FUSED_ROWS and width >= LEAST_FUSED_WIDTH

@@ -14,7 +14,8 @@ struct Bins {
 
     __device__ Bins(Int classes, Int ignores, Int ignore_index, Int destination, Int first_pixel, Int image_size,
                     Count* matrix, Count* margins, Int* fault)
-        : classes(classes), ignores(ignores), ignore_index(ignore_index), destination(destination),
+        : classes(classes), ignores(ignores), ignore_index(ignore_index),
+          destination(destination == GLOBAL && *fault ? Int(NOWHERE) : destination),  // as a dry run has left it
           first_pixel(first_pixel), image_size(image_size), matrix(matrix), margins(margins), fault(fault) {
         for (Int at = threadIdx.x; destination == SHARED && at < classes * classes; at += blockDim.x) block_counters[at] = 0;
         __syncthreads();
@@ -35,13 +36,13 @@ struct Bins {
         atomicAdd(&own[PREDICTIONS * classes + pred], Count(length));
     }
 
-    __device__ void add(Int pixel, Int new_target, Int new_pred) {
+    __device__ void add(Int pixel, Int new_target, Int new_pred, unsigned pixels = 1) {
         const Int new_image = image_size ? (first_pixel + pixel) / image_size : 0;
         if (new_target != target || new_pred != pred || new_image != image) {
             end_run();
             target = new_target, pred = new_pred, image = new_image, length = 0;
         }
-        ++length;
+        length += pixels;
     }
 
     __device__ void flush() const {
@@ -57,6 +58,14 @@ template <typename T>
 struct alignas(16) Pack {
     static constexpr int SIZE = 16 / sizeof(T);
     T values[SIZE];
+
+    // Tested a word at a time, as most packs of a mask are of one label.
+    __device__ bool is_uniform() const {
+        Count words[2];
+        memcpy(words, values, 16);
+        constexpr int BITS = 8 * sizeof(T) % 64;
+        return words[0] == words[1] && words[0] >> BITS == (words[0] << BITS) >> BITS;
+    }
 };
 
 // Both arrays start on a 16-byte boundary, and are read that many bytes at a time.
@@ -69,6 +78,10 @@ __global__ void count_labels(const Label* target, const Label* pred, Int pixels,
     for (Int pack = thread_number(); pack < pixels / SIZE; pack += thread_count()) {
         const Pack<Label> targets = reinterpret_cast<const Pack<Label>*>(target)[pack];
         const Pack<Label> preds = reinterpret_cast<const Pack<Label>*>(pred)[pack];
+        if (!image_size && targets.is_uniform() && preds.is_uniform()) {
+            bins.add(pack * SIZE, targets.values[0], preds.values[0], SIZE);
+            continue;
+        }
 #pragma unroll
         for (int at = 0; at < SIZE; ++at) bins.add(pack * SIZE + at, targets.values[at], preds.values[at]);
     }

@@ -1,4 +1,4 @@
-// Put before every kernel file. NVRTC has no standard headers, so nothing is included.
+// This and pairs.cuh are put before every kernel file. NVRTC has no standard headers, so nothing is included.
 //
 // The names of template parameters say which types they take; signatures.py lists them.
 
@@ -81,24 +81,35 @@ __device__ inline double true_sum(const A* a, const B* b, Int width, bool distan
     return sum;
 }
 
-enum Metric { DOT, COSINE, EUCLIDEAN };
+// A warp's sum, in every lane.
+__device__ inline double warp_sum(double value) {
+    for (int half = WARP / 2; half; half /= 2) value += __shfl_xor_sync(ALL_LANES, value, half);
+    return value;
+}
 
-// A whole warp's true score. The `terms` of a query and of an item are rows of the tables that screens.py makes.
-enum QueryTerm { QUERY_NORM, GAIN, OFFSET, BOUND, QUERY_TERMS };
-enum ItemTerm { ITEM_NORM, BIAS, ITEM_TERMS };
+// A whole block sorts `count` entries by a bitonic network. Every exchange puts the earlier entry at the lower place,
+// so places past the end act as entries that come last, and any count will do.
+template <typename Precedes, typename Swap>
+__device__ inline void sort_in_block(Int count, Precedes precedes, Swap swap) {
+    for (Int size = 2; size < 2 * count; size *= 2) {
+        for (Int gap = size / 2; gap; gap /= 2) {
+            for (Int pair = threadIdx.x;; pair += blockDim.x) {
+                const Int low = 2 * pair - (pair & (gap - 1));
+                const Int high = 2 * gap == size ? low ^ (size - 1) : low + gap;
+                if (low >= count) break;
+                if (high < count && precedes(high, low)) swap(low, high);
+            }
+            __syncthreads();
+        }
+    }
+}
 
-template <typename Real>
-__device__ inline double true_score(const double* query, const Real* item, Int width, Int metric, double query_norm,
-                                    const double* item_terms) {
-    const double sum = true_sum(query, item, width, metric == EUCLIDEAN);
-    const double score = metric == COSINE ? sum / __dmul_rn(query_norm, item_terms[ITEM_NORM]) : sum;
-    return __dadd_rn(metric == EUCLIDEAN ? -score : score, item_terms[BIAS]);
+template <typename T>
+__device__ inline void swap_entries(T* values, Int a, Int b) {
+    const T held = values[a];
+    values[a] = values[b];
+    values[b] = held;
 }
 
 // Reads of a row that each lane has in flight, which is what fills the memory bus.
 constexpr int READS = 4;
-
-// What a screen's product says of the true score, to within the query's BOUND.
-__device__ inline double screened_score(double product, const double* query_terms, double addend) {
-    return product * query_terms[GAIN] + query_terms[OFFSET] + addend;
-}

@@ -56,6 +56,16 @@ struct Tally {
     }
 };
 
+// A block puts its row's targets best first: by falling key, then by rising item, then as they were listed.
+__global__ void order_targets(const Int* starts, Int* keys, Int* items, Int* order) {
+    const Int first = starts[blockIdx.x], count = starts[blockIdx.x + 1] - first;
+    keys += first, items += first, order += first;
+    sort_in_block(
+        count,
+        [=](Int a, Int b) { return keys[a] != keys[b] ? keys[a] > keys[b] : items[a] != items[b] ? items[a] < items[b] : order[a] < order[b]; },
+        [=](Int a, Int b) { swap_entries(keys, a, b), swap_entries(items, a, b), swap_entries(order, a, b); });
+}
+
 // tile is rows x columns; removed has a flag a column. Target keys are inverted if lower is better, as these are.
 template <typename Entry>
 __global__ void count_matrix(const Entry* tile, Int invert, Int* first_nan_row, Int columns, Int first_item,
@@ -84,15 +94,17 @@ __global__ void count_matrix(const Entry* tile, Int invert, Int* first_nan_row, 
 // As count_matrix, from a screen's products. A pair with no target inside its bounds is counted at once; the others
 // are settled one after another by the whole warp. Loops are the same for all lanes, as warp operations need.
 template <typename Screen, typename Real>
-__global__ void count_screened(const Screen* products, const double* queries, const double* query_terms,
-                               const Real* items, const double* item_terms, const double* addends, Int has_addends,
-                               Int width, Int metric, Count* settled, Int columns, Int first_item, Int stretch,
+__global__ void count_screened(const Screen* products, const double* query_terms, const double* addends,
+                               Int has_addends, const double* queries, const double* query_norms, const Real* items,
+                               const double* item_norms, const double* bias, Int has_bias, Int width, Int metric,
+                               Int is_whole, Count* settled, Int columns, Int first_item, Int stretch,
                                const Int* starts, const Int* target_keys, const Int* target_items, Int entries,
                                Int shared_targets, const Int* skipped_starts, const Int* skipped_items,
                                const unsigned char* removed, Count* changes) {
     const Int stretches = (columns + stretch - 1) / stretch, row = blockIdx.x / stretches;
     const Int begin = blockIdx.x % stretches * stretch, end = lesser(begin + stretch, columns);
     const Tally tally(starts, row, target_keys, target_items, changes, entries, shared_targets);
+    const Scorer<Real> scorer{queries, query_norms, items, item_norms, bias, has_bias, width, metric};
     double terms[QUERY_TERMS];
     for (int term = 0; term < QUERY_TERMS; ++term) terms[term] = query_terms[row * QUERY_TERMS + term];
     Count own_settled = 0;
@@ -118,8 +130,7 @@ __global__ void count_screened(const Screen* products, const double* queries, co
             for (unsigned open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
                 const int owner = __ffs(open) - 1;
                 const Int other = column - lane() + owner;
-                const double exact = true_score(queries + row * width, items + other * width, width, metric,
-                                                terms[QUERY_NORM], item_terms + other * ITEM_TERMS);
+                const double exact = scorer(row, is_whole ? first_item + other : other, first_item + other);
                 if (lane() == owner) own_score = exact;
             }
             if (is_open) tally.place(order_key(own_score), item);

@@ -14,15 +14,15 @@ __global__ void widen_values(const Real* values, Int count, double* out) {
     for (Int at = thread_number(); at < count; at += thread_count()) out[at] = widen(values[at]);
 }
 
-// out[p] is the true score of query rows[p] and item columns[p], whose terms are row p of item_terms.
+// out[p] is the true score of query rows[p] and item numbers[p], which lies at places[p].
 template <typename Real>
-__global__ void score_pairs(const double* queries, const double* query_norms, const Int* rows, const Real* items,
-                            const Int* columns, const double* item_terms, Int pairs, Int width, Int metric,
-                            double* out) {
+__global__ void score_pairs(const double* queries, const double* query_norms, const Real* items,
+                            const double* item_norms, const double* bias, Int has_bias, Int width, Int metric,
+                            const Int* rows, const Int* places, const Int* numbers, Int pairs, double* out) {
     const Int pair = warp_number();
     if (pair >= pairs) return;
-    const double score = true_score(queries + rows[pair] * width, items + columns[pair] * width, width, metric,
-                                    query_norms[rows[pair]], item_terms + pair * ITEM_TERMS);
+    const Scorer<Real> scorer{queries, query_norms, items, item_norms, bias, has_bias, width, metric};
+    const double score = scorer(rows[pair], places[pair], numbers[pair]);
     if (lane() == 0) out[pair] = score;
 }
 

@@ -1,0 +1,33 @@
+"""The primitives, each bound to one device."""
+
+from functools import partial
+
+from fastmetrics.backends.cuda import binning, candidates, centring, labels, moments, ordering, ranks, scores, top_k
+from fastmetrics.backends.cuda.device import Device
+from fastmetrics.primitives.matching import leave_to_counting
+
+
+class Primitives:
+    ON_HOST = False
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.session = device.session
+        self.lasting = device.lasting
+        self.laid_out = partial(scores.laid_out, device)
+        self.norms = partial(scores.norms, device)
+        self.norms_and_products = partial(scores.norms_and_products, device)
+        self.prepare = partial(centring.prepare, device)
+        self.score_items = partial(scores.score_items, device)
+        self.count_ahead = partial(ranks.count_ahead, device)
+        self.rank_matches = leave_to_counting
+        self.rank_labels = partial(labels.rank_labels, device)
+        self.top_k = partial(top_k.top_k, device)
+        self.draw = candidates.draw
+        self.count_candidates = partial(candidates.count_candidates, device)
+        self.count_pairs = partial(binning.count_pairs, device)
+        self.separate = partial(ordering.separate, device)
+        self.add_samples = partial(moments.add_samples, device)
+        self.cholesky = moments.cholesky
+        self.root_trace = partial(moments.root_trace, device)
+        self.direct_traces = partial(moments.direct_traces, device)
