@@ -247,7 +247,7 @@ def test_the_known_answers_are_the_references(gpu, primitive, variant):
 @pytest.mark.parametrize(
     ("sound", "broken", "primitive"),
     [
-        ("items.words[0], items.words[2]", "items.words[2], items.words[0]", "top_k"),
+        ("items.words[0], items.words[1]", "items.words[1], items.words[0]", "top_k"),
         ("slack * terms[GAIN]", "0", "count_ahead"),
         ("column < ties_before", "false", "rank_labels"),
         ("end_run();\n        __syncthreads();", "end_run();", "count_pairs"),

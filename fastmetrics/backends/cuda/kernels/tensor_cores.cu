@@ -2,7 +2,8 @@
 //
 // Codes lie as mma.m16n8k32 wants them in registers, so a warp loads 16 rows x 32 columns with one coalesced read:
 // an array is 16-row bands x steps of 32 columns x slices x lanes x 4 words. Lane 4 g + t has the rows g and g + 8 of
-// the band. Its words 0 and 1 are their columns 4 t to 4 t + 3, and its words 2 and 3 the same 16 columns on.
+// the band, and of each the columns 4 t to 4 t + 3 and the same 16 columns on. Among its four words, the row changes
+// first for queries, and the columns for items.
 
 constexpr int BAND = 16, STEP = 32, PANEL = 32, GROUP = 256, PEAK_CODE = 127, LOW_CODES = 254, NEVER = 1 << 30;
 constexpr double LEAST_PEAK = 1e-15;  // the product of two steps is then a normal float
@@ -25,8 +26,8 @@ struct Products {
     int sums[2][4];
 
     __device__ void add(const Fragment& queries, const Fragment& items) {
-        mma_int8(sums[0], queries.words, items.words[0], items.words[2]);
-        mma_int8(sums[1], queries.words, items.words[1], items.words[3]);
+        mma_int8(sums[0], queries.words, items.words[0], items.words[1]);
+        mma_int8(sums[1], queries.words, items.words[2], items.words[3]);
     }
 
     // Where in the bands this lane's sums[half][entry] belongs.
@@ -34,9 +35,19 @@ struct Products {
     __device__ static int item(int half, int entry) { return 8 * half + lane() % 4 * 2 + entry % 2; }
 };
 
-__device__ inline Fragment fragment(const int* codes, Int band, Int step, Int steps, int slice, int slices) {
-    return reinterpret_cast<const Fragment*>(codes)[((band * steps + step) * slices + slice) * WARP + lane()];
-}
+// This lane's part of the bands from some row on. Offsets among a few bands fit 32 bits, which keeps the loops short.
+template <int SLICES>
+struct Bands {
+    const Fragment* first;
+    int steps;
+
+    __device__ Bands(const int* codes, Int row, Int steps)
+        : first(reinterpret_cast<const Fragment*>(codes) + row / BAND * steps * SLICES * WARP + lane()), steps(int(steps)) {}
+
+    __device__ Fragment at(int band, int step, int slice = 0) const {
+        return (first + band * steps * SLICES * WARP)[(step * SLICES + slice) * WARP];
+    }
+};
 
 __device__ inline double step_of(const double* terms) { return fmax(terms[PEAK], LEAST_PEAK) / PEAK_CODE; }
 
@@ -51,7 +62,8 @@ __device__ inline void raise_term(double* term, double value) {
 }
 
 // A warp takes one moved row, whose columns from `width` on each hold its extra. `terms` starts as zeros, with a row for
-// each `group_rows` rows. A first launch, with no slices, finds their peaks; the second writes the codes and the rest.
+// each query or GROUP of items, as `group_rows` says.
+// A first launch, with no slices, finds their peaks; the second writes the codes and the rest.
 // A second slice holds what the first has missed. Lengths are padded as bounds.padded_length and padded_miss do.
 template <typename Real>
 __global__ void encode_rows(const Real* rows, const double* factors, const double* centre, const double* weights,
@@ -84,7 +96,8 @@ __global__ void encode_rows(const Real* rows, const double* factors, const doubl
             high_word |= (unsigned(int(high)) & 255u) << 8 * byte;
             low_word |= (unsigned(int(low)) & 255u) << 8 * byte;
         }
-        const Int holder = position % 8 * 4 + word % 4, slot = position % BAND / 8 + word % 8 / 4 * 2;
+        const Int holder = position % 8 * 4 + word % 4, later_row = position % BAND / 8, later_columns = word % 8 / 4;
+        const Int slot = group_rows == GROUP ? 2 * later_row + later_columns : later_row + 2 * later_columns;
         const Int at = ((position / BAND * steps + word / 8) * slices * WARP + holder) * 4 + slot;
         codes[at] = int(high_word);
         if (slices > 1) codes[at + WARP * 4] = int(low_word);
@@ -136,12 +149,13 @@ __global__ void list_codes(const int* query_codes, const double* query_code_term
         for (int sum = 0; sum < 64; ++sum) {
             products[sum / 16][sum / 8 % 2].sums[sum / 4 % 2][sum % 4] = lifts[sum / 16 * BAND + Products::row(sum % 4)];
         }
-        for (Int step = 0; step < steps; ++step) {
-            const Fragment left = fragment(item_codes, panel / BAND, step, steps, 0, 1);
-            const Fragment right = fragment(item_codes, panel / BAND + 1, step, steps, 0, 1);
+        const Bands<1> of_queries(query_codes, share.first_row, steps), of_items(item_codes, panel, steps);
+#pragma unroll 1
+        for (int step = 0; step < of_items.steps; ++step) {
+            const Fragment left = of_items.at(0, step), right = of_items.at(1, step);
 #pragma unroll
             for (int band = 0; band < LISTING_BANDS; ++band) {
-                const Fragment queries = fragment(query_codes, share.first_row / BAND + band, step, steps, 0, 1);
+                const Fragment queries = of_queries.at(band, step);
                 products[band][0].add(queries, left);
                 products[band][1].add(queries, right);
             }
@@ -179,16 +193,15 @@ __global__ void multiply_slices(const int* query_codes, const double* query_code
     }
     for (Int panel = share.group * GROUP; panel < lesser((share.group + 1) * GROUP, count); panel += PANEL) {
         Products high[SLICED_BANDS][PANEL_BANDS] = {}, mixed[SLICED_BANDS][PANEL_BANDS] = {};
-        for (Int step = 0; step < steps; ++step) {
+        const Bands<2> of_queries(query_codes, share.first_row, steps), of_items(item_codes, panel, steps);
+        for (int step = 0; step < of_items.steps; ++step) {
 #pragma unroll
             for (int at = 0; at < SLICED_BANDS * PANEL_BANDS; ++at) {
                 const int band = at / PANEL_BANDS, side = at % PANEL_BANDS;
-                const Int query_band = share.first_row / BAND + band, item_band = panel / BAND + side;
-                const Fragment queries = fragment(query_codes, query_band, step, steps, 0, 2);
-                const Fragment items = fragment(item_codes, item_band, step, steps, 0, 2);
+                const Fragment queries = of_queries.at(band, step), items = of_items.at(side, step);
                 high[band][side].add(queries, items);
-                mixed[band][side].add(queries, fragment(item_codes, item_band, step, steps, 1, 2));
-                mixed[band][side].add(fragment(query_codes, query_band, step, steps, 1, 2), items);
+                mixed[band][side].add(queries, of_items.at(side, step, 1));
+                mixed[band][side].add(of_queries.at(band, step, 1), items);
             }
         }
 #pragma unroll
