@@ -1,6 +1,6 @@
 """Fast, exact evaluation metrics: ``fm.<family>.from_<what you have>(...)`` returns a result."""
 
-from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk
+from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk, verification
 from fastmetrics.comparison.baselines import assert_no_regression, compare
 from fastmetrics.core.dispatch import release_gpu_memory
 
@@ -18,5 +18,6 @@ __all__ = [
     "roc",
     "rprecision",
     "topk",
+    "verification",
 ]
 __version__ = "0.1.0"

@@ -52,6 +52,29 @@ def reid(kind, sharded):
             *own, sharded=sharded, query_indices=query_indices, gallery_indices=gallery_indices, **options
         )
         same(ours, fm.reid.from_embeddings(*itertools.chain(*pairs), **options))
+    clothes = np.arange(23) % 4, np.arange(101) % 4
+    for options in ({}, {"rerank": fm.reid.KReciprocal(6, 3)}):
+        indices = {"query_indices": query_indices, "gallery_indices": gallery_indices}
+        excluded = {"clothes": (clothes[0][queries], clothes[1][items])}
+        ours = fm.distributed.reid(*own, sharded=sharded, exclude_same=excluded, **indices, **options)
+        same(ours, fm.reid.from_embeddings(*itertools.chain(*pairs), exclude_same={"clothes": clothes}, **options))
+
+
+def reid_accumulator(kind):
+    rows, indices = split(kind, 101)
+    mask = fm.distributed.padding_mask(DistributedSampler(range(101))) if kind in {"padded", "shuffled"} else indices
+    own, whole = (fm.reid.Accumulator(ties="pessimistic") for _ in range(2))
+    own.update(GALLERY[rows], GALLERY_LABELS[0][rows], is_query=rows < 20, mask=mask)
+    whole.update(GALLERY, GALLERY_LABELS[0], is_query=np.arange(101) < 20)
+    np.testing.assert_array_equal(*(np.sort(each.compute().ap) for each in (fm.distributed.merge(own), whole)))
+
+
+def verification():
+    rows, ids = np.random.default_rng(1).standard_normal((900, 8)), np.arange(900) % 50
+    for options in ({"far": (1e-4, 0.3)}, {"far": 0.3, "memory_limit": 2**16}):
+        same(fm.distributed.all_pairs(rows, ids, **options), fm.verification.all_pairs(rows, ids, **options))
+    given = QUERY[:2], GALLERY, QUERY_LABELS[0][:2], GALLERY_LABELS[0]
+    same(fm.distributed.verification(*given, far=0.1), fm.verification.from_embeddings(*given, far=0.1))
 
 
 def reid_distances(kind):
@@ -149,7 +172,8 @@ KINDS = ("uneven", "empty", "masked", "padded", "shuffled")
 CALLS = [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gallery", "both")]
 CALLS += [(recsys, kind, sharded) for kind in KINDS for sharded in ("users", "items")]
 CALLS += [(case, kind) for case in (reid_distances, rprecision) for kind in KINDS]
-CALLS += [(accumulators, kind) for kind in ("uneven", "empty", "shuffled")] + [
+CALLS += [(case, kind) for case in (accumulators, reid_accumulator) for kind in ("uneven", "empty", "shuffled")] + [
+    (verification,),
     (traffic_does_not_grow_with_the_gallery,),
     (merging_gathers_no_state,),
 ]

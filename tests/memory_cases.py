@@ -53,6 +53,12 @@ def hash_codes(scale):
     return few_classes(scale, lambda *shape: np.where(normal(*shape) > 0, 1, -1).astype(np.int8))
 
 
+def verification(scale):
+    rows = normal(60_000 // scale, 64)
+    ids = rng.integers(0, 750, len(rows))
+    return lambda: fm.verification.all_pairs(rows, ids, **HOW), ROW_BYTES * len(rows)
+
+
 def few_queries(scale):
     users, items = normal(4, 128), normal(400_000 // scale, 128)
     return lambda: fm.recsys.top_k(users, items, 20, **HOW), ROW_BYTES * len(items)
@@ -137,6 +143,7 @@ CASES = [
     reid_distances,
     few_classes,
     hash_codes,
+    verification,
     few_queries,
     recsys,
     recsys_auc_with_overlap,

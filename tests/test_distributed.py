@@ -81,6 +81,7 @@ def alone(line, cwd):
     "line",
     [
         "reid query.npz gallery.npz --per-query out.csv",
+        "reid query.npz gallery.npz --rerank --expand-queries --save-lists out.csv",
         "reid --distances distances.npz --per-query out.csv",
         "recsys --users query.npy --items gallery.npy --test test.npz --per-user out.csv",
         "confusion --target target --pred pred --num-classes 3 --per-image out.csv",
@@ -92,6 +93,13 @@ def test_commands_print_and_write_once(files, line):
     assert (
         json.loads(done.stdout) == json.loads(alone(f"{line} --json", files))
         and written == (files / "out.csv").read_text()
+    )
+
+
+def test_the_verify_command_shares_its_pairs(files):
+    line = "verify gallery.npz --far 0.1 --json"
+    assert json.loads(torchrun(2, "-m", "fastmetrics", *line.split(), cwd=files).stdout) == json.loads(
+        alone(line, files)
     )
 
 

@@ -1,5 +1,6 @@
 """The benchmark cases, one file for each metric family."""
 
-from benchmarks.cases import classification, fid, recsys, reid, rprecision, shapes
+from benchmarks.cases import classification, fid, recsys, reid, reid_table, rprecision, shapes
 
-CASES = [case for family in (reid, recsys, classification, rprecision, fid, shapes) for case in family.CASES]
+FAMILIES = reid, reid_table, recsys, classification, rprecision, fid, shapes
+CASES = [case for family in FAMILIES for case in family.CASES]

@@ -23,6 +23,7 @@ from fastmetrics.cli import (
     roc,
     rprecision,
     topk,
+    verify,
 )
 from fastmetrics.core import messages
 from fastmetrics.core.extras import NoGpuError, WrongKernelError
@@ -37,7 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module in (demo, reid, recsys, rprecision, confusion, topk, roc, fid, compare, info):
+for _module in (demo, reid, verify, recsys, rprecision, confusion, topk, roc, fid, compare, info):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 

@@ -17,15 +17,17 @@ from fastmetrics.primitives.candidates import Candidates
 from fastmetrics.primitives.labels import LabelRanks
 from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
+from fastmetrics.primitives.neighbourhoods import Neighbourhoods
 from fastmetrics.primitives.ordering import Ordering
 from fastmetrics.primitives.ranking import Ranking
 from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.sifting import Sifting
 
 BackendName = Literal["auto", "reference", "cpu", "cuda"]
 MAX_THREADS = 4096
 
 
-class Backend(Ranking, Matching, LabelRanks, Candidates, Binning, Ordering, Moments, Protocol):
+class Backend(Ranking, Matching, LabelRanks, Sifting, Neighbourhoods, Candidates, Binning, Ordering, Moments, Protocol):
     """Primitives, not metrics: each formula exists once, above this layer."""
 
     ON_HOST: bool

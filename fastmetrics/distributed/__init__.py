@@ -16,8 +16,9 @@ from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.recsys import recsys
 from fastmetrics.distributed.reid import reid, reid_distances
 from fastmetrics.distributed.rprecision import rprecision
+from fastmetrics.distributed.verification import all_pairs, verification
 
-__all__ = ["merge", "padding_mask", "recsys", "reid", "reid_distances", "rprecision"]
+__all__ = ["all_pairs", "merge", "padding_mask", "recsys", "reid", "reid_distances", "rprecision", "verification"]
 
 AnyAccumulator = TypeVar("AnyAccumulator", bound=BaseAccumulator)
 

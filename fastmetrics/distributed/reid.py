@@ -16,8 +16,8 @@ from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.reid import from_distances, from_embeddings
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
-from fastmetrics.reid.matches import Matches
-from fastmetrics.reid.options import Options
+from fastmetrics.reid.matches import Matches, pair_of, require_both_cameras
+from fastmetrics.reid.options import Options, labels_of
 from fastmetrics.reid.scoring import score_queries
 
 Sharded = Literal["queries", "gallery", "both"]
@@ -44,6 +44,7 @@ def reid(
     with Processes(group).together() as processes:
         checks.choice(sharded, "sharded", Sharded)
         chosen, execution = split_keywords(from_embeddings, keywords)
+        more = labels_of(chosen["exclude_same"], chosen["exclude_different"])
         options = Options(**chosen)
         processes.agree(sharded=sharded, cameras=query_cams is not None, **settings_of(options, execution))
         if (sharded == "gallery" and query_indices is not None) or (
@@ -54,23 +55,31 @@ def reid(
             raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
         query = embedding_rows(processes, query, "query", execution)
         gallery = embedding_rows(processes, gallery, "gallery", execution)
-        query_labels = _labels(query_ids, query_cams, "query", len(query))
-        gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", len(gallery))
+        query_labels = _labels(query_ids, query_cams, more, "query", len(query))
+        gallery_labels = _labels(gallery_ids, gallery_cams, more, "gallery", len(gallery))
+        require_both_cameras(query_cams, gallery_cams)
         if sharded != "gallery":
             queries = Shard.of(processes, len(query), query_indices, "query_indices")
             query = query[queries.rows]
             query_labels = [labels[queries.rows] for labels in query_labels]
-        if sharded == "both":
+        is_pooled = options.rerank is not None  # every row's neighbours are among all the others
+        if sharded == "both" or (is_pooled and sharded == "queries"):
             query = queries.in_input_order(arrays.to_host(query))
             query_labels = [queries.in_input_order(labels.astype(object)) for labels in query_labels]
         if sharded != "queries":
             items = Shard.of(processes, len(gallery), gallery_indices, "gallery_indices")
             gallery = gallery[items.rows]
             gallery_labels = [labels[items.rows] for labels in gallery_labels]
+            if is_pooled:
+                gallery = items.in_input_order(arrays.to_host(gallery))
+                gallery_labels = [items.in_input_order(labels.astype(object)) for labels in gallery_labels]
 
         with start("Ranking", gallery, **execution) as (backend, run):
             scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
             matches = _matches(query_labels, gallery_labels, options)
+            if is_pooled:
+                processes.agree(everything=fingerprint([scores.queries, scores.items, *query_labels, *gallery_labels]))
+                return summarise(score_queries(backend, run, scores, matches, options), options, matches)
             if sharded == "queries":
                 processes.agree(gallery=fingerprint([scores.items, *gallery_labels]))
                 return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
@@ -94,10 +103,12 @@ def reid_distances(
     """`fm.reid.from_distances`, where each rank passes the rows and labels of its own queries."""
     with Processes(group).together() as processes:
         chosen, execution = split_keywords(from_distances, keywords)
+        more = labels_of(chosen["exclude_same"], chosen["exclude_different"])
         options = Options(None, **chosen)
         distances = embedding_rows(processes, distances, "distances", execution)
-        query_labels = _labels(query_ids, query_cams, "query", len(distances))
-        gallery_labels = _labels(gallery_ids, gallery_cams, "gallery", distances.shape[1])
+        query_labels = _labels(query_ids, query_cams, more, "query", len(distances))
+        gallery_labels = _labels(gallery_ids, gallery_cams, more, "gallery", distances.shape[1])
+        require_both_cameras(query_cams, gallery_cams)
         processes.agree(gallery=fingerprint(gallery_labels), **settings_of(options, execution))
         queries = Shard.of(processes, len(distances), query_indices, "query_indices")
         matches = _matches([labels[queries.rows] for labels in query_labels], gallery_labels, options)
@@ -108,16 +119,18 @@ def reid_distances(
             return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
 
 
-def _labels(ids: ArrayLike, cams: ArrayLike | None, side: str, count: int) -> list[Any]:
-    """A side's ids, and its cameras if it has any."""
-    named = {f"{side}_ids": ids} | ({} if cams is None else {f"{side}_cams": cams})
-    return [identifiers(value, name, count, f"{side} rows of this rank") for name, value in named.items()]
+def _labels(ids: ArrayLike, cams: ArrayLike | None, more: dict[str, Any], side: str, count: int) -> list[Any]:
+    """A side's ids, the labels of its exclusions by the order of their names, and its cameras if it has any."""
+    named = [("ids", ids), *((name, pair_of(name, more[name])[side == "gallery"]) for name in sorted(more))]
+    named += [] if cams is None else [("cams", cams)]
+    return [identifiers(value, f"{side}_{name}", count, f"{side} rows of this rank") for name, value in named]
 
 
 def _matches(query_labels: list[Any], gallery_labels: list[Any], options: Options) -> Matches:
-    query_cams, gallery_cams = (labels[1] if len(labels) > 1 else None for labels in (query_labels, gallery_labels))
-    shape = len(query_labels[0]), len(gallery_labels[0])
-    return Matches.of(shape, query_labels[0], gallery_labels[0], query_cams, gallery_cams, options)
+    ids, *pairs = zip(query_labels, gallery_labels, strict=True)
+    more = dict(zip(sorted([*options.exclude_same, *options.exclude_different]), pairs, strict=False))
+    query_cams, gallery_cams = pairs[-1] if len(pairs) > len(more) else (None, None)
+    return Matches.of((len(ids[0]), len(ids[1])), ids[0], ids[1], query_cams, gallery_cams, options, more)
 
 
 def _global_matches(
@@ -135,6 +148,6 @@ def _global_matches(
 
 
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
-    ap, inp, first_rank, same_id_counts, tied = map(queries.in_input_order, own[:5])
+    everyones = {name: queries.in_input_order(getattr(own, name)) for name in own._fields if name != "shot_cmc"}
     shot_cmc = np.sum(queries.processes.exchange(own.shot_cmc), axis=0)
-    return summarise(PerQuery(ap, inp, first_rank, same_id_counts, tied, shot_cmc), options, matches)
+    return summarise(PerQuery(**everyones, shot_cmc=shot_cmc), options, matches)

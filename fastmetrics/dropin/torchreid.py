@@ -1,4 +1,4 @@
-"""``torchreid.metrics.evaluate_rank``."""
+"""``torchreid.metrics.evaluate_rank`` and ``torchreid.utils.re_ranking``."""
 
 from typing import Any
 
@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from fastmetrics import reid
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.dropin.reranking import re_ranking
+
+__all__ = ["evaluate_rank", "re_ranking"]
 
 
 def evaluate_rank(

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from fastmetrics.core import checks
-from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.arrays import Ints
+from fastmetrics.core.identifiers import Identifiers, identifiers
 from fastmetrics.core.messages import typed
-from fastmetrics.core.roles import Given, Reading, Role
-from fastmetrics.files import id_lists
+from fastmetrics.core.roles import Given, Reading, Role, plain_name, report
+from fastmetrics.files import id_lists, image_names
 from fastmetrics.files.bundles import UNNAMED, Bundle, bundle_of, described, with_rows
+from fastmetrics.files.image_names import IMAGES
 from fastmetrics.files.unused_cameras import SIDES, refuse_unused_cameras
 
 KINDS = {
@@ -32,7 +34,6 @@ KINDS = {
     "cams": Role("cams", ("cams cam", "camids camid", "cameras camera", "camera_ids camera_id"), of_labels=True),
 }
 DISTANCES = Role("distances", ("distances distance dists dist", "distmat distance_matrix"), likely="unnamed|arr_0")
-KEYS = (DISTANCES.name, *KINDS, *(f"{side}_{kind}" for side in SIDES for kind in KINDS))
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,32 @@ class ReidReader:
     """By role, such as query_ids. These win over the arrays of a file."""
     keys: Given
     cams: bool
+    exclusions: tuple[str, ...] = ()
+    """The names of more kinds of label."""
+    from_names: bool = False
+    """Whether ids and cameras come from the images' names, even if there are arrays of them."""
+    wants_images: bool = False
+    """Whether their paths are read if they are there. They are always read where the ids are missing."""
 
     def __post_init__(self) -> None:
-        checks.keys(self.keys, "--keys", KEYS)
+        if taken := [name for name in self.exclusions if name in {*KINDS, IMAGES.name, DISTANCES.name}]:
+            raise ValueError(f"an exclusion cannot be named {taken[0]!r}")
+        if self.from_names and any(self.label_files.get(f"{side}_ids") for side in SIDES):
+            raise ValueError("give either --labels-from-names or files of ids")
+        kinds = [*self._kinds, IMAGES.name]
+        checks.keys(
+            self.keys, "--keys", [DISTANCES.name, *kinds, *(f"{side}_{kind}" for side in SIDES for kind in kinds)]
+        )
+
+    def holds_both_sides(self, path: Path) -> bool:
+        names = Bundle.open(path).names
+        return "gallery_features" in self.keys or bool(
+            _of_side("gallery", KINDS["features"], alone=False).candidates(names)
+        )
+
+    @property
+    def _kinds(self) -> dict[str, Role]:
+        return KINDS | {name: Role(name, (plain_name(name),), of_labels=True) for name in self.exclusions}
 
     def embeddings(self, paths: list[Path], sides: tuple[str, ...] = tuple(SIDES)) -> dict[str, Any]:
         """From a file for each of `sides`, or from one that holds them all."""
@@ -63,35 +87,41 @@ class ReidReader:
     def _reading(self, path: Path, sides: tuple[str, ...], matrix: Role | None) -> Reading:
         """`matrix` is the role of the distances, which stand in for features."""
         bundle = Bundle.open(path)
-        unwanted = {"features": matrix is not None, "ids": False, "cams": not self.cams}
+        unwanted = {"features": matrix is not None, "ids": self.from_names, "cams": self.from_names or not self.cams}
         roles = [matrix] if matrix else []
         given = {}
-        for side, kind in itertools.product(sides, KINDS):
-            role = _of_side(side, kind, alone=len(sides) == 1)
-            if not unwanted[kind] and not self.label_files.get(role.name):
+        for side, kind in itertools.product(sides, self._kinds):
+            role = _of_side(side, self._kinds[kind], alone=len(sides) == 1)
+            if not unwanted.get(kind) and not self.label_files.get(role.name):
                 roles.append(role)
             if kind in self.keys:
                 given[role.name] = self.keys[kind]
         has_one_array = len(sides) == len(bundle.names) == 1
-        is_bare = has_one_array and (bundle.names == [UNNAMED] or f"{sides[0]}_ids" in self._given_files)
+        is_bare = has_one_array and (
+            bundle.names == [UNNAMED] or any(f"{sides[0]}_{kind}" in self._given_files for kind in ("ids", "images"))
+        )
         reading = Reading(bundle, roles, {**given, **self.keys}, _cure, {roles[0].name: 0} if is_bare else None)
         if matrix is None and len(sides) > 1 and not reading.found:
             raise ValueError(
                 f"no name in {path} tells queries from the gallery, as query_features does; give QUERY and GALLERY "
                 f"files, pass --leave-one-out, or name the arrays with {_cure('query_features', 'NAME')} and its kin"
             )
-        missing = [role.name for role in roles if role.name not in reading.found and not role.name.endswith("cams")]
-        if missing and all(role.endswith("ids") for role in missing):
-            raise ValueError(
-                f"{path} holds no {missing[0].replace('_', ' ')} (it has: {', '.join(bundle.names)}); give them with "
-                f"--{missing[0].replace('_', '-')}, or name their array with {_cure(missing[0], 'NAME')}"
-            )
-        reading.require(*missing)
+        missing = [role.name for role in roles if role.name not in reading.found]
+        reading.require(*(role for role in missing if role.endswith(("_features", DISTANCES.name))))
+        for name in missing:
+            side, _, kind = name.partition("_")
+            if kind in self.exclusions:
+                raise ValueError(
+                    f"{path} holds no {side} labels named {kind!r} (it has: {', '.join(bundle.names)}); give them with "
+                    f"--{side}-labels {typed(f'{kind}=FILE')}, or name their array with {_cure(name, 'NAME')}"
+                )
         return reading
 
     @property
     def _given_files(self) -> dict[str, Path]:
-        return {role: path for role, path in self.label_files.items() if path and (self.cams or role.endswith("ids"))}
+        return {
+            role: path for role, path in self.label_files.items() if path and (self.cams or not role.endswith("_cams"))
+        }
 
     def _arrays(self, readings: dict[str, Reading]) -> dict[str, Any]:
         """`readings` has one for each side; two sides may share theirs."""
@@ -100,26 +130,81 @@ class ReidReader:
         for role, path in self._given_files.items():
             side, _, kind = role.partition("_")
             if side in readings:
-                found[role] = id_lists.read_labels(path, KINDS[kind])
-        for kind in ("ids", "cams"):
-            found |= _of_one_type({role: labels for role, labels in found.items() if role.endswith(kind)})
-        if self.cams and not any(role.endswith("cams") for role in found):
-            refuse_unused_cameras(readings, {side: found[f"{side}_ids"] for side in readings})
+                found[role] = id_lists.read_labels(path, {**self._kinds, IMAGES.name: IMAGES}[kind])
+        for side, reading in readings.items():
+            needs_labels = self.from_names or f"{side}_ids" not in found
+            if needs_labels or self.wants_images:
+                self._add_paths(found, _of_side(side, IMAGES, alone=len(files) == len(readings)), reading)
+            if needs_labels:
+                found |= self._labels_in_names(found, side, reading)
+            elif f"{side}_images" in found and (paths := len(found[f"{side}_images"])) != found[f"{side}_ids"].size:
+                raise ValueError(f"there are {paths:,} {side} images, but {found[f'{side}_ids'].size:,} ids")
+        for kind in [*self._kinds][1:]:
+            found |= _of_one_type({role: labels for role, labels in found.items() if role.partition("_")[2] == kind})
+        if self.cams and not any(role.endswith("_cams") for role in found):
+            refuse_unused_cameras(
+                readings, {side: found[f"{side}_ids"] for side in readings}, self._cameras_in_names(found, readings)
+            )
         for reading in files:
             shapes = [described(found[role]) for role in reading.found if role.endswith(("features", "distances"))]
             reading.report(" and ".join(shapes))
         return found
 
+    def _add_paths(self, found: dict[str, Any], role: Role, reading: Reading) -> None:
+        """Only now, so that a file with two arrays of paths is no trouble where neither is needed."""
+        if role.name not in found:
+            given = {role.name: self.keys[IMAGES.name]} if IMAGES.name in self.keys else {}
+            field = Reading(reading.fields, [role], {**given, **self.keys}, _cure).found.get(role.name)
+            if field is None or field not in reading.unused:
+                return
+            reading.assign(role.name, field)
+            found[role.name] = bundle_of(reading)[field]
+        found |= _of_one_type({role.name: found[role.name]})
 
-def _of_side(side: str, kind: str, *, alone: bool) -> Role:
+    def _labels_in_names(self, found: dict[str, Any], side: str, reading: Reading) -> dict[str, Ints]:
+        """The ids, and the cameras unless they come from elsewhere or are not wanted."""
+        paths = found.get(f"{side}_images")
+        odd_name = None if paths is None else image_names.misfit(paths)
+        if paths is None or odd_name is not None:
+            raise self._no_ids_error(side, reading, odd_name)
+        labels = {f"{side}_{kind}": values for kind, values in image_names.labels_in(paths).items()}
+        cams = f"{side}_cams"
+        if not self.cams or cams in found or not reading.is_open(cams):
+            del labels[cams]
+        report(f"the names of the {side} images", " and ".join(labels))
+        return labels
+
+    def _no_ids_error(self, side: str, reading: Reading, odd_name: str | None) -> ValueError:
+        kind = "images" if self.from_names else "ids"
+        absent = f"{reading.fields.source} holds no {side} {kind} (it has: {', '.join(reading.fields.names)})"
+        cure = f"give them with --{side}-{kind}, or name their array with {_cure(f'{side}_{kind}', 'NAME')}"
+        if odd_name is None:
+            return ValueError(f"{absent}; {cure}")
+        misfit = f"the image name {odd_name!r} does not start with an id and a camera, as 0001_c1 does"
+        return ValueError(misfit if self.from_names else f"{absent}, and {misfit}; {cure}")
+
+    def _cameras_in_names(self, found: dict[str, Any], readings: dict[str, Reading]) -> list[Identifiers] | None:
+        """For each side, if all have paths with labels in their names, whether or not those were wanted."""
+        cameras = []
+        for side, reading in readings.items():
+            count = len(found[f"{side}_ids"])
+            fields = _of_side(side, IMAGES, alone=True).candidates(reading.fields.names)
+            lists = [found.get(f"{side}_images"), *(bundle_of(reading).peek(field, count) for field in fields)]
+            texts = (each.ravel().astype(str) for each in lists if each is not None and each.dtype.kind in "USO")
+            labelled = [paths for paths in texts if len(paths) == count and image_names.misfit(paths) is None]
+            if not labelled or not reading.is_open(f"{side}_cams"):
+                return None
+            cameras.append(image_names.labels_in(labelled[0])["cams"])
+        return cameras
+
+
+def _of_side(side: str, kind: Role, *, alone: bool) -> Role:
     """In a file of both sides, a name says which it is for: query_f, g_pids, feats_gallery."""
     forms = ["{name}"] if alone else []
     for word in SIDES[side]:
         forms += [f"{word}_{{name}}", f"{{name}}_{word}"]
-    usual = (
-        " ".join(form.format(name=name) for name in names.split() for form in forms) for names in KINDS[kind].usual
-    )
-    return replace(KINDS[kind], name=f"{side}_{kind}", usual=tuple(usual))
+    usual = (" ".join(form.format(name=name) for name in names.split() for form in forms) for names in kind.usual)
+    return replace(kind, name=f"{side}_{kind.name}", usual=tuple(usual))
 
 
 def _cure(role: str, name: str | None) -> str:

@@ -23,8 +23,15 @@ class _Unused(NamedTuple):
     labels: Identifiers
 
 
-def refuse_unused_cameras(readings: dict[str, Reading], ids: dict[str, Identifiers]) -> None:
-    """Both are by side. One side alone is matched with itself."""
+def refuse_unused_cameras(
+    readings: dict[str, Reading], ids: dict[str, Identifiers], in_names: list[Identifiers] | None
+) -> None:
+    """All are by side; `in_names` has the cameras in the images' names. One side alone is matched with itself."""
+    if in_names and _would_remove_some(list(ids.values()), in_names):
+        raise ValueError(
+            "the names of the images have cameras, which could change the result; "
+            "pass --labels-from-names to take the ids and the cameras from them, or --no-cams to leave those out"
+        )
     unused = {side: _label_arrays(reading, len(ids[side]), side) for side, reading in readings.items()}
     for key in sorted(set.intersection(*map(set, unused.values()))):
         arrays = {side: own[key] for side, own in unused.items()}

@@ -17,18 +17,33 @@ from fastmetrics.primitives.run import Run
 REMOVED = -1
 
 
-class Labels(NamedTuple):
-    """An item with a row's label is a match, unless it has the row's camera too: then it is left out of that row.
+class Rule(NamedTuple):
+    """A second kind of label, such as the camera, by which an item with a row's own label may be left out of it."""
 
-    Labels and cameras count from 0. An item labelled `REMOVED` is left out of every row.
+    of_rows: Ints
+    of_items: Ints
+    removes_equal: bool = True
+    """Or else those that differ."""
+
+    def removes(self, rows: Ints, items: Ints) -> NDArray[np.bool_]:
+        return (self.of_rows[rows] == self.of_items[items]) == self.removes_equal
+
+
+class Labels(NamedTuple):
+    """An item with a row's label is a match, unless one of the `rules` leaves it out of that row.
+
+    All labels count from 0. An item labelled `REMOVED` is left out of every row.
     """
 
     of_rows: Ints
     of_items: Ints
-    cameras: tuple[Ints, Ints] | None
-    """Of the rows, and of the items."""
+    rules: tuple[Rule, ...]
     same_label: Ints
     """How many items have each row's label."""
+
+    def take_rows(self, rows: slice) -> "Labels":
+        rules = tuple(rule._replace(of_rows=rule.of_rows[rows]) for rule in self.rules)
+        return Labels(self.of_rows[rows], self.of_items, rules, self.same_label[rows])
 
 
 Collect = Callable[[slice, ItemLists, NDArray[np.bool_]], None]

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, messages
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
+from fastmetrics.core.item_lists import find, union
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
-from fastmetrics.recsys.listed import pair_keys
 from fastmetrics.recsys.options import Options
 from fastmetrics.recsys.seen import Seen
 
@@ -108,11 +108,7 @@ class Split(NamedTuple):
         return Split(self.test.pick_rows(rows), self.train.pick_rows(rows))
 
     def test_and_train(self) -> ItemLists:
-        test = self.test.lists
-        owners = np.concatenate([test.owners(), self.train.owners()])
-        items = np.concatenate([test.items, self.train.items])
-        order = np.argsort(pair_keys(owners, items), kind="stable")  # a merge of two sorted runs
-        return ItemLists(test.starts + self.train.starts, items[order])
+        return union(self.test.lists, self.train)
 
 
 def read_test(value: ArrayLike, users: int, items: int | None, least_items: int = 0) -> Judgements:
@@ -137,17 +133,6 @@ def read_seen(value: ArrayLike | None, name: str, users: int, items: int) -> See
     if sparse_input.is_sparse(value):
         return Seen.of(*_stored(value, name, users, items))
     return Seen.of(listed.read_sets(value, name, users, items))
-
-
-def find(lists: ItemLists, wanted: ItemLists) -> Ints:
-    """For each wanted entry, where the same row of the sorted `lists` has its item, or -1."""
-    if not len(lists.items) or not len(wanted.items):
-        return np.full(len(wanted.items), -1)
-    owners = np.concatenate([lists.owners(), wanted.owners()])
-    items = np.concatenate([lists.items, wanted.items])
-    keys, sought = np.split(pair_keys(owners, items), [len(lists.items)])
-    places = np.searchsorted(keys[:-1], sought)
-    return np.where(keys[places] == sought, places, -1)
 
 
 def _stored(value: ArrayLike, name: str, users: int, items: int | None) -> tuple[ItemLists, NDArray[np.number]]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.item_lists import pair_keys
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.sparse_input import is_sparse
 
@@ -70,15 +71,6 @@ def python_rows(value: Any, name: str) -> list[Any]:
             value = getattr(value, method)()
             break
     return [_python_list(row, name) for row in value]
-
-
-def pair_keys(owners: Ints, items: Ints) -> Ints:
-    """One integer for each (owner, item) pair, in the pairs' order."""
-    span = int(items.max(initial=0)) + 1
-    if span * (int(owners.max(initial=0)) + 1) >= 2**63:
-        span = len(items)
-        items = np.unique(items, return_inverse=True)[1]
-    return owners * span + items
 
 
 def _listed(value: ArrayLike, name: str, users: int | None) -> ItemLists:

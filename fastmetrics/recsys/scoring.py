@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.item_lists import TiedGroups, find
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import ties
 from fastmetrics.recsys.formulas import Hits, PerUser, score_users
-from fastmetrics.recsys.interactions import Interactions, Split, find
+from fastmetrics.recsys.interactions import Interactions, Split
 from fastmetrics.recsys.options import Options
 from fastmetrics.recsys.seen import Seen
-from fastmetrics.recsys.ties import Groups
 
 LONGEST_LIST = 1024
 """Past this k, counting the rank of every test item is faster than keeping lists."""
@@ -103,7 +103,7 @@ def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: 
 
     owners = test.owners()
     grades = grades[ahead.order]
-    groups = Groups.of(owners, test_scores[ahead.order])
+    groups = TiedGroups.of(owners, test_scores[ahead.order])
     before = ahead.better + groups.first - test.starts[owners]
     tied = ties.tied_users(len(test.lengths), owners, before, ahead.tied + groups.sizes, grades, options)
     if not options.auc:
@@ -111,7 +111,7 @@ def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: 
     return _Ranked(hits, tied, _auc(test, ahead, groups, options.is_relevant(grades), items - skipped.lengths))
 
 
-def _auc(test: ItemLists, ahead: Ahead, groups: Groups, is_relevant: NDArray[np.bool_], others: Ints) -> Floats:
+def _auc(test: ItemLists, ahead: Ahead, groups: TiedGroups, is_relevant: NDArray[np.bool_], others: Ints) -> Floats:
     """The negatives are the `others`, and the test items whose grade is too low."""
     owners = test.owners()
     low_so_far = np.append(0, np.cumsum(~is_relevant))

@@ -4,36 +4,16 @@ That is so when a group of equal scores starts within the largest k, and holds a
 is worth something else: one that is not in the test or, under a graded gain, has another grade.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.item_lists import TiedGroups, find
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
-from fastmetrics.recsys.interactions import Split, find
+from fastmetrics.recsys.interactions import Split
 from fastmetrics.recsys.options import Options
-
-
-class Groups(NamedTuple):
-    """For each entry of lists that are sorted by score, the span of the entries that equal it."""
-
-    first: Ints
-    stop: Ints
-
-    @classmethod
-    def of(cls, owners: Ints, scores: NDArray[Any]) -> "Groups":
-        is_first = np.ones(len(owners), bool)
-        is_first[1:] = (owners[1:] != owners[:-1]) | (scores[1:] != scores[:-1])
-        bounds = np.append(np.flatnonzero(is_first), len(owners))
-        group = np.cumsum(is_first) - 1
-        return cls(bounds[group], bounds[group + 1])
-
-    @property
-    def sizes(self) -> Ints:
-        return self.stop - self.first
 
 
 def tied_users(
@@ -43,7 +23,7 @@ def tied_users(
     near = np.flatnonzero((before < options.k[-1]) & (equal > 1))
     owners = owners[near]
     grades = grades[near]
-    groups = Groups.of(owners, before[near])
+    groups = TiedGroups.of(owners, before[near])
     matters = equal[near] > groups.sizes
     if options.gain != "binary":
         matters |= grades != grades[groups.first]
@@ -83,7 +63,7 @@ def _among(
     merged = np.concatenate([backend.score_items(scores, test, run), values[best >= 0][is_other]])
     order = np.lexsort((-merged, owners))
     owners = owners[order]
-    groups = Groups.of(owners, merged[order])
+    groups = TiedGroups.of(owners, merged[order])
     before = groups.first - np.searchsorted(owners, owners)
     is_test = order < len(test.items)
     grades = split.test.grades[order[is_test]]

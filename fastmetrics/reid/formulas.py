@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import option
 from fastmetrics.core.ranking import cumulative_share
-from fastmetrics.core.results import Fields, Headline, Result, defined_mean, field_at
+from fastmetrics.core.results import Fields, Headline, Result, field_at
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
@@ -25,10 +25,15 @@ class ReidResult(Result, family="reid"):
 
     map: float
     minp: float
+    map_at_r: float
+    """As AP and precision, within the first R ranks of a query with R matches."""
+    r_precision: float
     cmc: Floats
     """``cmc[0]`` is rank-1 accuracy."""
     ap: Floats
     inp: Floats
+    ap_at_r: Floats
+    precision_at_r: Floats
     first_rank: Floats
     """The rank of the best match, from 1; NaN without one."""
     skipped: int
@@ -44,6 +49,10 @@ class ReidResult(Result, family="reid"):
             if k <= len(fields["cmc"]):
                 matched = partial(_matched_within, fields, k) if is_by_first_rank else None
                 yield Headline(f"rank-{k}", f"rank-{k}", fields["cmc"][k - 1], per_sample=matched)
+        yield Headline("map_at_r", "MAP@R", fields.get("map_at_r"), per_sample=field_at(fields, "ap_at_r"))
+        yield Headline(
+            "r_precision", "R-precision", fields.get("r_precision"), per_sample=field_at(fields, "precision_at_r")
+        )
 
 
 def _matched_within(fields: Fields, k: int) -> Floats:
@@ -56,19 +65,21 @@ class PerQuery(NamedTuple):
 
     ap: Floats
     inp: Floats
+    ap_at_r: Floats
+    precision_at_r: Floats
     first_rank: Floats
     same_id_counts: Ints
-    """Matches before the same-camera rule."""
+    """Matches before the same-camera rule and the exclusions."""
     tied: NDArray[np.bool_]
     shot_cmc: Floats
     """The single-gallery-shot CMC, summed over the queries; empty unless it was asked for."""
 
     @classmethod
     def blank(cls, same_id_counts: Ints, options: Options) -> "PerQuery":
-        ap, inp, first_rank = np.full((3, len(same_id_counts)), np.nan)
+        ap, inp, ap_at_r, precision_at_r, first_rank = np.full((5, len(same_id_counts)), np.nan)
         tied = np.zeros(len(same_id_counts), bool)
         shot_cmc = np.zeros(options.max_rank if options.single_gallery_shot else 0)
-        return cls(ap, inp, first_rank, same_id_counts, tied, shot_cmc)
+        return cls(ap, inp, ap_at_r, precision_at_r, first_rank, same_id_counts, tied, shot_cmc)
 
     def record(self, options: Options, rows: slice, wrong_before: ItemLists, tied: NDArray[np.bool_]) -> None:
         """Score `rows`, given the number of wrong items before each of their matches, best match first."""
@@ -80,6 +91,9 @@ class PerQuery(NamedTuple):
         hits -= firsts.astype(np.float64).repeat(counts)
         ranks = hits + wrong_before.items
         precisions = hits / ranks
+        is_within_r = ranks <= counts.astype(np.float64).repeat(counts)
+        self.ap_at_r[rows][matched] = np.add.reduceat(precisions * is_within_r, firsts) / counts
+        self.precision_at_r[rows][matched] = np.add.reduceat(is_within_r, firsts, dtype=np.int64) / counts
         if options.ap == "trapezoid":
             precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
         self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
@@ -97,25 +111,42 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidRe
             f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
             f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
         )
-    ap = per_query.ap
-    inp = per_query.inp
+    values = np.array(per_query[:4])
     if options.no_match == "zero":
-        ap, inp = np.nan_to_num(ap), np.nan_to_num(inp)
-        scored = len(ap)
+        values[:, ~matched] = 0
+        scored = len(matched)
+    ap, inp, ap_at_r, precision_at_r = values
     if options.single_gallery_shot:
         cmc = np.minimum(per_query.shot_cmc / scored, 1)
     else:
         cmc = cumulative_share(per_query.first_rank, options.max_rank, scored)
     settings = options.settings() | {"cameras": matches.has_cameras}
-    mean_ap, mean_inp = defined_mean(ap), defined_mean(inp)
+    mean_ap, mean_inp, map_at_r, r_precision = (np.where(matched, values, 0).sum(axis=1) / scored).tolist()
     skipped = len(ap) - scored
     tied = int(np.count_nonzero(per_query.tied))
-    return ReidResult(settings, mean_ap, mean_inp, cmc, ap, inp, per_query.first_rank, skipped, tied)
+    return ReidResult(
+        settings,
+        mean_ap,
+        mean_inp,
+        map_at_r,
+        r_precision,
+        cmc,
+        ap,
+        inp,
+        ap_at_r,
+        precision_at_r,
+        per_query.first_rank,
+        skipped,
+        tied,
+    )
 
 
 def _why_nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> str:
     if not len(per_query.ap):
         return "there are no queries to score"
+    if (names := [*options.exclude_same, *options.exclude_different]) and per_query.same_id_counts.any():
+        rules = f"excluding by {' and '.join(map(repr, names))}{', with the same-camera rule,' if has_cameras else ''}"
+        return f"{rules} removed every match; check that these labels are spelled alike on both sides"
     if has_cameras and per_query.same_id_counts.any():
         return (
             "the same-camera rule removed every match: each query's id is in the gallery only on the query's own "

@@ -1,14 +1,17 @@
 """Which gallery items match which queries."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
-from fastmetrics.primitives.matching import REMOVED, Labels
+from fastmetrics.core.item_lists import find
+from fastmetrics.primitives.matching import REMOVED, Labels, Rule
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.options import Options
 
@@ -18,8 +21,8 @@ class Groups(NamedTuple):
 
     identities: ItemLists
     """The items of each identity, rising. Junk has none."""
-    cameras: Ints | None
-    """Of the entries of `identities`."""
+    rules: list[Rule]
+    """With the labels of the entries of `identities`, in place of the items'."""
     junk: Ints | None
 
 
@@ -33,6 +36,8 @@ class Matches:
     """Of the whole gallery, also where this is one shard of it."""
     junk_count: int
     """Likewise."""
+    junk_code: int | None = None
+    """The label of a query with the junk id."""
     numbers: Ints | None = None
     """For a sharded gallery, the labelled items' places in the whole."""
     own_junk: Ints | None = None
@@ -47,9 +52,10 @@ class Matches:
         query_cams: ArrayLike | None,
         gallery_cams: ArrayLike | None,
         options: Options,
+        more: Mapping[str, Any] | None = None,
     ) -> "Matches":
-        if (query_cams is None) != (gallery_cams is None):
-            raise ValueError("query_cams and gallery_cams go together; give both, or neither")
+        """`more` has the pair of labels for each exclusion of the `options`."""
+        require_both_cameras(query_cams, gallery_cams)
 
         def both(kind: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> dict[str, Identifiers]:
             query = f"query_{kind}"
@@ -60,52 +66,97 @@ class Matches:
             }
 
         distinct, ids = encode(both("ids", query_ids, gallery_ids), options.compare_ids)
-        cams = None if query_cams is None else encode(both("cams", query_cams, gallery_cams), options.compare_ids)[1]
-        return cls._grouped(distinct, ids, cams, options, cams is not None)
+        rules = []
+        if query_cams is not None:
+            rules.append(_rule(both("cams", query_cams, gallery_cams), True, options))
+        for name, pair in (more or {}).items():
+            rules.append(_rule(both(name, *pair_of(name, pair)), name in options.exclude_same, options))
+        return cls._grouped(distinct, ids, rules, options, query_cams is not None)
 
     @classmethod
-    def among(cls, count: int, ids: ArrayLike, cams: ArrayLike | None, options: Options) -> "Matches":
+    def for_backend(
+        cls,
+        backend: Backend,
+        shape: tuple[int, int],
+        labels: tuple[ArrayLike, ...],
+        options: Options,
+        more: Mapping[str, Any] | None = None,
+    ) -> "Matches":
+        """`of`, for its four `labels`, which come over from a GPU together."""
+        query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(*labels, host=backend.ON_HOST)
+        return cls.of(shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
+
+    @classmethod
+    def among(
+        cls, count: int, ids: ArrayLike, cams: ArrayLike | None, options: Options, more: Mapping[str, Any] | None = None
+    ) -> "Matches":
         """Each item against the others. Without cameras, each gets its own, which removes it from its own ranking."""
         distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")}, options.compare_ids)
-        own = np.arange(count)
-        if cams is not None:
-            _, (own,) = encode({"cams": identifiers(cams, "cams", count, "embeddings")}, options.compare_ids)
-        return cls._grouped(distinct, [codes, codes], [own, own], options, cams is not None)
+        own = np.arange(count) if cams is None else identifiers(cams, "cams", count, "embeddings")
+        rules = [_rule({"cams": own}, True, options)]
+        for name, labels in (more or {}).items():
+            named = {name: identifiers(labels, name, count, "embeddings")}
+            rules.append(_rule(named, name in options.exclude_same, options))
+        return cls._grouped(distinct, [codes, codes], rules, options, cams is not None)
 
     @classmethod
     def _grouped(
-        cls, distinct: Identifiers, ids: list[Ints], cams: list[Ints] | None, options: Options, given: bool
+        cls, distinct: Identifiers, ids: list[Ints], rules: list[Rule], options: Options, given: bool
     ) -> "Matches":
         of_queries, of_gallery = ids
         sizes = np.bincount(of_gallery, minlength=len(distinct))
         junk_count = 0
+        code = None
         if options.junk_id is not None:
             code = position_of(options.junk_id, "the junk option", distinct, options.compare_ids)
             if code is not None:
                 of_gallery = np.where(of_gallery == code, REMOVED, of_gallery)
                 junk_count = int(sizes[code])
                 sizes[code] = 0
-        labels = Labels(of_queries, of_gallery, None if cams is None else (cams[0], cams[1]), sizes[of_queries])
-        return cls(labels, given, len(of_gallery), junk_count)
+        labels = Labels(of_queries, of_gallery, tuple(rules), sizes[of_queries])
+        return cls(labels, given, len(of_gallery), junk_count, code)
 
     @functools.cached_property
     def groups(self) -> Groups:
-        of_queries, of_gallery, cameras, _ = self.labels
+        of_queries, of_gallery, rules, _ = self.labels
         count = max(of_queries.max(initial=0), of_gallery.max(initial=0)) + 1
         with_junk = ItemLists.grouping(of_gallery - REMOVED, count + 1)
         junk = with_junk.items[: with_junk.starts[1]]
         starts, items = with_junk.take_rows(slice(1, count + 1))
-        item_cameras = None if cameras is None else cameras[1][items]
+        of_entries = [rule._replace(of_items=rule.of_items[items]) for rule in rules]
         if self.numbers is None:
-            return Groups(ItemLists(starts, items), item_cameras, junk if len(junk) else None)
-        return Groups(ItemLists(starts, self.numbers[items]), item_cameras, self.own_junk)
+            return Groups(ItemLists(starts, items), of_entries, junk if len(junk) else None)
+        return Groups(ItemLists(starts, self.numbers[items]), of_entries, self.own_junk)
 
     def lists(self, rows: slice) -> tuple[ItemLists, ItemLists]:
         """For these queries: their matches, and all the gallery items of their identity."""
-        identities, cameras, _ = self.groups
+        identities, rules, _ = self.groups
         entries = identities.entries_of(self.labels.of_rows[rows])
         same_id = ItemLists(entries.starts, identities.items[entries.items])
-        if cameras is None or self.labels.cameras is None:
+        if not rules:
             return same_id, same_id
-        other_camera = cameras[entries.items] != np.repeat(self.labels.cameras[0][rows], entries.lengths)
-        return same_id.where(other_camera), same_id
+        owners = rows.start + entries.owners()
+        is_removed = np.logical_or.reduce([rule.removes(owners, entries.items) for rule in rules])
+        return same_id.where(~is_removed), same_id
+
+    def removed(self, rows: slice) -> ItemLists:
+        """For these queries: the gallery items of their identity that are no matches."""
+        matches, same_id = self.lists(rows)
+        return same_id.where(find(matches, same_id) < 0)
+
+
+def require_both_cameras(query_cams: ArrayLike | None, gallery_cams: ArrayLike | None) -> None:
+    if (query_cams is None) != (gallery_cams is None):
+        raise ValueError("query_cams and gallery_cams go together; give both, or neither")
+
+
+def pair_of(name: str, labels: Any) -> tuple[ArrayLike, ArrayLike]:
+    if not isinstance(labels, tuple | list) or len(labels) != 2:
+        raise TypeError(f"the labels {name!r} must be a pair: those of the queries, and those of the gallery")
+    return labels[0], labels[1]
+
+
+def _rule(named: dict[str, Identifiers], removes_equal: bool, options: Options) -> Rule:
+    """From the labels of both sides, or of one set."""
+    _, codes = encode(named, options.compare_ids)
+    return Rule(codes[0], codes[-1], removes_equal)

@@ -11,21 +11,33 @@ from fastmetrics.primitives.run import Run
 from fastmetrics.reid.formulas import PerQuery
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
+from fastmetrics.reid.reranking import rerank
 from fastmetrics.reid.single_shot import single_shot_cmc
 
 
-def score_queries(backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options) -> PerQuery:
+def score_queries(
+    backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options, is_one_set: bool = False
+) -> PerQuery:
     """Each query's values; unlike a summary, these may all be NaN."""
     per_query = PerQuery.blank(matches.labels.same_label, options)
     record = partial(per_query.record, options)
-    if not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, options.ties, record, run):
+    reranked = None
+    if options.rerank is not None:
+        if not per_query.same_id_counts.any():
+            return per_query
+        reranked, run = rerank(backend, run, scores, matches, options, is_one_set)
+        scores = reranked.base
+    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, options.ties, record, run):
         return per_query
     if options.single_gallery_shot and isinstance(scores, Embeddings):  # it counts once more for each identity
         scores = backend.prepare(scores, run.part(0))
     for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
         part = share.part(0.5 if options.single_gallery_shot else 1)
         targets, same_id = matches.lists(rows)
-        ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
+        if reranked:
+            ahead = reranked.count_ahead(part, block, rows, targets, same_id, matches.groups.junk)
+        else:
+            ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
         wrong_before = ItemLists(targets.starts, ahead.before(options.ties))
         record(rows, wrong_before, np.diff(np.searchsorted(np.flatnonzero(ahead.tied), targets.starts)) > 0)
         if options.single_gallery_shot:

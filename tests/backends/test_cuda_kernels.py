@@ -218,7 +218,10 @@ def unchecked(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("primitive", "variant"),
     [
-        *((name, ("float32", "float32")) for name in ("score_items", "count_ahead", "top_k", "count_candidates")),
+        *(
+            (name, ("float32", "float32"))
+            for name in ("score_items", "count_ahead", "top_k", "count_candidates", "sift", "neighbours")
+        ),
         *(("score_items", pair) for pair in (("bfloat16", "float16"), ("bool", "int8"), ("uint64", "float64"))),
         *(
             (name, (kind,))

@@ -11,11 +11,13 @@ from fastmetrics.backends.cpu.candidates import count_candidates, draw
 from fastmetrics.backends.cpu.labels import rank_labels
 from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
+from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
 from fastmetrics.backends.cpu.ordering import separate
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
 from fastmetrics.backends.cpu.screens.early import norms_and_products
+from fastmetrics.backends.cpu.sifting import sift
 from fastmetrics.backends.cpu.top_k import top_k
 from fastmetrics.primitives.moments import leave_to_factors as direct_traces
 
@@ -30,16 +32,21 @@ __all__ = [
     "count_pairs",
     "direct_traces",
     "draw",
+    "encode",
     "laid_out",
     "lasting",
+    "neighbours",
     "norms",
     "norms_and_products",
+    "overlaps",
     "prepare",
     "rank_labels",
     "rank_matches",
+    "reciprocal_sets",
     "root_trace",
     "score_items",
     "separate",
     "session",
+    "sift",
     "top_k",
 ]

@@ -13,11 +13,13 @@ import numpy as np
 from fastmetrics.backends import reference
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.primitives import Primitives
-from fastmetrics.core.arrays import Array, BFloat16, to_host
+from fastmetrics.core.arrays import Array, BFloat16, Floats, to_host
 from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.matching import Labels, Rule
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, Ties
 from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.sifting import Bands
 
 ROWS, ITEMS, WIDTH = 70, 600, 37
 RUN = Run(memory_limit=2**26)
@@ -115,6 +117,37 @@ def _top_k(device: Device, *kinds: str) -> Iterator[Answer]:
             yield Answer(screened, primitives.top_k(ours, *question), wanted)
 
 
+def _sift(device: Device, *kinds: str) -> Iterator[Answer]:
+    rows, items = np.arange(ROWS), np.arange(ITEMS)
+    labels = Labels(rows % 9 - 1, items % 9 - 1, (Rule(rows % 4, items % 4),), rows)
+
+    def sifted(backend: Any, scores: Embeddings, bands: Bands) -> Floats:
+        kept: list[Floats] = []
+        counts = backend.sift(scores, labels, bands, 5, lambda *parts: kept.append(np.column_stack(parts)), RUN)
+        pairs = np.concatenate(kept)
+        return np.append(counts, pairs[np.lexsort(pairs.T)])
+
+    for name, ours, theirs in _scores(device, *kinds):
+        rising = np.unique(reference.score_items(theirs, _lists(7), RUN))
+        edges = rising[np.linspace(len(rising) // 2, len(rising) - 1, 4).astype(int)]
+        bands = Bands(edges[::2].copy(), edges[1::2].copy())
+        wanted = sifted(reference, theirs, bands)
+        for screened, primitives in _each_screen(device, name, ours):
+            yield Answer(screened, sifted(primitives, ours, bands), wanted)
+
+
+def _neighbours(device: Device, _: str, kind: str) -> Iterator[Answer]:
+    rows = _numbers(kind, 2 * ROWS, WIDTH)
+    norms = reference.norms(rows, RUN)
+    for metric in get_args(Metric):
+        name = f"{metric} scores"
+        theirs = Embeddings(rows, rows, metric, norms, norms)
+        ours = replace(theirs, item_norms=device.upload(norms))
+        wanted = np.column_stack(reference.neighbours(theirs, 6, RUN))
+        for screened, primitives in _each_screen(device, name, ours):
+            yield Answer(screened, np.column_stack(primitives.neighbours(ours, 6, RUN)), wanted)
+
+
 def _count_candidates(device: Device, *kinds: str) -> Iterator[Answer]:
     listed = _numbers("int64", ROWS, 20, stop=30)
     question = listed[:, 0], listed[:, 1:], RUN
@@ -191,6 +224,8 @@ CHECKS = {
     "score_items": Check(_variant_of_scores, _score_items),
     "count_ahead": Check(_variant_of_scores, _count_ahead),
     "top_k": Check(_variant_of_scores, _top_k),
+    "sift": Check(_variant_of_scores, _sift),
+    "neighbours": Check(_variant_of_scores, _neighbours),
     "count_candidates": Check(_variant_of_scores, _count_candidates),
     "rank_labels": Check(_variant_of_scores, _rank_labels),
     "count_pairs": Check(_variant_of_pairs, _count_pairs),

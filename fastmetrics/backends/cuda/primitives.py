@@ -2,7 +2,19 @@
 
 from functools import partial
 
-from fastmetrics.backends.cuda import binning, candidates, centring, labels, moments, ordering, ranks, scores, top_k
+from fastmetrics.backends.cuda import (
+    binning,
+    candidates,
+    centring,
+    labels,
+    moments,
+    neighbourhoods,
+    ordering,
+    ranks,
+    scores,
+    sifting,
+    top_k,
+)
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.primitives.matching import leave_to_counting
 
@@ -23,6 +35,11 @@ class Primitives:
         self.rank_matches = leave_to_counting
         self.rank_labels = partial(labels.rank_labels, device)
         self.top_k = partial(top_k.top_k, device)
+        self.sift = partial(sifting.sift, device)
+        self.neighbours = partial(neighbourhoods.neighbours, device)
+        self.reciprocal_sets = partial(neighbourhoods.on_host, "reciprocal_sets")
+        self.encode = partial(neighbourhoods.on_host, "encode")
+        self.overlaps = partial(neighbourhoods.on_host, "overlaps")
         self.draw = candidates.draw
         self.count_candidates = partial(candidates.count_candidates, device)
         self.count_pairs = partial(binning.count_pairs, device)

@@ -28,6 +28,7 @@ GROWTH = 4
 """Each tile takes the items that have passed to so many times their number, until it fills its memory."""
 LOOKS = (1 / 512, 1 / 32)
 """Counting the open pairs waits for the card, so a screen does it only once these shares of its items have passed."""
+NEGATED = 4
 STRETCH = 8192
 """Of one row of products, for one block of threads."""
 
@@ -43,10 +44,13 @@ class Collector:
     """Of the order in which the items pass."""
     least_tile_items: int
 
-    def __init__(self, device: Device, scores: Embeddings, run: Run) -> None:
+    def __init__(self, device: Device, scores: Embeddings, run: Run, sign: int = 1) -> None:
+        """It is given the scores times the `sign`."""
         self.device = device
+        self.sign = sign
         self.scores = scores
         self.scorer = scorer_arguments(device, scores)
+        self.scorer["metric"] += NEGATED if sign < 0 else 0
         self.settled = device.xp.zeros(1, np.uint64)
         self.tile_memory = device.memory(run) // 4
         self._counted = 0
@@ -117,7 +121,8 @@ def queries_tile(collector: Collector) -> Tile:
 def query_terms(collector: Collector, gain: Floats, bound: Floats) -> Array:
     """rows x ``QUERY_TERMS``, from what a product is worth in the score and from a `bound` on y."""
     queries = Centred.of(collector.scores).queries
-    return collector.device.upload(np.column_stack([gain, queries.offset, (bound + queries.noise) * queries.scale]))
+    terms = gain, collector.sign * queries.offset, (bound + queries.noise) * queries.scale
+    return collector.device.upload(np.column_stack(terms))
 
 
 def addends_of(collector: Collector, tile: Tile) -> dict[str, Any]:
@@ -128,7 +133,14 @@ def addends_of(collector: Collector, tile: Tile) -> dict[str, Any]:
         return {"addends": collector.scorer["item_norms"], "has_addends": False}
     out = device.xp.empty(tile.length, np.float64)
     values = device.upload(centred.items.addends)
-    device.launch("take_in_order", device.blocks_for(tile.length), values=values, factor=reach, out=out, **tile.order)
+    device.launch(
+        "take_in_order",
+        device.blocks_for(tile.length),
+        values=values,
+        factor=collector.sign * reach,
+        out=out,
+        **tile.order,
+    )
     return {"addends": out, "has_addends": True}
 
 
@@ -139,7 +151,7 @@ class FloatScreen(Screen):
         scores = collector.scores
         centred = Centred.of(scores)
         self._mover = Mover(collector.device, centred.items, scores.width)
-        self._queries = Mover(collector.device, centred.queries, scores.width).moved(
+        self._queries = Mover(collector.device, centred.queries, scores.width, collector.sign).moved(
             queries_tile(collector), self.dtype
         )
         bound = bounds.of_floats(scores.width, self.dtype, centred.queries.gain)

@@ -80,13 +80,15 @@ class ListingScreen(_CodesScreen):
         centred = Centred.of(scores)
         queries = centred.queries
         steps = -(-(scores.width + (LEAST_SPARE_COLUMNS if queries.reach else 0)) // STEP)
-        of_queries = Encoder(device, Mover(device, queries, scores.width, queries.gain), steps, 1, 1)
+        of_queries = Encoder(device, Mover(device, queries, scores.width, collector.sign * queries.gain), steps, 1, 1)
         of_items = Encoder(device, Mover(device, centred.items, scores.width), steps, 1, GROUP)
         if queries.reach:
             spread = 1 / math.sqrt(steps * STEP - scores.width)
             # This makes the product of the two sides' lengths least.
             balance = float(np.clip(np.sqrt(queries.gain.mean() / (queries.mix.mean() + 1e-30)), 1e-6, 1e6))
-            of_queries = of_queries._replace(extras=device.upload(queries.mix), extra_scale=spread * balance)
+            of_queries = of_queries._replace(
+                extras=device.upload(collector.sign * queries.mix), extra_scale=spread * balance
+            )
             of_items = of_items._replace(extras=device.upload(centred.items.addends), extra_scale=spread / balance)
         self._queries = of_queries(queries_tile(collector))
         self._encode_items = of_items
@@ -110,7 +112,7 @@ class SlicedScreen(_CodesScreen):
         scores = collector.scores
         centred = Centred.of(scores)
         steps = -(-scores.width // STEP)
-        self._queries = Encoder(device, Mover(device, centred.queries, scores.width), steps, 2, 1)(
+        self._queries = Encoder(device, Mover(device, centred.queries, scores.width, collector.sign), steps, 2, 1)(
             queries_tile(collector)
         )
         self._encode_items = Encoder(device, Mover(device, centred.items, scores.width), steps, 2, GROUP)

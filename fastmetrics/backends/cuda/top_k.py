@@ -26,6 +26,13 @@ LEAST_BATCH = 128
 
 
 def top_k(device: Device, scores: Embeddings, k: int, skipped: ItemLists, run: Run) -> tuple[Ints, Floats]:
+    return extreme_items(device, scores, k, skipped, 1, run)
+
+
+def extreme_items(
+    device: Device, scores: Embeddings, k: int, skipped: ItemLists, sign: int, run: Run
+) -> tuple[Ints, Floats]:
+    """The top k of the scores times a `sign`."""
     items, values, chosen = start_best(scores, k, skipped)
     if not len(chosen):
         return items, values
@@ -37,7 +44,7 @@ def top_k(device: Device, scores: Embeddings, k: int, skipped: ItemLists, run: R
     for span in spans(len(chosen), most_rows):
         rows = span if len(chosen) == len(items) else chosen[span]  # a slice copies nothing
         own = skipped.take_rows(rows) if isinstance(rows, slice) else skipped.pick_rows(rows)
-        collector = BestItems(device, scores.take_rows(rows), k, own, capacity, run)
+        collector = BestItems(device, scores.take_rows(rows), k, own, capacity, run, sign)
         items[rows], values[rows] = collector.find(run.part((span.stop - span.start) / len(chosen)))
     return items, values
 
@@ -47,8 +54,10 @@ def _room(k: int) -> int:
 
 
 class BestItems(Collector):
-    def __init__(self, device: Device, scores: Embeddings, k: int, skipped: ItemLists, capacity: int, run: Run) -> None:
-        super().__init__(device, scores, run)
+    def __init__(
+        self, device: Device, scores: Embeddings, k: int, skipped: ItemLists, capacity: int, run: Run, sign: int = 1
+    ) -> None:
+        super().__init__(device, scores, run, sign)
         xp = device.xp
         rows, items = scores.shape
         self.stride = tiles.scattering_stride(items)

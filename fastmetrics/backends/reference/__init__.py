@@ -10,9 +10,11 @@ from fastmetrics.backends.reference.binning import count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
+from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
 from fastmetrics.backends.reference.ordering import separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
+from fastmetrics.backends.reference.sifting import sift
 from fastmetrics.backends.reference.top_k import top_k
 from fastmetrics.primitives.matching import leave_to_counting as rank_matches
 from fastmetrics.primitives.moments import leave_to_factors as direct_traces
@@ -28,16 +30,21 @@ __all__ = [
     "count_pairs",
     "direct_traces",
     "draw",
+    "encode",
     "laid_out",
     "lasting",
+    "neighbours",
     "norms",
     "norms_and_products",
+    "overlaps",
     "prepare",
     "rank_labels",
     "rank_matches",
+    "reciprocal_sets",
     "root_trace",
     "score_items",
     "separate",
     "session",
+    "sift",
     "top_k",
 ]

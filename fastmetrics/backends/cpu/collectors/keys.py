@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, MATCHES_FIRST, Codes, Ranked, Sides
+from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, MATCHES_FIRST, NEITHER, Codes, Ranked, Sides, kinds_of
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.vectors import (
     as_int32,
     bits,
     convert,
-    lane_numbers,
     load,
     load_up_to,
     lowest_bit,
@@ -78,12 +77,12 @@ class Open(NamedTuple):
 @helper
 def _store_keys(twice_codes: Any, sides: Sides, row: int, item: int, count: int, keys: Codes, at: int) -> None:
     """Lanes past `count` become `LEFT_OUT`."""
-    labels = load_up_to(sides.item_labels, item, count, LANES)
-    cameras = load_up_to(sides.item_cameras, item, count, LANES)
-    is_same = labels == splat(sides.row_labels[row], LANES)
-    is_removed = (labels < splat(np.int32(0), LANES)) | (is_same & (cameras == splat(sides.row_cameras[row], LANES)))
-    is_removed |= lane_numbers(LANES) >= splat(np.int32(min(count, LANES)), LANES)
-    store(keys, at, select(is_removed, splat(np.int32(LEFT_OUT), LANES), twice_codes | convert(is_same, np.int32)))
+    kinds = kinds_of(sides, row, item, count)
+    store(
+        keys,
+        at,
+        select(kinds == splat(np.int32(NEITHER), LANES), splat(np.int32(LEFT_OUT), LANES), twice_codes | kinds),
+    )
 
 
 @kernel

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, WRONG_FIRST, Codes, Ranked, Sides
+from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, WRONG_FIRST, Codes, Ranked, Sides, kinds_of
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
-from fastmetrics.backends.cpu.runtime.vectors import choose
+from fastmetrics.backends.cpu.runtime.vectors import choose, store
 from fastmetrics.backends.cpu.sorting import Sorted, sort_entries
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives import sifting
 
 MAX_LEVELS = 2**13
 EMPTY = -1
@@ -35,9 +37,11 @@ class Levels(NamedTuple):
     buckets: Ints
     matches: Codes
     """2 x matches: each one's slot, and the wrong items that the level had had by then."""
+    kinds: Codes
+    """Of the row's items."""
 
     @classmethod
-    def blank(cls, most_levels: int, most_matches: int) -> "Levels":
+    def blank(cls, most_levels: int, items: int) -> "Levels":
         table_bits = (8 * most_levels - 1).bit_length()  # so sparse that a look-up seldom meets another level
         return cls(
             np.full(2**table_bits, EMPTY),
@@ -47,7 +51,8 @@ class Levels(NamedTuple):
             np.empty(most_levels),
             Sorted.empty(most_levels, np.float64),
             np.empty(2 * most_levels, np.int64),
-            np.empty((2, most_matches + 1), np.int32),
+            np.empty((2, items + 1), np.int32),
+            np.empty(items + LANES, np.int32),
         )
 
 
@@ -55,7 +60,7 @@ WRONG, MATCHES, WRONG_AHEAD, MATCHES_AHEAD = range(4)
 
 
 @helper
-def _count_row(scores: Floats, bits: Ints, label: int, camera: int, sides: Sides, levels: Levels) -> tuple[int, int]:
+def _count_row(scores: Floats, bits: Ints, levels: Levels) -> tuple[int, int]:
     """Return the number of levels, and that of the matches or, if the levels are too many, -1."""
     table = levels.bits
     wrong = levels.tallies[WRONG]
@@ -74,11 +79,11 @@ def _count_row(scores: Floats, bits: Ints, label: int, camera: int, sides: Sides
                 levels.slots[count] = slot
                 levels.scores[count] = scores[item]
                 count += 1
-        is_same = sides.item_labels[item] == label
+        kind = levels.kinds[item]
         levels.matches[0, np.uint64(matches)] = slot  # the next item writes over these, unless this is a match
         levels.matches[1, np.uint64(matches)] = wrong[slot]
-        matches += is_same & (sides.item_cameras[item] != camera)
-        wrong[slot] += (not is_same) & (sides.item_labels[item] >= 0)
+        matches += kind == sifting.MATCH
+        wrong[slot] += kind == sifting.WRONG
     return count, matches
 
 
@@ -112,8 +117,9 @@ def rank_by_levels(
 ) -> bool:
     """Fill `ranked` from rows x items `scores` without NaN, and their `bits`; false if a row has too many levels."""
     for row in range(len(scores)):
-        label = sides.row_labels[first_row + row]
-        count, matches = _count_row(scores[row], bits[row], label, sides.row_cameras[first_row + row], sides, levels)
+        for item in range(0, scores.shape[1], LANES):
+            store(levels.kinds, item, kinds_of(sides, first_row + row, item, scores.shape[1] - item))
+        count, matches = _count_row(scores[row], bits[row], levels)
         for level in range(count):
             levels.bits[np.uint64(levels.slots[level])] = EMPTY
         if matches < 0:

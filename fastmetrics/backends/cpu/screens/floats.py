@@ -29,7 +29,10 @@ class TileCollector(Protocol):
         """The tiles from now on are in these terms."""
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
-        """Take some items' products, as tiles with their first rows, and return how many pairs were open."""
+        """Take some items' products, as tiles with their first rows, and return how many pairs were open.
+
+        A tile may have more columns than there are items.
+        """
 
 
 PARTED_PRODUCTS = 2**17

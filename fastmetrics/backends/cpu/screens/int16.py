@@ -5,6 +5,7 @@ Codes have lengths within 65,000 for a query and 32,767 for an item, so their pr
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.collectors.terms import Terms
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
-from fastmetrics.backends.cpu.runtime.jit import kernel
+from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.vectors import convert, round_even, splat, store
 from fastmetrics.backends.cpu.scores import prefetch_row
 from fastmetrics.backends.cpu.screens.centring import Items, moved, padded_width, write_queries
@@ -33,7 +34,7 @@ from fastmetrics.backends.screening.centring import Centred, Frame
 from fastmetrics.backends.screening.policy import PROBED_ITEMS, Room, Step
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
-from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.run import Run, spans
 
 MAX_WIDTH = 2**14
 """Up to here, rounding lengthens codes by too little to overflow their products."""
@@ -72,6 +73,31 @@ class Int16Screen:
                 collector.settle(tile.start, waiting)
                 open_pairs += waiting
             yield Step(count, open_pairs)
+
+
+class Int16Tiles(Int16Screen):
+    """The same products, handed over as float32 tiles to any collector."""
+
+    def scan(self, collector: Any, items: slice) -> Iterator[Step]:
+        queries, terms = encode_queries(collector.scores)
+        collector.begin(terms)
+        rows = len(terms.gain)
+        most_rows, most_items = collector.tile_shape
+        in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
+        tile_items = max(1, min(most_items, in_cache) // PANEL) * PANEL
+        tile_rows = tiles.round_up(min(most_rows, rows), STRIP)
+        scratch = tiles.aligned((tile_rows * tile_items,), np.float32)
+
+        def products(panels: Words) -> Iterator[tuple[int, Array]]:
+            for span in spans(rows, tile_rows):
+                own = queries[span.start : span.start + tile_rows]
+                tile = scratch[: len(own) * len(panels) * PANEL].reshape(len(own), -1)
+                _multiply_int16(own, panels, tile)
+                yield span.start, tiles.readable(tile[: span.stop - span.start], np.float32)
+
+        for tile, panels in self._panels.tiles(items, tile_items, probes=False):
+            numbers = self.items.numbers(tile)
+            yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[tile], products(panels)))
 
 
 def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
@@ -114,6 +140,24 @@ def _encode_items(
             pack_sixteen(words, 0, panels, place - place % 16)
 
 
+@helper
+def _strip_from(queries: Words, first: int, panels: Words, panel: int) -> Any:
+    top = np.uint64(first)
+    six = (top, top + np.uint64(1), top + np.uint64(2), top + np.uint64(3), top + np.uint64(4), top + np.uint64(5))
+    zero = np.int32(0)
+    return int16_strip(queries, six, (zero, zero, zero, zero, zero, zero), panels, panel)
+
+
+@kernel
+def _multiply_int16(queries: Words, panels: Words, out: Array) -> None:
+    """Whole strips of queries times whole panels of items -> rows x items."""
+    for first in range(0, len(queries), STRIP):
+        for panel in range(len(panels)):
+            products = _strip_from(queries, first, panels, panel)
+            for row in range(STRIP):
+                store(out, (first + row) * out.shape[1] + panel * PANEL, convert(products[row], np.float32))
+
+
 @kernel
 def _fold_int16(
     queries: Words,
@@ -132,14 +176,11 @@ def _fold_int16(
     """
     rows = len(windows.gain)
     waiting = 0
-    zero = np.int32(0)
     for first in range(first_row, rows, STRIP):
         if waiting + STRIP * count > tally.pending.shape[1]:
             return first, waiting
-        top = np.uint64(first)
-        six = (top, top + np.uint64(1), top + np.uint64(2), top + np.uint64(3), top + np.uint64(4), top + np.uint64(5))
         for panel in range(len(panels)):
-            products = int16_strip(queries, six, (zero, zero, zero, zero, zero, zero), panels, panel)
+            products = _strip_from(queries, first, panels, panel)
             for row in range(STRIP):
                 store(strip, row * strip.shape[1] + panel * PANEL, products[row])
         for row in range(min(STRIP, rows - first)):

@@ -7,7 +7,7 @@ from fastmetrics.backends.cpu.screens.by_length import ByLength, Int8ByLength, I
 from fastmetrics.backends.cpu.screens.centring import Items
 from fastmetrics.backends.cpu.screens.early import EarlyScreen
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
-from fastmetrics.backends.cpu.screens.int16 import Int16Screen
+from fastmetrics.backends.cpu.screens.int16 import Int16Screen, Int16Tiles
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
 from fastmetrics.primitives.ranking import Embeddings
@@ -17,6 +17,7 @@ FLOATS = (Float32Screen, Float64Screen)
 KINDS: dict[str, Sequence[Any]] = {
     "ranks": (EarlyScreen, Int16Screen, *FLOATS),
     "sorting": (EarlyScreen, FineFloat32Screen, Float64Screen),
+    "pairs": (EarlyScreen, Int16Tiles, *FLOATS),
     "float32": (EarlyScreen, *FLOATS),
     "int8": (EarlyScreen, Int8ByLength, *FLOATS),
     "int16": (EarlyScreen, Int16ByLength, *FLOATS),

@@ -27,6 +27,7 @@ struct Moved {
 };
 
 enum Metric { DOT, COSINE, EUCLIDEAN };
+constexpr Int NEGATED = 4;  // added to a metric, so that the lowest score ranks first
 
 template <typename Real>
 struct Scorer {
@@ -37,9 +38,11 @@ struct Scorer {
 
     // A whole warp's true score of the item that lies at `place` and has this `number`.
     __device__ double operator()(Int row, Int place, Int number) const {
-        const double sum = true_sum(queries + row * width, items + place * width, width, metric == EUCLIDEAN);
-        const double score = metric == COSINE ? sum / __dmul_rn(query_norms[row], item_norms[number]) : sum;
-        return __dadd_rn(metric == EUCLIDEAN ? -score : score, has_bias ? bias[number] : 0);
+        const Int kind = metric & ~NEGATED;
+        const double sum = true_sum(queries + row * width, items + place * width, width, kind == EUCLIDEAN);
+        const double plain = kind == COSINE ? sum / __dmul_rn(query_norms[row], item_norms[number]) : sum;
+        const double score = __dadd_rn(kind == EUCLIDEAN ? -plain : plain, has_bias ? bias[number] : 0);
+        return metric & NEGATED ? -score : score;
     }
 };
 

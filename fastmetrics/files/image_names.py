@@ -1,0 +1,36 @@
+"""The paths of a Re-ID set's images, and the labels in names as Market-1501, DukeMTMC and VeRi have them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.core.arrays import Ints
+from fastmetrics.core.identifiers import Identifiers
+from fastmetrics.core.roles import Role
+
+IMAGES = Role(
+    "images", ("paths path img_paths img_path image_paths image_path", "filenames filename fnames files", "names")
+)
+_LABELLED = re.compile(r"(?:.*[/\\])?(-1|[0-9]{1,18})_[cC]([0-9]{1,18})(?![0-9])[^/\\]*", re.DOTALL)
+
+
+def misfit(paths: Identifiers) -> str | None:
+    """The first path whose name does not start with ``<id>_c<camera>``."""
+    return next((path for path in map(str, paths.tolist()) if not _LABELLED.fullmatch(path)), None)
+
+
+def labels_in(paths: Identifiers) -> dict[str, Ints]:
+    """The ids and the cams of paths without a `misfit`."""
+    found: Any = map(_LABELLED.fullmatch, paths.tolist())
+    ids, cams = np.array([match.groups() for match in found], str).reshape(-1, 2).astype(np.int64).T
+    return {"ids": ids, "cams": cams}
+
+
+def located(path: str, root: Path | None) -> Path:
+    """Lists are made on Windows too."""
+    found = (root or Path()) / path.replace("\\", "/")
+    if not found.is_file():
+        raise ValueError(f"there is no image {found}; --image-root names the folder that the paths start from")
+    return found

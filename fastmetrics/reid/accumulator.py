@@ -1,0 +1,183 @@
+"""Re-ID for batches."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.identifiers import CompareIds, Identifiers, identifiers
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.core.states import State, saved_array
+from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.primitives.run import AS_GIVEN
+from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
+from fastmetrics.reid.formulas import ReidResult
+from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
+
+
+class _Batch(NamedTuple):
+    embeddings: Array
+    is_query: NDArray[np.bool_] | None
+    labels: dict[str, Identifiers]
+    """The ids, the cameras if there are any, and those of the exclusions."""
+
+    def describe(self) -> str:
+        kinds = ", ".join(
+            f"{name} ({'text' if each.dtype.kind == 'U' else 'numbers'})" for name, each in self.labels.items()
+        )
+        return (
+            f"width {self.embeddings.shape[1]:,}, with {kinds}{', and is_query=None' if self.is_query is None else ''}"
+        )
+
+
+class Accumulator(BaseAccumulator):
+    """`from_embeddings` for batches, whose embeddings it keeps on their device. Exclusions are given by name alone."""
+
+    def __init__(
+        self,
+        *,
+        metric: Metric = "cosine",
+        max_rank: int = 50,
+        ap: AveragePrecision = "step",
+        junk_id: int | str | None = -1,
+        no_match: NoMatch = "skip",
+        ties: Ties = "index",
+        single_gallery_shot: bool = False,
+        compare_ids: CompareIds = "auto",
+        exclude_same: Iterable[str] = (),
+        exclude_different: Iterable[str] = (),
+        rerank: KReciprocal | Mapping[str, Any] | None = None,
+        **execution: Unpack[Execution],
+    ) -> None:
+        checks.choice(metric, "metric", Metric)
+        protocol: Any = (
+            exclude_same,
+            exclude_different,
+            KReciprocal(**rerank) if isinstance(rerank, Mapping) else rerank,
+        )
+        self._options = Options(
+            metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol
+        )
+        self._excluded = *self._options.exclude_same, *self._options.exclude_different
+        if taken := {"ids", "cams"} & set(self._excluded):
+            raise ValueError(f"an exclusion cannot be named {min(taken)!r}")
+        super().__init__(asdict(self._options), self._options.settings(), execution)
+
+    def reset(self) -> None:
+        self._batches: list[_Batch] = []
+
+    def update(
+        self,
+        embeddings: ArrayLike,
+        ids: ArrayLike,
+        cams: ArrayLike | None = None,
+        *,
+        is_query: ArrayLike | None,
+        labels: Mapping[str, ArrayLike] | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        """Add rows x width `embeddings`, with the `labels` that the exclusions name.
+
+        `is_query` is one boolean, or one for each row. If it is None in every batch, each row queries all the others.
+        """
+        checks.keys(labels or {}, "labels", self._excluded)
+        if missing := [name for name in self._excluded if name not in (labels or {})]:
+            raise ValueError(f"the exclusions need labels={{{missing[0]!r}: ...}} in every batch")
+        named = {"ids": ids} | ({} if cams is None else {"cams": cams}) | dict(sorted((labels or {}).items()))
+        with start("Checking", embeddings, **self._execution) as (backend, run):
+            rows = arrays.numbers(embeddings, "embeddings", axes="rows x width", host=backend.ON_HOST)
+            is_query, mask, *values = arrays.fetched_labels(is_query, mask, *named.values(), host=backend.ON_HOST)
+            count = len(rows)
+            kept = kept_samples(mask, count)
+            chosen = slice(None) if kept is None else kept
+            own = {
+                name: identifiers(value, name, count, "embeddings")[chosen].copy()
+                for name, value in zip(named, values, strict=True)
+            }
+            flags = None if is_query is None else _flags(is_query, count)[chosen].copy()
+            rows = arrays.widened(rows[chosen])
+            ranking.checked_norms(
+                backend, run, rows, "embeddings", self._options.metric or "dot", AS_GIVEN if kept is None else kept
+            )
+            with backend.lasting():
+                self._add([_Batch(rows.copy(), flags, own)] if len(rows) else [])
+
+    def compute(self) -> ReidResult:
+        if not self._batches:
+            raise ValueError("there are no queries to score")
+        options = self._options
+        keywords: dict[str, Any] = vars(options) | self._execution
+        whole = self._joined(host=False)
+        if whole.is_query is None:
+            given: list[Any] = [whole.embeddings]
+            labels: dict[str, Any] = whole.labels
+            by_sides = [labels["ids"], labels.get("cams")]
+        else:
+            sides = np.flatnonzero(whole.is_query), np.flatnonzero(~whole.is_query)
+            given = [whole.embeddings[side] for side in sides]
+            labels = {name: tuple(values[side] for side in sides) for name, values in whole.labels.items()}
+            by_sides = [*labels["ids"], *labels.get("cams", ())]
+        for kind in ("exclude_same", "exclude_different"):
+            keywords[kind] = {name: labels[name] for name in keywords[kind]}
+        evaluate: Any = leave_one_out if whole.is_query is None else from_embeddings
+        return evaluate(*given, *by_sides, **keywords)
+
+    def _add(self, batches: list[_Batch]) -> None:
+        if batches and self._batches and batches[0].describe() != self._batches[0].describe():
+            raise ValueError(
+                f"this batch has {batches[0].describe()}, but earlier ones had {self._batches[0].describe()}"
+            )
+        self._batches.extend(batches)
+
+    def _joined(self, host: bool) -> _Batch:
+        first = self._batches[0]
+        is_query = None if first.is_query is None else np.concatenate([batch.is_query for batch in self._batches])
+        labels = {name: _joined_labels([batch.labels[name] for batch in self._batches], name) for name in first.labels}
+        return _Batch(arrays.joined([batch.embeddings for batch in self._batches], host=host), is_query, labels)
+
+    def _absorb(self, other: Self) -> None:
+        self._add(other._batches[:])
+
+    def _state(self) -> State:
+        if not self._batches:
+            return {"embeddings": None}
+        embeddings, is_query, labels = self._joined(host=True)
+        return {
+            "embeddings": embeddings,
+            "is_query": is_query,
+            "labels": {name: each.tolist() for name, each in labels.items()},
+        }
+
+    def _restore(self, state: State) -> None:
+        if state["embeddings"] is None:
+            return
+        rows = saved_array(state, "embeddings", None, (None, None))
+        is_query = None if state["is_query"] is None else saved_array(state, "is_query", bool, (len(rows),))
+        names = ["ids", *(["cams"] if "cams" in state["labels"] else []), *sorted(self._excluded)]
+        labels = {
+            name: identifiers(state["labels"][name], f"the state's {name}", len(rows), "embeddings") for name in names
+        }
+        self._batches = [_Batch(rows, is_query, labels)]
+
+
+def _flags(is_query: ArrayLike, count: int) -> NDArray[np.bool_]:
+    flags = arrays.to_host(arrays.view(is_query, "is_query", host=True))
+    if flags.shape not in {(), (count,)} or (flags.size and flags.dtype != bool):
+        raise ValueError(
+            f"is_query must be a boolean, or one for each of the {count:,} rows, not {flags.shape} {flags.dtype}"
+        )
+    return np.broadcast_to(flags, count)
+
+
+def _joined_labels(parts: list[Identifiers], name: str) -> Identifiers:
+    """NumPy would join int64 and uint64 as float64, which merges large ids."""
+    if len({part.dtype.kind for part in parts}) == 1:
+        return np.concatenate(parts)
+    joined = np.concatenate(parts, dtype=object)
+    return identifiers(joined, name, len(joined), "embeddings")

@@ -1,0 +1,149 @@
+"""The functions that rank a gallery."""
+
+from typing import Unpack
+
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.ranking import NoMatch
+from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.reid.formulas import ReidResult, summarise
+from fastmetrics.reid.lists import Lists, nearest_items
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import AveragePrecision, Exclusions, KReciprocal, Options, labels_of
+from fastmetrics.reid.scoring import score_queries
+
+
+def from_embeddings(
+    query: ArrayLike,
+    gallery: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    metric: Metric = "cosine",
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
+    exclude_same: Exclusions = None,
+    exclude_different: Exclusions = None,
+    rerank: KReciprocal | None = None,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """Rank a gallery (items x width) for each query (queries x width), by float64-exact scores.
+
+    Ids and cameras are integers or strings, one a row. Gallery items with the query's id and camera are removed, as
+    are those with `junk_id`. `no_match` skips a query without matches, or scores it as 0. `single_gallery_shot` makes
+    the CMC the exact expectation of CUHK03's protocol, which keeps one random image of each identity. Any array
+    may be a list of batches. `compare_ids` says whether "3" and "3.0" are one id, where the two sides spell it so.
+
+    `exclude_same` removes the items with the query's id and the same label, as cameras do, and `exclude_different`
+    those with its id and another label. Each is a dict such as ``{"clothes": (of_queries, of_gallery)}``.
+    """
+    more = labels_of(exclude_same, exclude_different)
+    protocol = exclude_same or (), exclude_different or (), rerank
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
+    with start("Ranking", query, **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
+        matches = Matches.for_backend(
+            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
+        )
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches)
+
+
+def from_distances(
+    distances: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
+    exclude_same: Exclusions = None,
+    exclude_different: Exclusions = None,
+    rerank: KReciprocal | None = None,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """As `from_embeddings`, from a queries x gallery matrix in which lower is closer. It cannot be re-ranked."""
+    more = labels_of(exclude_same, exclude_different)
+    protocol = exclude_same or (), exclude_different or (), rerank
+    options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
+    with start("Ranking", distances, **execution) as (backend, run):
+        scores = ranking.matrix(backend, distances, "distances", "queries x gallery", lower_is_better=True)
+        matches = Matches.for_backend(
+            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
+        )
+        return summarise(score_queries(backend, run, scores, matches, options), options, matches)
+
+
+def leave_one_out(
+    embeddings: ArrayLike,
+    ids: ArrayLike,
+    cams: ArrayLike | None = None,
+    *,
+    metric: Metric = "cosine",
+    max_rank: int = 50,
+    ap: AveragePrecision = "step",
+    junk_id: int | str | None = -1,
+    no_match: NoMatch = "skip",
+    ties: Ties = "index",
+    single_gallery_shot: bool = False,
+    compare_ids: CompareIds = "auto",
+    exclude_same: Exclusions = None,
+    exclude_different: Exclusions = None,
+    rerank: KReciprocal | None = None,
+    **execution: Unpack[Execution],
+) -> ReidResult:
+    """As `from_embeddings`, with every item (items x width) querying all the others. An exclusion has one array."""
+    more = labels_of(exclude_same, exclude_different)
+    protocol = exclude_same or (), exclude_different or (), rerank
+    options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
+    with start("Ranking", embeddings, **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
+        matches = Matches.among(scores.shape[0], ids, cams, options, more)
+        return summarise(score_queries(backend, run, scores, matches, options, is_one_set=True), options, matches)
+
+
+def nearest(
+    query: ArrayLike,
+    gallery: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    n: int = 10,
+    metric: Metric = "cosine",
+    junk_id: int | str | None = -1,
+    compare_ids: CompareIds = "auto",
+    exclude_same: Exclusions = None,
+    exclude_different: Exclusions = None,
+    rerank: KReciprocal | None = None,
+    **execution: Unpack[Execution],
+) -> Lists:
+    """Each query's `n` best gallery items and their scores, both queries x n, without what `from_embeddings` removes.
+
+    Higher scores are better: the cosine, the product, minus the squared distance, or minus the re-ranked distance.
+    Equal ones put the lower index first. -1 and -inf pad.
+    """
+    protocol = exclude_same or (), exclude_different or (), rerank
+    more = labels_of(exclude_same, exclude_different)
+    options = Options.of_pairs(metric, junk_id, compare_ids, *protocol)
+    with start("Ranking", query, **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
+        matches = Matches.for_backend(
+            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
+        )
+        return nearest_items(backend, run, scores, matches, options, n, is_one_set=False)

@@ -1,0 +1,48 @@
+"""Query expansion: each embedding becomes a weighted mean of its neighbours."""
+
+from numbers import Real
+from typing import Unpack
+
+import numpy as np
+
+from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.primitives.run import spans
+from fastmetrics.reid.options import MAX_NEIGHBOURS
+
+BLOCK_ELEMENTS = 2**16
+MAX_ALPHA = 100
+
+
+def expand_queries(
+    query: ArrayLike, gallery: ArrayLike, *, k: int = 10, alpha: float = 3, **execution: Unpack[Execution]
+) -> tuple[Floats, Floats]:
+    """Both sides, as NumPy, with each row replaced by the mean of its `k` nearest among all the rows of both.
+
+    Rows are first scaled to length 1. A row is one of its own nearest, and each is weighted by its cosine to the power
+    `alpha`. Leave junk out of the gallery first. The result is float64 if an input needs that, and else float32.
+    """
+    k = checks.integer(k, "k", least=1, most=MAX_NEIGHBOURS)
+    if not isinstance(alpha, Real) or not 0 <= alpha <= MAX_ALPHA:
+        raise ValueError(f"alpha must be a number from 0 to {MAX_ALPHA}, not {alpha!r}")
+    with start("Expanding", query, **execution) as (backend, run):
+        sides = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), "cosine")
+        rows = arrays.joined([arrays.widened(sides.queries), arrays.widened(sides.items)])
+        pooled = ranking.embeddings(backend, run, rows, rows, ("embeddings", "embeddings"), "cosine")
+        count = len(rows)
+        nearest, cosines = np.arange(count)[:, None], np.ones((count, 1))
+        if (others := min(k, count) - 1) > 0:
+            found = backend.neighbours(pooled, others, run)
+            nearest = np.column_stack([nearest, found.items])
+            cosines = np.column_stack([cosines, found.scores])
+        rows = arrays.to_host(rows)
+    if alpha % 1 and cosines.min(initial=0) < 0:
+        raise ValueError(
+            f"a negative cosine is among the {k} nearest, and has no power {alpha}; use a smaller k or a whole alpha"
+        )
+    weights = cosines ** float(alpha) / pooled.query_norms[nearest] / nearest.shape[1]
+    expanded = np.empty(rows.shape, np.result_type(rows.dtype, np.float32))
+    for block in spans(count, BLOCK_ELEMENTS // rows.shape[1]):
+        expanded[block] = sum(weights[block, at, None] * rows[nearest[block, at]] for at in range(nearest.shape[1]))
+    return expanded[: sides.shape[0]], expanded[sides.shape[0] :]

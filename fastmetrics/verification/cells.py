@@ -1,0 +1,147 @@
+"""The scores that one pass has found in its bands, in bounded memory.
+
+Each is counted in a *cell*. That is one exact score until a band has too many of those; it then drops the last bits of
+its scores. So a pass either finds a threshold, or a narrower band that holds it.
+"""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives.sifting import MATCH, WRONG, Bands
+
+MAGNITUDE = 2**63 - 1
+DROPPED_BITS = 2
+
+
+def _keys(scores: Floats) -> Ints:
+    """Integers in the same order, with -0.0 equal to 0.0."""
+    bits = scores.view(np.int64)
+    return np.where(bits < 0, -(bits & MAGNITUDE), bits)
+
+
+def _score(key: int) -> float:
+    size = float(np.int64(abs(key)).view(np.float64))
+    return -size if key < 0 else size
+
+
+class _Counted(NamedTuple):
+    keys: Ints
+    """Rising, and distinct."""
+    counts: Ints
+
+    @classmethod
+    def of(cls, keys: Ints, counts: Ints) -> "_Counted":
+        """From rising keys."""
+        (firsts,) = np.nonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        return cls(keys[firsts], np.add.reduceat(counts, firsts))
+
+    def plus(self, other: "_Counted") -> "_Counted":
+        if not len(self.keys):
+            return other
+        keys = np.concatenate([self.keys, other.keys])
+        order = keys.argsort(kind="stable")  # a merge of two sorted runs
+        return self.of(keys[order], np.concatenate([self.counts, other.counts])[order])
+
+
+class _Band(NamedTuple):
+    shift: int
+    kinds: tuple[_Counted, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(len(kind.keys) for kind in self.kinds)
+
+    def coarsened(self, shift: int) -> "_Band":
+        if shift == self.shift:
+            return self
+        return _Band(shift, tuple(_Counted.of(keys >> (shift - self.shift), counts) for keys, counts in self.kinds))
+
+    def plus(self, other: "_Band") -> "_Band":
+        shift = max(self.shift, other.shift)
+        pairs = zip(self.coarsened(shift).kinds, other.coarsened(shift).kinds, strict=True)
+        return _Band(shift, tuple(ours.plus(theirs) for ours, theirs in pairs))
+
+
+class Found(NamedTuple):
+    """An impostor's score lies from `low` to `high`."""
+
+    low: float
+    high: float
+    genuine_above: int
+    """If that is its exact score, and else -1."""
+
+
+class Cells:
+    def __init__(self, bands: Bands, most: int) -> None:
+        """It holds about `most` scores."""
+        nothing = _Counted(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        self._edges = bands
+        self._most = most
+        self._bands = [_Band(0, (nothing, nothing))] * len(bands.low)
+        self._waiting: tuple[list[Floats], list[Floats]] = [], []
+        self._waiting_count = 0
+        self._lock = threading.Lock()
+
+    def keep(self, scores: Floats, is_match: NDArray[np.bool_]) -> None:
+        with self._lock:
+            self._waiting[WRONG].append(scores[~is_match])
+            self._waiting[MATCH].append(scores[is_match])
+            self._waiting_count += len(scores)
+            if self._waiting_count > self._most // 2:
+                self._count_waiting()
+
+    def contents(self) -> list[_Band]:
+        self._count_waiting()
+        return self._bands
+
+    def replace_with(self, everyones: list[list[_Band]]) -> None:
+        """The `contents` of all the processes that shared the pass."""
+        self._bands = everyones[0]
+        for theirs in everyones[1:]:
+            self._add(theirs)
+
+    def locate(self, place: int, above: Ints) -> Found:
+        """The impostor in this `place` from the top, from 1. `above` has what the pass counted between the bands."""
+        low, high = self._edges
+        ceiling = np.inf
+        genuine = 0
+        for number in reversed(range(len(low))):
+            if place <= above[WRONG, number]:
+                return Found(float(np.nextafter(high[number], np.inf)), ceiling, -1)
+            place -= int(above[WRONG, number])
+            genuine += int(above[MATCH, number])
+            shift, (wrong, matches) = self._bands[number]
+            from_the_top = np.cumsum(wrong.counts[::-1])
+            if len(from_the_top) and place <= from_the_top[-1]:
+                key = int(wrong.keys[::-1][from_the_top.searchsorted(place)])
+                if not shift:
+                    return Found(_score(key), _score(key), genuine + int(matches.counts[matches.keys > key].sum()))
+                least, most = _keys(np.array([low[number], high[number]])).tolist()
+                return Found(_score(max(key << shift, least)), _score(min((key + 1 << shift) - 1, most)), -1)
+            place -= int(wrong.counts.sum())
+            genuine += int(matches.counts.sum())
+            ceiling = float(np.nextafter(low[number], -np.inf))
+        return Found(-np.inf, ceiling, -1)
+
+    def _count_waiting(self) -> None:
+        by_kind = []
+        for waiting in self._waiting:
+            rising = np.concatenate([np.zeros(0), *waiting])
+            waiting.clear()
+            rising.sort()
+            parts = np.split(_keys(rising), rising.searchsorted(self._edges.low[1:]))
+            by_kind.append([_Counted.of(keys, np.ones(len(keys), np.int64)) for keys in parts])
+        self._waiting_count = 0
+        self._add([_Band(0, kinds) for kinds in zip(*by_kind, strict=True)])
+
+    def _add(self, more: list[_Band]) -> None:
+        bands = self._bands = list(self._bands)
+        for number, band in enumerate(more):
+            bands[number] = bands[number].plus(band)
+        while sum(band.size for band in bands) > self._most:
+            largest = max(range(len(bands)), key=lambda number: bands[number].size)
+            bands[largest] = bands[largest].coarsened(bands[largest].shift + DROPPED_BITS)

@@ -1,0 +1,104 @@
+"""The functions that score all pairs."""
+
+import math
+from collections.abc import Iterable
+from typing import Unpack
+
+import numpy as np
+
+from fastmetrics.core import ranking
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.team import ALONE, Team
+from fastmetrics.primitives.matching import REMOVED
+from fastmetrics.primitives.ranking import Metric
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
+from fastmetrics.verification import thresholds
+from fastmetrics.verification.formulas import DEFAULT_FAR, Totals, VerificationResult, allowed_impostors, rates
+
+
+def from_embeddings(
+    query: ArrayLike,
+    gallery: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cams: ArrayLike | None = None,
+    gallery_cams: ArrayLike | None = None,
+    *,
+    far: float | Iterable[float] = DEFAULT_FAR,
+    metric: Metric = "cosine",
+    junk_id: int | str | None = -1,
+    compare_ids: CompareIds = "auto",
+    **execution: Unpack[Execution],
+) -> VerificationResult:
+    """Over every pair of a query and a gallery item. A pair with one id is genuine, and any other is an impostor.
+
+    Pairs with one id and one camera are removed, as are those with `junk_id` on either side.
+    """
+    labels = query_ids, gallery_ids, query_cams, gallery_cams
+    return evaluate(ALONE, (query, gallery), labels, far, Options.of_pairs(metric, junk_id, compare_ids), execution)
+
+
+def all_pairs(
+    embeddings: ArrayLike,
+    ids: ArrayLike,
+    cams: ArrayLike | None = None,
+    *,
+    far: float | Iterable[float] = DEFAULT_FAR,
+    metric: Metric = "cosine",
+    junk_id: int | str | None = -1,
+    compare_ids: CompareIds = "auto",
+    **execution: Unpack[Execution],
+) -> VerificationResult:
+    """As `from_embeddings`, over each unordered pair of one set, once."""
+    return evaluate(ALONE, (embeddings,), (ids, cams), far, Options.of_pairs(metric, junk_id, compare_ids), execution)
+
+
+def evaluate(
+    team: Team,
+    sides: tuple[ArrayLike, ...],
+    given: tuple[ArrayLike, ...],
+    far: float | Iterable[float],
+    options: Options,
+    execution: Execution,
+) -> VerificationResult:
+    """For two `sides` and their four labels, or for one and its two."""
+    wanted = rates(far)
+    is_one_set = len(sides) == 1
+    names = ("embeddings", "embeddings") if is_one_set else ("query", "gallery")
+    with start("Comparing", sides[0], **execution) as (backend, run):
+        scores = ranking.embeddings(backend, run, sides[0], sides[-1], names, options.metric)  # type: ignore[arg-type]
+        if is_one_set:
+            matches = Matches.among(scores.shape[0], given[0], given[1], options)
+        else:
+            matches = Matches.for_backend(backend, scores.shape, given, options)
+        of_rows = matches.labels.of_rows
+        labels = matches.labels._replace(of_rows=np.where(of_rows == matches.junk_code, REMOVED, of_rows))
+        totals = Totals.of(labels, is_one_set)
+        _require_both_kinds(totals, matches.has_cameras and bool(labels.same_label.any()))
+        allowed = {rate: allowed_impostors(rate, totals.impostors) for rate in wanted}
+        pairs = thresholds.Pairs(scores, labels, is_one_set, totals.impostors)
+        found = thresholds.find(backend, run, team, pairs, [count + 1 for count in allowed.values() if count])
+    tar = {
+        rate: found[count + 1].genuine_above / totals.genuine if count else math.nan for rate, count in allowed.items()
+    }
+    threshold = {rate: found[count + 1].low if count else math.nan for rate, count in allowed.items()}
+    settings = {
+        "family": "verification",
+        "metric": options.metric,
+        "junk_id": options.junk_id,
+        "cameras": matches.has_cameras,
+        "all_pairs": is_one_set,
+    }
+    return VerificationResult(settings, tar, threshold, *totals)
+
+
+def _require_both_kinds(totals: Totals, cameras_may_be_why: bool) -> None:
+    if not totals.genuine:
+        cure = "on two cameras; to turn that rule off, leave the cameras out (on the command line, --no-cams)"
+        why = cure if cameras_may_be_why else "at both ends. Check that both sides use the same ids"
+        raise ValueError(f"there is no genuine pair: none has one id {why}")
+    if not totals.impostors:
+        raise ValueError("there is no impostor pair: apart from junk, all have the same id")

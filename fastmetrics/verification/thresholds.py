@@ -1,0 +1,116 @@
+"""Finding the impostors' scores in given places from the top, without holding all of them.
+
+A sample shows a narrow band of scores in which each almost surely lies. One pass counts the pairs above the bands and
+keeps those inside. If a band has missed, or held too many, another pass takes what that one has learnt. So the sample
+sets the speed, and never the answer.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.core.arrays import Floats
+from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.team import Team
+from fastmetrics.primitives.matching import REMOVED, Labels
+from fastmetrics.primitives.ranking import Embeddings, ItemLists
+from fastmetrics.primitives.run import Run, spans
+from fastmetrics.primitives.sifting import Bands
+from fastmetrics.verification.cells import Cells, Found
+
+DEVIATIONS = 4.5
+"""Of a place in the sample, on each side. A band then misses about once in 100,000."""
+FEW_PAIRS = 2**15
+"""So many are all kept, with no sample."""
+BYTES_PER_CELL = 80
+LEAST_CELLS = 2**14
+"""Every band keeps enough of them to grow narrower."""
+BYTES_PER_SAMPLE = 32
+
+
+class Pairs(NamedTuple):
+    scores: Embeddings
+    labels: Labels
+    is_one_set: bool
+    impostors: int
+
+
+def find(backend: Backend, run: Run, team: Team, pairs: Pairs, places: Iterable[int]) -> dict[int, Found]:
+    """By place, from 1. Each process of the `team` has all the pairs, and takes its share of the rows."""
+    wanted = sorted(set(places))
+    found: dict[int, Found] = {}
+    most_cells = max(run.host_memory // BYTES_PER_CELL, LEAST_CELLS)
+    intervals = _likely_intervals(backend, run.part(0), pairs, wanted, most_cells) if wanted else []
+    rows = _share(team, pairs)
+    scores = backend.prepare(pairs.scores, run.part(0)).take_rows(rows)
+    labels = pairs.labels.take_rows(rows)
+    run = run.reserving(run.host_memory // 2)
+    while intervals:
+        bands = _merged(intervals)
+        cells = Cells(bands, most_cells)
+        own_counts = backend.sift(scores, labels, bands, rows.start if pairs.is_one_set else None, cells.keep, run)
+        counts, contents = zip(*team.exchange((own_counts, cells.contents())), strict=True)
+        cells.replace_with(list(contents))
+        located = {place: cells.locate(place, np.sum(counts, axis=0)) for place in wanted if place not in found}
+        found |= {place: each for place, each in located.items() if each.genuine_above >= 0}
+        intervals = [(each.low, each.high) for each in located.values() if each.genuine_above < 0]
+        run = run.part(0)
+    return found
+
+
+def _share(team: Team, pairs: Pairs) -> slice:
+    """In one set, earlier rows have more pairs."""
+    rows = pairs.scores.shape[0]
+    if not pairs.is_one_set:
+        return team.share(rows)
+    first, stop = (round(rows * (1 - math.sqrt(1 - rank / team.size))) for rank in (team.rank, team.rank + 1))
+    return slice(first, stop)
+
+
+def _likely_intervals(
+    backend: Backend, run: Run, pairs: Pairs, places: list[int], most_cells: int
+) -> list[tuple[float, float]]:
+    if pairs.impostors <= FEW_PAIRS:
+        return [(-np.inf, np.inf)]
+    # A sample of n leaves about width / sqrt(n) pairs in the bands, and each costs about what a sampled one does.
+    width = 2 * DEVIATIONS * sum(math.sqrt(place * pairs.impostors) for place in places)
+    size = max((width / 2) ** (2 / 3), (2 * width / most_cells) ** 2)
+    most = min(max(run.host_memory // BYTES_PER_SAMPLE, FEW_PAIRS), pairs.impostors // 16)
+    rising = _sample(backend, run, pairs, int(min(size, most)))
+    falling = np.concatenate([[np.inf], rising[::-1], [-np.inf]])
+    intervals = []
+    for place in places:
+        expected = place / pairs.impostors * len(rising)
+        margin = DEVIATIONS * (math.sqrt(expected) + 1)
+        low = falling[min(math.ceil(expected + margin), len(falling) - 1)]
+        intervals.append((low, falling[max(math.floor(expected - margin), 0)]))
+    return intervals
+
+
+def _sample(backend: Backend, run: Run, pairs: Pairs, size: int) -> Floats:
+    """The rising scores of the impostors among so many pairs, which are drawn alike in every process."""
+    rng = np.random.default_rng(0)
+    of_rows, of_items = pairs.labels[:2]
+    rows, items = np.flatnonzero(of_rows != REMOVED), np.flatnonzero(of_items != REMOVED)
+    parts = [np.zeros(0)]
+    for part in spans(size, max(run.host_memory // 256, 2**12)):
+        count = part.stop - part.start
+        lengths = np.bincount(rng.choice(rows, count), minlength=len(of_rows))
+        drawn = ItemLists.of_lengths(lengths, rng.choice(items, count))
+        impostors = drawn.where(of_rows[drawn.owners()] != of_items[drawn.items])
+        parts.append(backend.score_items(pairs.scores, impostors, run))
+    sample = np.concatenate(parts)
+    sample.sort()
+    return sample
+
+
+def _merged(intervals: list[tuple[float, float]]) -> Bands:
+    merged: list[list[float]] = []
+    for low, high in sorted(intervals):
+        if merged and low <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], high)
+        else:
+            merged.append([low, high])
+    return Bands(*np.array(merged).T.copy())
