@@ -18,6 +18,9 @@ from fastmetrics.reid.options import Options
 
 HEADLINE_RANKS = (1, 5, 10, 20)
 
+LONG_LIST = 1000
+"""Matches of one query."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ReidResult(Result, family="reid"):
@@ -91,15 +94,30 @@ class PerQuery(NamedTuple):
         hits -= firsts.astype(np.float64).repeat(counts)
         ranks = hits + wrong_before.items
         precisions = hits / ranks
-        is_within_r = ranks <= counts.astype(np.float64).repeat(counts)
-        self.ap_at_r[rows][matched] = np.add.reduceat(precisions * is_within_r, firsts) / counts
-        self.precision_at_r[rows][matched] = np.add.reduceat(is_within_r, firsts, dtype=np.int64) / counts
+        within_r, precision_sums = _within_r(ranks, precisions, firsts, counts)
+        self.ap_at_r[rows][matched] = precision_sums / counts
+        self.precision_at_r[rows][matched] = within_r / counts
         if options.ap == "trapezoid":
             precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
         self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
         self.inp[rows][matched] = counts / ranks[firsts + counts - 1]
         self.first_rank[rows][matched] = ranks[firsts]
         self.tied[rows] = tied
+
+
+def _within_r(ranks: Floats, precisions: Floats, firsts: Ints, counts: Ints) -> tuple[Ints, Floats]:
+    """How many of each query's R matches are in its first R ranks, and the sum of their precisions."""
+    if len(ranks) <= LONG_LIST * len(counts):
+        is_within = ranks <= counts.repeat(counts)
+        within = np.add.reduceat(is_within, firsts, dtype=np.int64)
+    else:  # ranks rise, so a search spares reading them all
+        within = np.array(
+            [ranks[first : first + r].searchsorted(r, "right") for first, r in zip(firsts, counts, strict=True)]
+        )
+    edges = np.column_stack([firsts, firsts + within]).ravel()
+    if len(edges) and edges[-1] == len(ranks):
+        edges = edges[:-1]
+    return within, np.where(within > 0, np.add.reduceat(precisions, edges)[::2], 0)
 
 
 def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidResult:

@@ -83,6 +83,8 @@ class Reranked:
         self._near = item_of_row[found.items[query_rows]]
         self._ceilings = found.scores[query_rows].min(axis=1, initial=np.inf)
         """No item but those in `_near` has a higher true score."""
+        self._peaks = found.scores[query_rows].max(axis=1, initial=-np.inf)
+        """No item at all has a higher true score."""
         self.base: Scores = scores
         """The scores before any boost."""
         if self._mix:
@@ -124,10 +126,34 @@ class Reranked:
             rivals = lists.where(is_rival)
             share = run.part((part.stop - part.start) / block.shape[0])
             skipped = union(same_id.take_rows(part), rivals)
-            counts[:, entries] = self._backend.count_ahead(block.take_rows(part), own, of_targets, skipped, junk, share)
-            counts[0, entries] += entries.start
-            counts[1:, entries] += _among_lists(own, of_targets, rivals, boosted[is_rival])
+            peaks = self._peaks[rows][part]
+            counts[0, entries] = entries.start + np.lexsort((own.items, -of_targets, own.owners()))
+            counts[1:, entries] = _among_lists(own, of_targets, rivals, boosted[is_rival])
+            counts[1:, entries] += self._among_plain(
+                share, block.take_rows(part), own, of_targets, skipped, junk, peaks
+            )
         return Ahead(*counts)
+
+    def _among_plain(
+        self,
+        run: Run,
+        block: Scores,
+        targets: ItemLists,
+        of_targets: Floats,
+        skipped: ItemLists,
+        junk: Ints | None,
+        peaks: Floats,
+    ) -> Ints:
+        """The last three rows of an `Ahead`, by true scores. A row with all targets past its peak needs no pass."""
+        if isinstance(block, Matrix):
+            return np.array(self._backend.count_ahead(block, targets, of_targets, skipped, junk, run)[1:])
+        counts = np.zeros((3, len(of_targets)), np.int64)
+        owners = targets.owners()
+        if len(reached := np.unique(owners[of_targets <= peaks[owners]])):
+            entries = targets.entries_of(reached).items
+            lists = targets.pick_rows(reached), of_targets[entries], skipped.pick_rows(reached)
+            counts[:, entries] = self._backend.count_ahead(block.take_rows(reached), *lists, junk, run)[1:]
+        return counts
 
     def final_distances(self, rows: slice, boosted: Floats) -> Floats:
         """Of rows x n boosted scores."""

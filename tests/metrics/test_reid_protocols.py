@@ -137,3 +137,14 @@ def test_a_refused_batch_changes_nothing(change, message):
         accumulator.update(**good | change)
     accumulator.update(**good)
     assert accumulator.compute().map == 0.5
+
+
+@pytest.mark.parametrize("items", [60, 6000])
+def test_map_at_r_of_short_and_long_lists(rng, items):
+    ids = np.arange(items) % 2
+    distances = np.array([ids, rng.random(items), 1 - ids, rng.random(items), ids], float)
+    result = fm.reid.from_distances(distances, np.zeros(5, int), ids)
+    hits = ids[np.argsort(distances, axis=1, kind="stable")][:, : items // 2] == 0
+    precisions = hits.cumsum(axis=1) / np.arange(1, items // 2 + 1)
+    np.testing.assert_allclose(result.ap_at_r, (precisions * hits).mean(axis=1))
+    np.testing.assert_allclose(result.precision_at_r, hits.mean(axis=1))
