@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmetrics.files.images import Rgb
 from fastmetrics.plots.figures import label_text, new_figure
 from fastmetrics.verification import VerificationResult
 
@@ -15,8 +15,8 @@ FRAMES = {True: ("#009e73", "solid", "right"), False: ("#d55e00", "dashed", "wro
 
 class QueryRow(NamedTuple):
     title: str
-    query: Rgb
-    nearest: Sequence[Rgb]
+    query: NDArray[np.uint8]
+    nearest: Sequence[NDArray[np.uint8]]
     is_match: Sequence[bool]
 
 
@@ -38,7 +38,7 @@ def queries_and_nearest(rows: Sequence[QueryRow]) -> Any:
     return figure
 
 
-def _framed(axes: Any, image: Rgb, title: str, colour: str, style: str) -> None:
+def _framed(axes: Any, image: NDArray[np.uint8], title: str, colour: str, style: str) -> None:
     axes.set_axis_on()
     axes.imshow(image)
     axes.set(xticks=[], yticks=[])
