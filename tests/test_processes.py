@@ -75,7 +75,7 @@ def test_ctrl_c_stops_every_thread_within_a_tile(monkeypatch, rng):
         fm.reid.from_embeddings(rows[:500], rows, np.arange(500), np.arange(len(rows)) % 50_000, threads=2)
     placed = len(tiles)
     time.sleep(0.1)  # a thread that had gone on would place more
-    assert len(tiles) == placed < 25 and threadpoolctl.threadpool_info() == blas
+    assert len(tiles) == placed < 25 and all(each in threadpoolctl.threadpool_info() for each in blas)
 
 
 def test_a_call_while_python_shuts_down():

@@ -15,6 +15,8 @@ from fastmetrics.primitives.sifting import MATCH, WRONG, Bands
 
 MAGNITUDE = 2**63 - 1
 DROPPED_BITS = 2
+HEADER_SCORES = 8
+"""What two arrays count for, even if they are empty."""
 
 
 def _keys(scores: Floats) -> Ints:
@@ -76,22 +78,23 @@ class Found(NamedTuple):
 
 
 class Cells:
-    def __init__(self, bands: Bands, most: int) -> None:
-        """It holds about `most` scores."""
+    def __init__(self, bands: Bands, most_scores: int, most_cells: int) -> None:
+        """It holds `most_scores` as they come. With more, another pass is likely, and `most_cells` narrow the bands."""
         nothing = _Counted(np.zeros(0, np.int64), np.zeros(0, np.int64))
         self._edges = bands
-        self._most = most
+        self._most_scores = self._most = most_scores
+        self._most_cells = most_cells
         self._bands = [_Band(0, (nothing, nothing))] * len(bands.low)
-        self._waiting: tuple[list[Floats], list[Floats]] = [], []
+        self._waiting: list[tuple[Floats, Floats]] = []
         self._waiting_count = 0
         self._lock = threading.Lock()
 
     def keep(self, scores: Floats, is_match: NDArray[np.bool_]) -> None:
         with self._lock:
-            self._waiting[WRONG].append(scores[~is_match])
-            self._waiting[MATCH].append(scores[is_match])
-            self._waiting_count += len(scores)
-            if self._waiting_count > self._most // 2:
+            self._waiting.append((scores[~is_match], scores[is_match]))
+            self._waiting_count += len(scores) + HEADER_SCORES
+            if self._waiting_count > self._most:
+                self._most = self._most_cells
                 self._count_waiting()
 
     def contents(self) -> list[_Band]:
@@ -100,6 +103,7 @@ class Cells:
 
     def replace_with(self, everyones: list[list[_Band]]) -> None:
         """The `contents` of all the processes that shared the pass."""
+        self._most = self._most_scores  # alike in every process
         self._bands = everyones[0]
         for theirs in everyones[1:]:
             self._add(theirs)
@@ -128,15 +132,20 @@ class Cells:
         return Found(-np.inf, ceiling, -1)
 
     def _count_waiting(self) -> None:
-        by_kind = []
-        for waiting in self._waiting:
-            rising = np.concatenate([np.zeros(0), *waiting])
-            waiting.clear()
-            rising.sort()
-            parts = np.split(_keys(rising), rising.searchsorted(self._edges.low[1:]))
-            by_kind.append([_Counted.of(keys, np.ones(len(keys), np.int64)) for keys in parts])
+        """A few at a time, since counting takes several times the room of the scores."""
+        while self._waiting:
+            taken, size = [], 0
+            while self._waiting and size < self._most:
+                taken.append(self._waiting.pop())
+                size += sum(map(len, taken[-1]))
+            by_kind = [self._by_band(np.concatenate(kind)) for kind in zip(*taken, strict=True)]
+            self._add([_Band(0, kinds) for kinds in zip(*by_kind, strict=True)])
         self._waiting_count = 0
-        self._add([_Band(0, kinds) for kinds in zip(*by_kind, strict=True)])
+
+    def _by_band(self, scores: Floats) -> list[_Counted]:
+        scores.sort()
+        parts = np.split(_keys(scores), scores.searchsorted(self._edges.low[1:]))
+        return [_Counted.of(keys, np.ones(len(keys), np.int64)) for keys in parts]
 
     def _add(self, more: list[_Band]) -> None:
         bands = self._bands = list(self._bands)

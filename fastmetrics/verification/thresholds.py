@@ -24,7 +24,8 @@ DEVIATIONS = 4.5
 """Of a place in the sample, on each side. A band then misses about once in 100,000."""
 FEW_PAIRS = 2**15
 """So many are all kept, with no sample."""
-BYTES_PER_CELL = 80
+BYTES_PER_SCORE = 80
+SCORES_PER_CELL = 16
 LEAST_CELLS = 2**14
 """Every band keeps enough of them to grow narrower."""
 BYTES_PER_SAMPLE = 32
@@ -41,15 +42,16 @@ def find(backend: Backend, run: Run, team: Team, pairs: Pairs, places: Iterable[
     """By place, from 1. Each process of the `team` has all the pairs, and takes its share of the rows."""
     wanted = sorted(set(places))
     found: dict[int, Found] = {}
-    most_cells = max(run.host_memory // BYTES_PER_CELL, LEAST_CELLS)
-    intervals = _likely_intervals(backend, run.part(0), pairs, wanted, most_cells) if wanted else []
+    most_scores = max(run.host_memory // BYTES_PER_SCORE, LEAST_CELLS)
+    most_cells = max(most_scores // SCORES_PER_CELL, LEAST_CELLS)
+    intervals = _likely_intervals(backend, run.part(0), pairs, wanted, most_scores) if wanted else []
     rows = _share(team, pairs)
     scores = backend.prepare(pairs.scores, run.part(0)).take_rows(rows)
     labels = pairs.labels.take_rows(rows)
     run = run.reserving(run.host_memory // 2)
     while intervals:
         bands = _merged(intervals)
-        cells = Cells(bands, most_cells)
+        cells = Cells(bands, most_scores, most_cells)
         own_counts = backend.sift(scores, labels, bands, rows.start if pairs.is_one_set else None, cells.keep, run)
         counts, contents = zip(*team.exchange((own_counts, cells.contents())), strict=True)
         cells.replace_with(list(contents))
@@ -57,6 +59,7 @@ def find(backend: Backend, run: Run, team: Team, pairs: Pairs, places: Iterable[
         found |= {place: each for place, each in located.items() if each.genuine_above >= 0}
         intervals = [(each.low, each.high) for each in located.values() if each.genuine_above < 0]
         run = run.part(0)
+        del contents  # before the next pass fills its own
     return found
 
 
@@ -70,13 +73,13 @@ def _share(team: Team, pairs: Pairs) -> slice:
 
 
 def _likely_intervals(
-    backend: Backend, run: Run, pairs: Pairs, places: list[int], most_cells: int
+    backend: Backend, run: Run, pairs: Pairs, places: list[int], most_scores: int
 ) -> list[tuple[float, float]]:
     if pairs.impostors <= FEW_PAIRS:
         return [(-np.inf, np.inf)]
     # A sample of n leaves about width / sqrt(n) pairs in the bands, and each costs about what a sampled one does.
     width = 2 * DEVIATIONS * sum(math.sqrt(place * pairs.impostors) for place in places)
-    size = max((width / 2) ** (2 / 3), (2 * width / most_cells) ** 2)
+    size = max((width / 2) ** (2 / 3), (2 * width / most_scores) ** 2)
     most = min(max(run.host_memory // BYTES_PER_SAMPLE, FEW_PAIRS), pairs.impostors // 16)
     rising = _sample(backend, run, pairs, int(min(size, most)))
     falling = np.concatenate([[np.inf], rising[::-1], [-np.inf]])
@@ -95,7 +98,7 @@ def _sample(backend: Backend, run: Run, pairs: Pairs, size: int) -> Floats:
     of_rows, of_items = pairs.labels[:2]
     rows, items = np.flatnonzero(of_rows != REMOVED), np.flatnonzero(of_items != REMOVED)
     parts = [np.zeros(0)]
-    for part in spans(size, max(run.host_memory // 256, 2**12)):
+    for part in spans(size, max(run.host_memory // 1024, 2**12)):
         count = part.stop - part.start
         lengths = np.bincount(rng.choice(rows, count), minlength=len(of_rows))
         drawn = ItemLists.of_lengths(lengths, rng.choice(items, count))
