@@ -92,8 +92,11 @@ class Matches:
     ) -> "Matches":
         """Each item against the others. Without cameras, each gets its own, which removes it from its own ranking."""
         distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")}, options.compare_ids)
-        own = np.arange(count) if cams is None else identifiers(cams, "cams", count, "embeddings")
-        rules = [_rule({"cams": own}, True, options)]
+        if cams is None:
+            own = np.arange(count)
+            rules = [Rule(own, own, True)]
+        else:
+            rules = [_rule({"cams": identifiers(cams, "cams", count, "embeddings")}, True, options)]
         for name, labels in (more or {}).items():
             named = {name: identifiers(labels, name, count, "embeddings")}
             rules.append(_rule(named, name in options.exclude_same, options))
