@@ -2,11 +2,13 @@
 
 from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk, verification
 from fastmetrics.comparison.baselines import assert_no_regression, compare
+from fastmetrics.comparison.models import compare_models
 from fastmetrics.core.dispatch import release_gpu_memory
 
 __all__ = [
     "assert_no_regression",
     "compare",
+    "compare_models",
     "confusion",
     "distributed",
     "fid",

@@ -5,30 +5,56 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
 
+import numpy as np
+
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.core import arrays, checks
-from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
-from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core import checks, digests
+from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.dispatch import Execution, start
 from fastmetrics.core.results import Fields, Headline, Result, ratio
-from fastmetrics.core.states import State
+from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
+from fastmetrics.core.states import State, joined_if_known, saved_if_known
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LanesResult(Result, family="lanes"):
+    FREE_SETTINGS = ("k",)
+
     accuracy: dict[int, float]
     """Hits over the positions that have a lane; NaN if none has."""
     accuracy_all: dict[int, float]
     """Hits over all positions, as UFLDv2 reports."""
+    _images: Ints | None
+    """For each image, along the last axis: a key for its target, its positions, those on lanes, and its hits by k."""
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
         for metric, where in (("accuracy", "on lanes"), ("accuracy_all", "over all")):
             for k, value in fields[metric].items():
                 yield Headline(metric, f"top-{k} {where}", value, int(k))
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        if pairing["images"] is None:
+            raise NoSamplesError("each image's hits were not kept by the first release; evaluate again")
+        positions, on_lanes, *hits = np.asarray(pairing["images"], np.int64)
+        terms = {"positions": positions, "on lanes": on_lanes}
+        statistics = []
+        for k, own in zip(fields["accuracy"], hits, strict=True):
+            terms[f"hits@{k}"] = own
+            statistics.append(Statistic.ratio(f"accuracy@{k}", f"hits@{k}", "on lanes"))
+            statistics.append(Statistic.ratio(f"accuracy_all@{k}", f"hits@{k}", "positions"))
+        return Sums("images", positions > 0, terms, statistics)
+
+    def _labels(self) -> list[Any] | None:
+        return None if self._images is None else [self._images[:3]]
+
+    def _pairing(self) -> dict[str, Any]:
+        return {"images": None if self._images is None else self._images[1:]}
 
 
 def from_scores(
@@ -59,20 +85,20 @@ class Accumulator(BaseAccumulator):
     def reset(self) -> None:
         self._counts = Counts()
         self._positions = 0
+        self._images: list[Ints | None] = [np.zeros((3 + len(self._k), 0), np.int64)]
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
-        if arrays.on_gpu(mask):  # it is read twice
-            mask = arrays.view(mask, "mask", host=True)
         with start("Counting", scores, **self._execution) as (backend, run):
             pairs = batches.of_scores(target, scores, self._background, None, 1, False, backend.ON_HOST)
             if pairs.class_axis is None:
                 raise ValueError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
                 )
-            self._counts.add(backend, run, pairs, mask)
-        images, *positions = pairs.target.shape
-        kept = kept_samples(mask, images)
-        self._positions += (images if kept is None else len(kept)) * math.prod(positions)
+            parts = self._counts.add(backend, run, pairs, mask, "pixels")
+        positions = math.prod(pairs.target.shape[1:])
+        for labels in (part for part in parts if part.size):
+            self._positions += labels.shape[1]
+            self._images.append(self._of_each_image(*labels.reshape(2, -1, positions)))
 
     def compute(self) -> LanesResult:
         if not self._positions:
@@ -81,20 +107,35 @@ class Accumulator(BaseAccumulator):
         reach = {k: min(k, len(matrix)) for k in self._k}
         hits = {k: sum(int(matrix.trace(gap)) for gap in range(1 - cells, cells)) for k, cells in reach.items()}
         on_lanes = {k: float(ratio(count, matrix.sum())) for k, count in hits.items()}
-        return LanesResult(self.settings, on_lanes, {k: count / self._positions for k, count in hits.items()})
+        over_all = {k: count / self._positions for k, count in hits.items()}
+        return LanesResult(self.settings, on_lanes, over_all, joined_if_known(self._images))
+
+    def _of_each_image(self, target: Ints, pred: Ints) -> Ints:
+        """From images x positions."""
+        images, positions = target.shape
+        is_lane = target != self._background
+        gaps = np.abs(target - pred)
+        keys = digests.mixed(target * positions + np.arange(positions)).sum(axis=1)
+        hits = [(is_lane & (gaps < k)).sum(axis=1) for k in self._k]
+        return np.stack([keys, np.full(images, positions), is_lane.sum(axis=1), *hits])
+
+    def headline_names(self) -> list[str]:
+        return [f"{metric}@{k}" for metric in ("accuracy", "accuracy_all") for k in self._k]
 
     def _absorb(self, other: Self) -> None:
         self._counts.absorb(other._counts)
         self._positions += other._positions
+        self._images.extend(other._images[:])
 
     def _state(self) -> State:
-        return self._counts.state() | {"positions": self._positions}
+        return self._counts.state() | {"positions": self._positions, "images": joined_if_known(self._images)}
 
     def _restore(self, state: State) -> None:
         self._counts.restore(state, None)
         self._positions = checks.integer(state["positions"], "the state's positions", least=0)
+        self._images = [saved_if_known(state, "images", np.int64, (3 + len(self._k), None))]
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
         arguments = {"k": old["_k"], "background": old["_background"]}
-        return arguments, old["_counts"].state() | {"positions": old["_positions"]}
+        return arguments, old["_counts"].state() | {"positions": old["_positions"], "images": None}

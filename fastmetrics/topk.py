@@ -9,10 +9,11 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
-from fastmetrics.core.arrays import Array, ArrayLike, Floats
+from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
-from fastmetrics.core.results import Fields, Headline, Result
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.results import Fields, Headline, Result, values_by_sample
+from fastmetrics.core.samples import Samples, Sums
+from fastmetrics.core.states import State, joined_if_known, saved_array, saved_if_known
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
 from fastmetrics.primitives.ranking import Matrix, Ties
 from fastmetrics.primitives.run import Run
@@ -22,17 +23,27 @@ __all__ = ["Accumulator", "TopkResult", "from_scores"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TopkResult(Result, family="topk"):
+    FREE_SETTINGS = "k", "ties"
+
     accuracy: dict[int, float]
     cmc: Floats
     """The accuracy at every k, from 1 to the number of classes."""
     ranks: Floats
     """Of each sample's label, from 1; NaN where it is the ignored one."""
     skipped: int
+    _target: Ints | None
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
         for k, value in fields["accuracy"].items():
             yield Headline("accuracy", f"top-{k}", value, int(k), per_sample=partial(_ranked_within, fields, int(k)))
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        return Sums.of_means("samples", values_by_sample(TopkResult.declare(fields)))
+
+    def _labels(self) -> list[Any] | None:
+        return None if self._target is None else [self._target, len(self.cmc)]
 
 
 def _ranked_within(fields: Fields, k: int) -> Floats:
@@ -56,7 +67,7 @@ def from_scores(
 
 
 class Accumulator(BaseAccumulator):
-    """`from_scores` for batches. It keeps one rank for each sample."""
+    """`from_scores` for batches. It keeps the rank and the label of each sample."""
 
     def __init__(
         self,
@@ -75,6 +86,7 @@ class Accumulator(BaseAccumulator):
 
     def reset(self) -> None:
         self._ranks: list[Floats] = []
+        self._targets: list[Ints | None] = []
         self._classes: int | None = None
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
@@ -83,11 +95,13 @@ class Accumulator(BaseAccumulator):
             matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
             labels = _labels(target, matrix.shape, backend.ON_HOST)
             self._check_classes(matrix.shape[1])
-            ranks = [
+            parts = [
                 self._rank(backend, part, matrix.take_rows(rows), labels[rows])
                 for rows, part in kept_parts(mask, [matrix.values], run)
             ]
-        self._ranks += ranks
+        for ranks, labels in parts:
+            self._ranks.append(ranks)
+            self._targets.append(labels)
         self._classes = matrix.shape[1]
 
     def compute(self) -> TopkResult:
@@ -97,31 +111,39 @@ class Accumulator(BaseAccumulator):
             raise ValueError("there is nothing to score: no samples were given, or every target is the ignored label")
         cmc = ranking.cumulative_share(ranks, self._classes, scored)
         accuracy = {k: float(cmc[min(k, self._classes) - 1]) for k in self._k}
-        return TopkResult(self.settings, accuracy, cmc, ranks, len(ranks) - scored)
+        return TopkResult(self.settings, accuracy, cmc, ranks, len(ranks) - scored, joined_if_known(self._targets))
+
+    def headline_names(self) -> list[str]:
+        return [f"accuracy@{k}" for k in self._k]
 
     def _absorb(self, other: Self) -> None:
         if other._classes is not None:
             self._check_classes(other._classes)
             self._ranks.extend(other._ranks[:])
+            self._targets.extend(other._targets[:])
             self._classes = other._classes
 
     def _state(self) -> State:
-        return {"ranks": np.concatenate([np.zeros(0), *self._ranks]), "classes": self._classes}
+        ranks = np.concatenate([np.zeros(0), *self._ranks])
+        return {"ranks": ranks, "target": joined_if_known(self._targets), "classes": self._classes}
 
     def _restore(self, state: State) -> None:
         self._ranks = [saved_array(state, "ranks", np.float64, (None,))]
+        self._targets = [saved_if_known(state, "target", np.int64, self._ranks[0].shape)]
         if state["classes"] is not None:
             self._classes = checks.integer(state["classes"], "the state's classes", least=0)
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
         arguments = {"k": old["_k"], "ignore_index": old["_ignored"], "ties": old["_ties"]}
-        return arguments, {"ranks": np.concatenate([np.zeros(0), *old["_ranks"]]), "classes": old["_classes"]}
+        ranks = np.concatenate([np.zeros(0), *old["_ranks"]])
+        return arguments, {"ranks": ranks, "target": None, "classes": old["_classes"]}
 
-    def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Array) -> Floats:
-        before = backend.rank_labels(matrix, labels, self._ignored, self._ties, run)
+    def _rank(self, backend: Backend, run: Run, matrix: Matrix, labels: Array) -> tuple[Floats, Ints]:
+        """The ranks, and a copy of the labels."""
+        before, labels = backend.rank_labels(matrix, labels, self._ignored, self._ties, run)
         if before.min(initial=0) >= 0:
-            return np.add(before, 1, dtype=np.float64)
+            return np.add(before, 1, dtype=np.float64), labels.copy()
         if (outside := before == OUTSIDE).any():
             row = int(outside.argmax())
             raise ValueError(
@@ -130,7 +152,7 @@ class Accumulator(BaseAccumulator):
             )
         if (has_nan := before == HAS_NAN).any():
             raise matrix.nan_error(int(has_nan.argmax()))
-        return np.where(before == IGNORED, np.nan, before + 1.0)
+        return np.where(before == IGNORED, np.nan, before + 1.0), labels.copy()
 
     def _check_classes(self, classes: int) -> None:
         if self._classes not in {None, classes}:

@@ -20,6 +20,10 @@ UNWRAPPED = 10_000
 """Wide enough that no number is ever cut to fit a terminal."""
 
 
+class Bold(str):
+    """A cell of a table."""
+
+
 def print_json(value: Result | Mapping[str, Any]) -> None:
     print(json.dumps(value.to_dict() if isinstance(value, Result) else value, allow_nan=False))
 
@@ -34,7 +38,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for number, title in enumerate(header):
         table.add_column(Text(printable(title)), justify="right" if number else "left")
     for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
+        table.add_row(*(Text(_cell(value), "bold" if isinstance(value, Bold) else "") for value in row))
     Console(width=UNWRAPPED).print(table)
 
 

@@ -39,6 +39,7 @@ def command(
     k: options.Cutoffs = [10],  # noqa: B006
     metric: Annotated[Metric, typer.Option(help="How factors are compared.")] = "dot",
     auc: Annotated[bool, typer.Option("--auc", help="Add the per-user AUC over the whole catalogue.")] = False,
+    beyond_accuracy: Annotated[bool, typer.Option("--beyond-accuracy", help="Add coverage, novelty and Gini.")] = False,
     gain: Annotated[Gain, typer.Option(help="How NDCG uses the test grades.")] = "binary",
     min_grade: Annotated[
         float | None, file_option("Lower grades are not relevant: trec_eval's -l.", metavar="X")
@@ -107,7 +108,7 @@ def command(
     sources = Sources(Description(columns, formats, header), compare_ids, unknown_ids, threads)
     chosen = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     execution = options.execution(backend, threads, memory_limit, progress)
-    if run and not any((users, items, user_ids, item_ids, train, item_bias, auc, ties != "index")):
+    if run and not any((users, items, user_ids, item_ids, train, item_bias, auc, beyond_accuracy, ties != "index")):
         launch.leave_to_main()
         result = score_run(run, test, sources, chosen)
     elif users and items and not run:
@@ -117,14 +118,14 @@ def command(
         sources.name_rows(user_ids, item_ids)
         split = sources.read({"test": test, "train": train}, len(factors[0]), len(factors[1]), chosen)
         bias = read_only_array(item_bias) if item_bias else None
-        result = _evaluate(
-            factors, split, dataclasses.asdict(chosen) | {"metric": metric, "item_bias": bias} | execution
-        )
+        more = {"metric": metric, "item_bias": bias, "beyond_accuracy": beyond_accuracy, "item_ids": sources.item_ids}
+        result = _evaluate(factors, split, dataclasses.asdict(chosen) | more | execution)
         if sources.user_ids is not None:
             result = dataclasses.replace(result, users=sources.user_ids)
     else:
         raise ValueError(
-            "give --users and --items, or else --run, which takes no --train, --item-bias, --auc, --ties or id files"
+            "give --users and --items, or else --run, which takes no --train, --item-bias, --auc, "
+            "--beyond-accuracy, --ties or id files"
         )
     launch.leave_to_main()
     _note_special_users(result, run)
@@ -163,7 +164,10 @@ def _report(result: recsys.RecsysResult, per_user: Path | None, plot: Path | Non
         output.print_json(result)
         return
     by_title = itertools.groupby(result.headlines(), lambda headline: headline.title)
-    rows = [(title, *(each.value for each in headlines)) for title, headlines in by_title]
+    rows = [
+        ("auc (any k)" if title == "auc" else title, *(each.value for each in headlines))
+        for title, headlines in by_title
+    ]
     rows += [("users", len(result.users)), ("skipped", result.skipped - result.unjudged)]
     rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(result, name))]
     output.print_table(("metric", *(f"@{k}" for k in result.ndcg)), rows)

@@ -1,18 +1,10 @@
 """Comparing a result with a stored baseline."""
 
-import json
 import math
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from fastmetrics.core.results import Headline, Result, describe_differences, plain
-from fastmetrics.core.roles import report
-from fastmetrics.files.storage import PathLike
-
-Comparable: TypeAlias = Result | Mapping[str, Any] | PathLike
-"""A result, its ``to_dict()``, or a file from ``--json``."""
+from fastmetrics.comparison.records import Comparable, Record, require_one_family
+from fastmetrics.core.results import describe_differences
 
 DEFAULT_TOLERANCE = 1e-6
 
@@ -28,21 +20,23 @@ class Change(NamedTuple):
 
 def compare(baseline: Comparable, new: Comparable, *, tolerance: float = DEFAULT_TOLERANCE) -> list[Change]:
     """The change in each headline value. `tolerance` is absolute."""
+    return changes_between(Record.read(baseline, "the baseline"), Record.read(new, "the new result"), tolerance)
+
+
+def changes_between(old: Record, new: Record, tolerance: float) -> list[Change]:
+    require_one_family(old, new)
+    if differences := describe_differences(old.settings, new.settings):
+        raise ValueError(f"the results were made with different settings: {differences}")
+    return [change_in(name, old, new, tolerance) for name in old.headlines]
+
+
+def change_in(name: str, old: Record, new: Record, tolerance: float) -> Change:
     if not tolerance >= 0:
         raise ValueError(f"tolerance must be 0 or more, not {tolerance}")
-    old_settings, old = _read(baseline, "the baseline")
-    new_settings, current = _read(new, "the new result")
-    if old_settings["family"] != new_settings["family"]:
-        raise ValueError(f"cannot compare a {old_settings['family']} result with a {new_settings['family']} result")
-    if differences := describe_differences(old_settings, new_settings):
-        raise ValueError(f"the results were made with different settings: {differences}")
-    values = {headline.name: headline.value for headline in current}
-    changes = []
-    for headline in old:
-        after = values.get(headline.name, math.nan)
-        gain = after - headline.value if headline.higher_is_better else headline.value - after
-        changes.append(Change(headline.name, headline.value, after, not gain >= -tolerance))
-    return changes
+    before = old.headlines[name]
+    after = new.headlines[name].value if name in new.headlines else math.nan
+    gain = after - before.value if before.higher_is_better else before.value - after
+    return Change(name, before.value, after, not gain >= -tolerance)
 
 
 def assert_no_regression(baseline: Comparable, new: Comparable, *, tolerance: float = DEFAULT_TOLERANCE) -> None:
@@ -51,23 +45,3 @@ def assert_no_regression(baseline: Comparable, new: Comparable, *, tolerance: fl
     if worse := [change for change in compare(baseline, new, tolerance=tolerance) if change.worse]:
         listed = ", ".join(f"{change.metric} {change.baseline:.6g} -> {change.new:.6g}" for change in worse)
         raise AssertionError(f"worse than the baseline by more than {tolerance:g}: {listed}")
-
-
-def _read(source: Comparable, name: str) -> tuple[dict[str, Any], list[Headline]]:
-    """The settings, as JSON has them, and the headlines that are defined."""
-    try:
-        if isinstance(source, str | os.PathLike):
-            name = str(source)
-            fields = json.loads(Path(source).read_bytes())
-        else:
-            fields = vars(source) if isinstance(source, Result) else source
-        family = fields["settings"]["family"]
-        declared = Result.BY_FAMILY[family].declare(fields)
-        headlines = [each._replace(value=float(each.value)) for each in declared if each.value is not None]
-        if isinstance(source, str | os.PathLike):
-            report(source, f"a {family} result")
-        return plain(fields["settings"]), [each for each in headlines if not math.isnan(each.value)]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(
-            f"{name} is not a result saved by --json or to_dict(): {type(error).__name__}: {error}"
-        ) from error

@@ -7,12 +7,15 @@ import numpy as np
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.confusion.formulas import ConfusionResult, summarise
+from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
+from fastmetrics.confusion.samples import SampleLabels
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.states import State, saved_array
+from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.run import Run
 
 
 class Accumulator(BaseAccumulator):
@@ -39,6 +42,7 @@ class Accumulator(BaseAccumulator):
     def reset(self) -> None:
         self._counts = Counts()
         self._margins: list[Ints] = []
+        self._labels = SampleLabels()
         self._thresholds: set[float] = set()
 
     def update(
@@ -72,35 +76,51 @@ class Accumulator(BaseAccumulator):
                     f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "
                     f"classes, but num_classes is {self._classes:,}"
                 )
-            self._margins += self._counts.add(backend, run, pairs, mask, self._per_image)
+            self._count(backend, run, pairs, mask)
         if pairs.threshold is not None:
             self._thresholds.add(0.5 if threshold is None else float(threshold))
 
     def compute(self) -> ConfusionResult:
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
-        return summarise(self._counts.lend(), _joined(self._margins), settings)
+        return summarise(self._counts.lend(), _joined(self._margins), self._labels.joined(), settings)
+
+    def _count(self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None) -> None:
+        labels = None
+        if self._per_image:
+            self._margins += self._counts.add(backend, run, pairs, mask, "images")
+        elif self._labels.would_keep(pairs):
+            labels = self._counts.add(backend, run, pairs, mask, "pixels")
+        else:
+            self._counts.add(backend, run, pairs, mask)
+        self._labels.add(labels)
+
+    def headline_names(self) -> list[str]:
+        return list(HEADLINES)
 
     def _absorb(self, other: Self) -> None:
         if other._per_image != self._per_image:
             raise ValueError("cannot merge accumulators with different settings: only one has per_image")
         self._counts.absorb(other._counts)
         self._margins.extend(other._margins[:])
+        self._labels.absorb(other._labels)
         self._thresholds |= other._thresholds
 
     def _state(self) -> State:
-        return self._counts.state() | {"margins": _joined(self._margins), "thresholds": sorted(self._thresholds)}
+        details = {"margins": _joined(self._margins), "labels": self._labels.joined()}
+        return self._counts.state() | details | {"thresholds": sorted(self._thresholds)}
 
     def _restore(self, state: State) -> None:
         self._counts.restore(state, self._classes)
         if state["margins"] is not None:
             self._margins = [saved_array(state, "margins", np.int64, (None, 3, self._classes))]
+        self._labels.restore(state)
         self._thresholds = set(map(float, state["thresholds"]))
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
         arguments = {name: old["settings"][name] for name in ("num_classes", "ignore_index", "exclude_classes")}
         state = old["_counts"].state() | {"margins": _joined(old["_margins"]), "thresholds": old["_thresholds"]}
-        return arguments | {"per_image": old["_per_image"]}, state
+        return arguments | {"per_image": old["_per_image"]}, state | {"labels": None}
 
 
 def _joined(margins: list[Ints]) -> Ints | None:

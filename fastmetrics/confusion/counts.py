@@ -6,7 +6,7 @@ from fastmetrics.core.accumulators import kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Ints, to_host
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
 
 
@@ -18,16 +18,16 @@ class Counts:
         self._lent = False
 
     def add(
-        self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, per_image: bool = False
+        self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, detail: Detail = "none"
     ) -> list[Ints]:
-        """Count the images that `mask` keeps, and return their own counts, in parts, if they are wanted."""
+        """Count the images that `mask` keeps, and return their `detail`, in parts."""
         self._check_classes(pairs.classes)
         matrix = self._matrix.copy() if self._lent and self._matrix is not None else self._matrix  # on the host
         if mask is None:
-            self._matrix, margins = backend.count_pairs(pairs, matrix, per_image, run)
-            parts = [margins]
+            self._matrix, details = backend.count_pairs(pairs, matrix, detail, run)
+            parts = [details]
         else:
-            self._matrix, parts = _count_kept(backend, run, pairs, mask, matrix, per_image)
+            self._matrix, parts = _count_kept(backend, run, pairs, mask, matrix, detail)
         self._lent = False
         return [part for part in parts if part is not None]
 
@@ -60,18 +60,18 @@ class Counts:
 
 
 def _count_kept(
-    backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike, matrix: Array | None, per_image: bool
+    backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike, matrix: Array | None, detail: Detail
 ) -> tuple[Array, list[Ints | None]]:
     """A part at a time. If one is refused, the earlier ones are taken off again."""
     counted = []
-    margins = []
+    details = []
     try:
         for images, part in kept_parts(mask, [pairs.target, pairs.pred], run):
-            matrix, own = backend.count_pairs(pairs.take_images(images), matrix, per_image, part)
+            matrix, own = backend.count_pairs(pairs.take_images(images), matrix, detail, part)
             counted.append(images)
-            margins.append(own)
+            details.append(own)
     except ValueError:
         for images in counted:
-            matrix -= backend.count_pairs(pairs.take_images(images), None, False, run.part(0))[0]
+            matrix -= backend.count_pairs(pairs.take_images(images), None, "none", run.part(0))[0]
         raise
-    return matrix, margins
+    return matrix, details

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.confusion.samples import MOST_SAMPLES
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.messages import either
 from fastmetrics.core.results import Fields, Headline, Result, field_at, ratio
+from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
 
 HEADLINES = {
@@ -23,6 +26,8 @@ HEADLINES = {
 @dataclass(frozen=True, repr=False, eq=False)
 class ConfusionResult(Result, family="confusion"):
     """Arrays have one value a class. 0 / 0 is NaN, and is left out of means, as are ignored and excluded classes."""
+
+    FREE_SETTINGS = ("thresholds",)
 
     matrix: Ints
     """Rows are the target, columns the prediction."""
@@ -46,6 +51,7 @@ class ConfusionResult(Result, family="confusion"):
     """Each class weighs as much as it has target pixels."""
     per_image: dict[str, Any] | None
     """If asked for: all of the above but the matrix, by name, with a first axis for the images."""
+    _sample_labels: Ints | None
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
@@ -53,19 +59,67 @@ class ConfusionResult(Result, family="confusion"):
             per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
             yield Headline(metric, title, fields[metric], per_sample=per_image)
 
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        """The counts are resampled, since the mean of the images' values is another metric."""
+        averaged = _averaged(fields["settings"])
+        if per_image := fields["per_image"]:
+            tp, fn, fp = (np.asarray(per_image[name], np.int64) for name in ("tp", "fn", "fp"))
+            terms = {"hits": tp, "targets": tp + fn, "predictions": tp + fp}
+        elif pairing.get("labels") is not None:
+            terms = _one_hot_terms(np.asarray(pairing["labels"], np.int64), fields["settings"])
+        else:
+            raise NoSamplesError(
+                f"each image's counts were not kept, nor are the labels of more than {MOST_SAMPLES:,} samples; "
+                f"evaluate again with {either('per_image=True', '--per-image FILE')}"
+            )
 
-def summarise(matrix: Ints, margins: Ints | None, settings: dict[str, Any]) -> ConfusionResult:
+        def formula(hits: Ints, targets: Ints, predictions: Ints) -> list[Floats]:
+            values = _values(hits, targets, predictions, averaged)
+            return [values[name] for name in HEADLINES]
+
+        scored = terms["targets"].sum(axis=1) > 0
+        statistics = [Statistic(tuple(HEADLINES), tuple(terms), formula)]
+        return Sums("images" if per_image else "samples", scored, terms, statistics, truth=terms["targets"])
+
+    def _labels(self) -> list[Any]:
+        return [self.tp + self.fn]
+
+    def _pairing(self) -> dict[str, Any]:
+        return {"labels": self._sample_labels}
+
+
+def summarise(matrix: Ints, margins: Ints | None, labels: Ints | None, settings: dict[str, Any]) -> ConfusionResult:
     targets = matrix.sum(axis=1)
     if not targets.any():
         raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
-    left_out = [*settings["exclude_classes"], settings["ignore_index"]]
-    averaged = ~np.isin(np.arange(len(matrix)), [label for label in left_out if label is not None])
+    averaged = _averaged(settings)
     pooled = _values(matrix.diagonal().copy(), targets, matrix.sum(axis=0), averaged)
     per_image = None
     if margins is not None:
         per_image = _values(margins[:, HITS], margins[:, TARGETS], margins[:, PREDICTIONS], averaged)
     fields: dict[str, Any] = {name: value if value.ndim else float(value) for name, value in pooled.items()}
-    return ConfusionResult(settings, matrix, **fields, per_image=per_image)
+    return ConfusionResult(settings, matrix, **fields, per_image=per_image, _sample_labels=labels)
+
+
+def _averaged(settings: Fields) -> Any:
+    """Whether each class counts in the means."""
+    left_out = [*settings["exclude_classes"], settings["ignore_index"]]
+    return ~np.isin(np.arange(settings["num_classes"]), [label for label in left_out if label is not None])
+
+
+def _one_hot_terms(labels: Ints, settings: Fields) -> dict[str, Any]:
+    from scipy import sparse
+
+    target, pred = labels
+    (counted,) = (target != settings["ignore_index"]).nonzero()
+
+    def one_hot(samples: Ints, classes: Ints) -> Any:
+        ones = np.ones(len(samples), np.int64)
+        return sparse.csr_array((ones, (samples, classes[samples])), (len(target), settings["num_classes"]))
+
+    hits = counted[target[counted] == pred[counted]]
+    return {"hits": one_hot(hits, target), "targets": one_hot(counted, target), "predictions": one_hot(counted, pred)}
 
 
 def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[str, Any]:

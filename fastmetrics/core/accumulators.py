@@ -35,6 +35,13 @@ class BaseAccumulator:
         """Forget every batch."""
         raise NotImplementedError
 
+    def headline_names(self) -> list[str]:
+        """The keys that the result's ``flat()`` will have."""
+        raise NotImplementedError
+
+    def reorder(self, order: Ints) -> None:
+        """Take the samples so far in this order, if a value of ``flat()`` could depend on it."""
+
     def merge(self, other: Self) -> Self:
         """Add the batches of `other`, which is left unchanged, after this one's."""
         if type(other) is not type(self):

@@ -1,14 +1,20 @@
 """What every result has in common."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics.core.arrays import Floats
+from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.digests import digest_of
+from fastmetrics.core.samples import NoSamplesError, Samples
+
+PAIRING_VERSION = 1
+RESAMPLES = 9999
 
 Fields: TypeAlias = Mapping[str, Any]
 """A result's fields by name: as it holds them, or as its JSON does."""
@@ -31,15 +37,24 @@ class Headline(NamedTuple):
     def name(self) -> str:
         return self.metric if self.k is None else f"{self.metric}@{self.k}"
 
+    @property
+    def label(self) -> str:
+        """For a column of its own, where the title does not stand beside its k."""
+        return self.name if self.title == self.metric else self.title
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """Base of all results. Fields whose names start with an underscore are neither shown nor exported.
 
-    A family's result names the family, as in ``class ReidResult(Result, family="reid")``, and fills in `declare`.
+    A family's result names the family, as in ``class ReidResult(Result, family="reid")``, and fills in `declare`. If it
+    has independent samples, it fills in `declare_samples`, `_labels` and `_pairing` too.
     """
 
     BY_FAMILY: ClassVar[dict[str, type["Result"]]] = {}
+    HAS_SAMPLES: ClassVar[bool] = True
+    FREE_SETTINGS: ClassVar[tuple[str, ...]] = ()
+    """Those that say how the scores were made, or which values were asked for. Models that are compared may differ."""
 
     settings: dict[str, Any]
     """The metric's ``family`` and the options that affect its values; results are comparable when these are equal."""
@@ -53,6 +68,42 @@ class Result:
         """The headlines of a result of this family. Logging, comparing and printing all start from these."""
         raise NotImplementedError
 
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        """How the headlines come from the samples. `pairing` is from `_pairing`, or from the JSON of that."""
+        raise NoSamplesError(f"a {fields['settings']['family']} result has no independent samples")
+
+    def _labels(self) -> list[Any] | None:
+        """Integers that stand for the labels which were scored, if those are known."""
+        return None
+
+    def _pairing(self) -> dict[str, Any]:
+        """What `declare_samples` needs beside the public fields."""
+        return {}
+
+    @functools.cached_property
+    def digest(self) -> str | None:
+        """Of the labels: results of the same data have the same. None if they are not known."""
+        labels = self._labels()
+        return None if labels is None else digest_of(labels)
+
+    def samples(self) -> Samples:
+        return self.declare_samples(vars(self), self._pairing())
+
+    def interval(
+        self, metric: str, confidence: float = 0.95, seed: int = 0, *, resamples: int = RESAMPLES
+    ) -> tuple[float, float]:
+        """The low and the high end of a confidence interval for one value of `flat`."""
+        from fastmetrics.comparison import estimates
+
+        return estimates.interval(self, metric, estimates.Method(confidence, seed, resamples))
+
+    def by(self, labels: ArrayLike) -> dict[Any, dict[str, float]]:
+        """The values of each group of samples, from one label a sample: their cameras, say, or their sites."""
+        from fastmetrics.comparison import estimates
+
+        return estimates.by_group(self, labels)
+
     def headlines(self) -> list[Headline]:
         return [headline for headline in self.declare(vars(self)) if headline.value is not None]
 
@@ -62,11 +113,14 @@ class Result:
 
     def per_sample(self) -> dict[str, Floats]:
         """Under the names of `flat`, each query's, user's or image's own value, with NaN where one was skipped."""
-        return {each.name: np.asarray(each.per_sample(), np.float64) for each in self.headlines() if each.per_sample}
+        return values_by_sample(self.headlines())
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON values: arrays become lists, keys strings, and NaN or infinity None."""
-        return {name: plain(value) for name, value in self._public().items()}
+        fields = self._public()
+        if self.digest is not None:
+            fields["pairing"] = {"version": PAIRING_VERSION, "digest": self.digest, **self._pairing()}
+        return plain(fields)
 
     def __repr__(self) -> str:
         shown = (f"{name}={_brief(value)}" for name, value in self._public().items() if name != "settings")
@@ -75,6 +129,11 @@ class Result:
     def _public(self) -> dict[str, Any]:
         names = (field.name for field in dataclasses.fields(self))
         return {name: getattr(self, name) for name in names if not name.startswith("_")}
+
+
+def values_by_sample(headlines: Iterable[Headline]) -> dict[str, Floats]:
+    given = (each for each in headlines if each.value is not None)
+    return {each.name: np.asarray(each.per_sample(), np.float64) for each in given if each.per_sample}
 
 
 def defined_mean(values: Floats) -> float:

@@ -1,6 +1,7 @@
 """An accumulator's state, as it is saved: arrays, numbers, strings, lists and dicts, and no class of ours."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,3 +30,15 @@ def saved_array(state: State, name: str, dtype: DTypeLike | None, shape: tuple[i
     if not fits or (dtype is not None and array.dtype != dtype):
         raise ValueError(f"the state is damaged, or was converted: its {name} is {array.dtype} of shape {array.shape}")
     return np.array(array, order="C")
+
+
+def saved_if_known(state: State, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> NDArray[Any] | None:
+    return None if state[name] is None else saved_array(state, name, dtype, shape)
+
+
+def joined_if_known(parts: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
+    """Values of the batches, end to end on the last axis; None if those of any batch were not recorded."""
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    return np.concatenate(known, axis=-1) if known else np.zeros(0, np.int64)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, cast
 
+import numpy as np
+
 from fastmetrics.core import checks, ranking
 from fastmetrics.core.arrays import Array, ArrayLike
 from fastmetrics.core.dispatch import Backend, start
@@ -11,6 +13,7 @@ from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import DIGEST_VALUES, Shard, embedding_rows, fingerprint
 from fastmetrics.recsys import from_embeddings
+from fastmetrics.recsys.exposure import Exposure, popularity_in
 from fastmetrics.recsys.formulas import PerUser, RecsysResult, summarise
 from fastmetrics.recsys.interactions import Interactions
 from fastmetrics.recsys.options import Options
@@ -43,9 +46,12 @@ def recsys(
         sources, execution = Sources.of(rest)
         sources.name_rows(chosen.pop("user_ids"), chosen.pop("item_ids"))
         metric, bias = chosen.pop("metric"), chosen.pop("item_bias")
+        beyond_accuracy = bool(chosen.pop("beyond_accuracy"))
         options = Options(**chosen)
         has = {"item_bias": bias is not None, "user_ids": sources.user_ids is not None}
-        processes.agree(sharded=sharded, metric=metric, **has, **settings_of(options, execution))
+        processes.agree(
+            sharded=sharded, metric=metric, beyond_accuracy=beyond_accuracy, **has, **settings_of(options, execution)
+        )
         users = embedding_rows(processes, users, "users", execution)
         items = embedding_rows(processes, items, "items", execution)
         shard = Shard.of(processes, len(users if sharded == "users" else items), indices, "indices")
@@ -53,18 +59,30 @@ def recsys(
             scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, bias)
             count = len(items) if sharded == "users" else shard.total
             test, train = sources.read({"test": test, "train": train}, len(users), count, options)
-            given = Interactions.of(test, train, (len(users), count), options, run)
+            given = Interactions.of(test, train, (len(users), count), options, run, sources.item_ids)
             user_ids = sources.user_ids
+            exposure = None
             if sharded == "users":
                 processes.agree(items=fingerprint([scores.items, scores.bias]))
-                own = score_all(backend, run, scores.take_rows(shard.rows), count, given.of_users(shard.rows), options)
+                given = given.of_users(shard.rows)
+                if beyond_accuracy:
+                    popularity = np.sum(processes.exchange(popularity_in(given.train, count)), axis=0)
+                    exposure = Exposure(options.k, len(shard.numbers), popularity, shard.total)
+                own = score_all(backend, run, scores.take_rows(shard.rows), count, given, options, exposure)
+                if exposure:
+                    exposure.shown = np.sum(processes.exchange(exposure.shown), axis=0)
+                    exposure.surprise = shard.in_input_order(exposure.surprise, axis=-1)
+                    exposure.listed = shard.in_input_order(exposure.listed, axis=-1)
                 per_user = PerUser(*(shard.in_input_order(field, axis=-1) for field in cast(Any, own)))
                 user_ids = None if user_ids is None else shard.in_input_order(user_ids[shard.rows])
             else:
                 processes.agree(users_and_interactions=fingerprint(_shared_by_all(scores.queries, given)))
                 spread = cast(Backend, ShardedBackend(backend, shard))
-                per_user = score_all(spread, run, scores.take_items(shard.rows), count, given, options)
-        return summarise(per_user, options, user_ids, metric=metric)
+                if beyond_accuracy:
+                    exposure = Exposure(options.k, len(users), popularity_in(given.train, count), len(users))
+                per_user = score_all(spread, run, scores.take_items(shard.rows), count, given, options, exposure)
+        result = summarise(per_user, options, user_ids, metric=metric)
+        return exposure.added_to(result) if exposure else result
 
 
 def _shared_by_all(users: Array, given: Interactions) -> Iterator[Array]:

@@ -150,4 +150,5 @@ def _global_matches(
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
     everyones = {name: queries.in_input_order(getattr(own, name)) for name in own._fields if name != "shot_cmc"}
     shot_cmc = np.sum(queries.processes.exchange(own.shot_cmc), axis=0)
-    return summarise(PerQuery(**everyones, shot_cmc=shot_cmc), options, matches)
+    keys = queries.in_input_order(matches.query_keys(), axis=1)
+    return summarise(PerQuery(**everyones, shot_cmc=shot_cmc), options, matches, keys)

@@ -42,4 +42,5 @@ def rprecision(
             scores = ranking.embeddings(backend, run, images[shard.rows], texts, NAMES, "cosine")
             processes.agree(texts_and_groups=fingerprint([scores.items, *pool.own]))
             hits, tied = score_images(backend, run, scores, replace(pool, indices=shard.numbers), options)
-        return summarise(shard.in_input_order(hits), shard.in_input_order(tied), options)
+        hits, tied, true = map(shard.in_input_order, (hits, tied, pool.true_text))
+        return summarise(hits, tied, true, options)

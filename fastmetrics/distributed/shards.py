@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, digests
 from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
 from fastmetrics.core.dispatch import Execution, needs_host
@@ -100,8 +100,7 @@ def _without_padding(processes: Processes, indices: Ints, count: int, name: str)
 
 def _checksum(numbers: Ints) -> int:
     """A sum that a repeat and a gap will not leave unchanged."""
-    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return int(((mixed ^ mixed >> np.uint64(29)) * mixed).sum())
+    return int(digests.mixed(numbers.astype(np.int64)).sum())
 
 
 def _checksum_of_range(stop: int) -> int:

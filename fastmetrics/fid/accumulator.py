@@ -112,6 +112,10 @@ class Accumulator(BaseAccumulator):
         whole = parts[0] if len(parts) == 1 and more else arrays.joined(parts, host=backend.ON_HOST)
         return backend.add_samples(sums, whole, run)
 
+    def headline_names(self) -> list[str]:
+        """Those of a distance between its statistics and others."""
+        return ["value"]
+
     def _absorb(self, other: Self) -> None:
         if other._width is None:
             return

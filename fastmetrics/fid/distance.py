@@ -11,6 +11,7 @@ from fastmetrics.core.arrays import Floats
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.ranking import MAX_NORM
 from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.samples import NoSamplesError, Samples
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Traces
@@ -23,6 +24,8 @@ STANDARD_FEATURES = 2048
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FidResult(Result, family="fid"):
+    HAS_SAMPLES = False
+
     value: float
     """The squared distance: the sum of the two terms, neither of which is negative."""
     mean_term: float
@@ -33,6 +36,12 @@ class FidResult(Result, family="fid"):
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
         yield Headline("value", "FID", fields["value"], higher_is_better=False)
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        raise NoSamplesError(
+            "FID has no interval, groups or paired test: it is biased, so resampling its images would mislead"
+        )
 
 
 def common_origin(a: Origin, b: Origin) -> Origin:

@@ -41,6 +41,8 @@ class JudgedRun(NamedTuple):
     """The ids of both sides: numbers by value, then the others as text."""
     served: NDArray[np.bool_]
     """Whether each user is in the run."""
+    items: NDArray[Any]
+    """The ids of the test's items, by their codes."""
     judged: ItemLists
     """Each user's judged items, by their codes. A pair that the test repeats is there once."""
     grades: Floats
@@ -70,7 +72,8 @@ def judge(engine: Engine, run: Interactions, test: Interactions, compare: Compar
     ids, served = engine.arrays(f"SELECT user_id, served FROM {codes.users} ORDER BY owner")
     lengths = np.bincount(codes.owners(judged), minlength=len(ids))
     lists = ItemLists.of_lengths(lengths, (judged % 2**codes.item_bits).astype(np.int64))
-    return JudgedRun(ids, served, lists, grades, standings)
+    (items,) = engine.arrays(f"SELECT item_id FROM {codes.items} ORDER BY code")
+    return JudgedRun(ids, served, items, lists, grades, standings)
 
 
 class _Codes:
@@ -88,7 +91,7 @@ class _Codes:
         columns = f"user_id, bool_or(served) AS served, (({number}) << {self.item_bits})::UBIGINT AS owner"
         self.users = engine.create("TABLE", f"SELECT {columns} FROM ({both}) GROUP BY user_id")
         distinct = f"SELECT DISTINCT item_id FROM {test.rows}"
-        self.items = engine.create("TABLE", f"SELECT *, (row_number() OVER ())::UBIGINT AS code FROM ({distinct})")
+        self.items = engine.create("TABLE", f"SELECT *, (row_number() OVER () - 1)::UBIGINT AS code FROM ({distinct})")
         first_hash = 2 ** (self.item_bits - 1)
         hashed = f"(hash(item_id) & {first_hash - 1}::UBIGINT) | {first_hash}::UBIGINT"
         self.pair = f"(owner | coalesce(code, {hashed}))"

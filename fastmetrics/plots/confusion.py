@@ -9,7 +9,7 @@ from fastmetrics.confusion import ConfusionResult
 from fastmetrics.core.arrays import Array
 from fastmetrics.core.extras import require
 from fastmetrics.core.results import ratio
-from fastmetrics.plots.figures import label_text, new_figure
+from fastmetrics.plots.figures import figure_for, label_text, new_figure
 
 MAX_NAMED_CLASSES = 60
 MAX_ANNOTATED_CLASSES = 20
@@ -17,7 +17,7 @@ MAX_CELLS = 512
 VOID_COLOUR = "#000000"
 
 
-def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | None = None) -> Any:
+def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
     """Each row as shares of its target class. Past 512 classes, neighbours are pooled."""
     matrix = result.matrix
     classes = len(result.matrix)
@@ -26,12 +26,12 @@ def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | Non
         matrix = np.add.reduceat(np.add.reduceat(matrix, firsts, axis=1), firsts, axis=0)
     shares = ratio(matrix, matrix.sum(axis=1, keepdims=True))
     side = float(np.clip(3 + 0.35 * classes, 5, 12))
-    figure, (axes,) = new_figure(side + 1, side)
+    figure, axes = figure_for(ax, side + 1, side)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, extent=(-0.5, classes - 0.5, classes - 0.5, -0.5))
     axes.set(
         xlabel="Prediction", ylabel="Target", title=f"Accuracy {result.accuracy:.3f}, mean IoU {result.mean_iou:.3f}"
     )
-    figure.colorbar(image, label="Share of the target class", shrink=0.7)
+    figure.colorbar(image, ax=axes, label="Share of the target class", shrink=0.7)
     if classes <= MAX_NAMED_CLASSES:
         names = [label_text(name) for name in class_names or range(classes)]
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if class_names else {}

@@ -1,5 +1,6 @@
 """Making, labelling and saving a figure."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,24 @@ def save(figure: Any, path: PathLike) -> None:
 def new_figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Any, list[Any]]:
     figure = require("matplotlib.figure", "plot", "Plotting").Figure(figsize=(width, height), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def figure_for(ax: Any, width: float, height: float) -> tuple[Any, Any]:
+    """The caller's axes with their figure, or else new ones."""
+    if ax is not None:
+        return ax.figure, ax
+    figure, (axes,) = new_figure(width, height)
+    return figure, axes
+
+
+def by_name(given: Any) -> Mapping[Any, Any]:
+    """Several models as they are, and one under None."""
+    return given if isinstance(given, Mapping) else {None: given}
+
+
+def legend_text(name: object, *more: str) -> str:
+    """matplotlib leaves out a label that starts with an underscore."""
+    return " " + ": ".join(filter(None, ["" if name is None else label_text(name), *more]))
 
 
 def label_text(text: object, longest: int = 28) -> str:

@@ -1,33 +1,56 @@
 """Ranking metrics against k."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.core.arrays import Floats
-from fastmetrics.plots.figures import new_figure
+from fastmetrics.plots.figures import by_name, figure_for, legend_text
 from fastmetrics.recsys import RecsysResult
 
+RANKING_METRICS = "hit_rate", "mrr", "recall", "hit_ratio", "ndcg", "map", "precision"
 
-def cmc_curve(cmc: Floats, title: str = "Cumulative match characteristic") -> Any:
-    figure, (axes,) = new_figure(6, 4)
-    axes.plot(np.arange(1, len(cmc) + 1), cmc, marker="." if len(cmc) <= 60 else None, clip_on=False)
+
+def cmc_curve(cmc: Any, title: str = "Cumulative match characteristic", *, ax: Any = None) -> Any:
+    """Of a Re-ID or top-k result or its ``cmc``, or of a dict of those by name."""
+    figure, axes = figure_for(ax, 6, 4)
+    curves = {name: getattr(each, "cmc", each) for name, each in by_name(cmc).items()}
+    longest = max(map(len, curves.values()))
+    for name, curve in curves.items():
+        marker = "." if longest <= 60 else None
+        axes.plot(np.arange(1, len(curve) + 1), curve, marker=marker, clip_on=False, label=legend_text(name))
     axes.set(xlabel="Rank k", ylabel="Share matched within k", ylim=(0, 1), title=title)
-    if len(cmc) > 200:
+    if longest > 200:
         axes.set_xscale("log")
     else:
         axes.xaxis.get_major_locator().set_params(integer=True)
     axes.grid(alpha=0.3)
+    if None not in curves:
+        axes.legend(loc="lower right")
     return figure
 
 
-def metrics_against_k(result: RecsysResult) -> Any:
-    figure, (axes,) = new_figure(7, 4)
-    for name in ("hit_rate", "mrr", "recall", "hit_ratio", "ndcg", "map", "precision"):
-        by_k = getattr(result, name)
-        axes.plot(list(by_k), list(by_k.values()), marker="o", markersize=4, label=name)
-    axes.set(xlabel="k", ylim=(0, None), title="Ranking metrics at k")
+def metrics_against_k(
+    result: RecsysResult | Mapping[str, RecsysResult], metric: str | None = None, *, ax: Any = None
+) -> Any:
+    """Every metric of one result; or one `metric`, by default NDCG, of a dict of results by name."""
+    figure, axes = figure_for(ax, 7, 4)
+    if isinstance(result, Mapping):
+        metric = metric or "ndcg"
+        lines = {name: _by_k(each, metric) for name, each in result.items()}
+    else:
+        lines = {name: _by_k(result, name) for name in ([metric] if metric else RANKING_METRICS)}
+    for name, by_k in lines.items():
+        axes.plot(list(by_k), list(by_k.values()), marker="o", markersize=4, label=legend_text(name))
+    axes.set(xlabel="k", ylim=(0, None), title=f"{metric or 'Ranking metrics'} at k")
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside right center")
+    axes.legend(**({"loc": "center left", "bbox_to_anchor": (1, 0.5)} if ax is None else {}))
     return figure
+
+
+def _by_k(result: RecsysResult, metric: str) -> dict[int, float]:
+    by_k = {each.k: each.value for each in result.headlines() if each.metric == metric and each.k is not None}
+    if not by_k:
+        raise ValueError(f"the result has no {metric!r} at any k; choose one of {', '.join(RANKING_METRICS)}")
+    return by_k

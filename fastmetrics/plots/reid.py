@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.plots.figures import label_text, new_figure
+from fastmetrics.plots.figures import figure_for, label_text, new_figure
 from fastmetrics.verification import VerificationResult
 
 FRAMES = {True: ("#009e73", "solid", "right"), False: ("#d55e00", "dashed", "wrong")}
@@ -47,9 +47,9 @@ def _framed(axes: Any, image: NDArray[np.uint8], title: str, colour: str, style:
         spine.set(color=colour, linewidth=3, linestyle=style)
 
 
-def tar_against_far(result: VerificationResult) -> Any:
+def tar_against_far(result: VerificationResult, *, ax: Any = None) -> Any:
     """Of the rates in the result that are defined."""
-    figure, (axes,) = new_figure(6, 4)
+    figure, axes = figure_for(ax, 6, 4)
     axes.plot(list(result.tar), list(result.tar.values()), marker="o", markersize=4, clip_on=False)
     title = f"{result.genuine:,} genuine and {result.impostors:,} impostor pairs"
     axes.set(xlabel="False accept rate", ylabel="True accept rate", ylim=(0, 1), title=title)

@@ -1,39 +1,72 @@
 """ROC and precision-recall curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.core.arrays import Floats
-from fastmetrics.plots.figures import label_text, new_figure
+from fastmetrics.plots.figures import by_name, figure_for, label_text, legend_text, new_figure
 from fastmetrics.roc import RocResult
 
 MAX_CURVES = 10
 MAX_CURVE_POINTS = 4000
 
 
-def roc_and_precision_recall(result: RocResult, class_names: Sequence[str] | None = None) -> Any:
-    """Of many classes, the ten with the lowest AUC."""
-    figure, (roc, precise) = new_figure(10, 4.8, columns=2)
-    aucs = result.per_class_auc
-    scored = np.flatnonzero(~np.isnan(aucs))
-    for number in np.sort(scored[np.argsort(aucs[scored])[:MAX_CURVES]]):
-        name = "" if len(aucs) == 1 else f"{label_text(class_names[number] if class_names else number)}: "
-        false_rate, true_rate, _ = result.curve(number)
-        precision, recall, _ = result.precision_recall_curve(number)
-        roc.plot(*_thinned(false_rate, true_rate), label=f" {name}AUC {aucs[number]:.3f}")
-        steps = _thinned(np.append(0, recall), np.append(precision[0], precision))
-        precise.plot(*steps, drawstyle="steps-pre", label=f" {name}AP {result.per_class_average_precision[number]:.3f}")
-    roc.plot([0, 1], [0, 1], color="grey", linestyle=":")
-    chosen = f" of the {MAX_CURVES} weakest classes" if len(scored) > MAX_CURVES else ""
-    roc.set(xlabel="False positive rate", ylabel="True positive rate", title=f"ROC{chosen}")
-    precise.set(xlabel="Recall", ylabel="Precision", title="Precision and recall")
-    for axes, corner in ((roc, "lower right"), (precise, "lower left")):
-        axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-        axes.grid(alpha=0.3)
-        axes.legend(loc=corner, fontsize=8)
+Results = RocResult | Mapping[str, RocResult]
+
+
+def roc_and_precision_recall(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
+    """`roc_curve` beside `precision_recall_curve`. `ax` is a pair of axes."""
+    left, right = new_figure(10, 4.8, columns=2)[1] if ax is None else ax
+    roc_curve(result, class_names, ax=left)
+    return precision_recall_curve(result, class_names, ax=right)
+
+
+def roc_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
+    """Of a result, or of a dict of them by name. Of many classes, it shows those with the lowest AUC."""
+    figure, axes = figure_for(ax, 5, 4.8)
+    curves, remark = _chosen(result, class_names)
+    for name, each, number in curves:
+        false_rate, true_rate, _ = each.curve(number)
+        axes.plot(*_thinned(false_rate, true_rate), label=f"{name}AUC {each.per_class_auc[number]:.3f}")
+    axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    axes.set(xlabel="False positive rate", ylabel="True positive rate", title=f"ROC{remark}")
+    _finish(axes, "lower right")
     return figure
+
+
+def precision_recall_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
+    """Of the same curves as `roc_curve`."""
+    figure, axes = figure_for(ax, 5, 4.8)
+    for name, each, number in _chosen(result, class_names)[0]:
+        precision, recall, _ = each.precision_recall_curve(number)
+        steps = _thinned(np.append(0, recall), np.append(precision[0], precision))
+        axes.plot(*steps, drawstyle="steps-pre", label=f"{name}AP {each.per_class_average_precision[number]:.3f}")
+    axes.set(xlabel="Recall", ylabel="Precision", title="Precision and recall")
+    _finish(axes, "lower left")
+    return figure
+
+
+def _chosen(result: Results, class_names: Sequence[str] | None) -> tuple[list[tuple[str, RocResult, int]], str]:
+    """Each curve's name, result and class; and what the title says if some classes are left out."""
+    results = by_name(result)
+    aucs = np.mean([each.per_class_auc for each in results.values()], axis=0)
+    scored = np.flatnonzero(~np.isnan(aucs))
+    shown = np.sort(scored[np.argsort(aucs[scored])[: max(1, MAX_CURVES // len(results))]]).tolist()
+    curves = []
+    for model, each in results.items():
+        for number in shown:
+            of_class = "" if len(aucs) == 1 else label_text(class_names[number] if class_names else number)
+            name = legend_text(model, of_class)
+            curves.append((f"{name}: " if name.strip() else name, each, number))
+    return curves, f" of the {len(shown)} weakest classes" if len(shown) < len(scored) else ""
+
+
+def _finish(axes: Any, corner: str) -> None:
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    axes.grid(alpha=0.3)
+    axes.legend(loc=corner, fontsize=8)
 
 
 def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:

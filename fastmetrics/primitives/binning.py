@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from fastmetrics.core.arrays import Array, Ints, to_host
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)
+Detail = Literal["none", "images", "pixels"]
 
 
 @dataclass(frozen=True)
@@ -134,10 +135,11 @@ def pieces(shape: tuple[int, ...], most: int) -> Iterator[Piece]:
 
 
 class Binning(Protocol):
-    def count_pairs(self, pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+    def count_pairs(self, pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
         """Add a batch to the int64 target x prediction `matrix`, and return it, on this backend's device.
 
         The matrix changes in place if it is there already; None starts one. Pixels whose target is the ignored label
-        are left out. With `per_image`, also returns images x (`HITS`, `TARGETS`, `PREDICTIONS`) x classes, on the
-        host. A batch with any of `Pairs.faults` leaves the matrix as it was, and ends in `Pairs.refuse`.
+        are left out. Also returns, on the host, the `detail` of "images": images x (`HITS`, `TARGETS`, `PREDICTIONS`) x
+        classes; or that of "pixels": 2 x pixels, each one's target and prediction. A batch with any of `Pairs.faults`
+        leaves the matrix as it was, and ends in `Pairs.refuse`.
         """

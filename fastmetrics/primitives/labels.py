@@ -12,11 +12,13 @@ IGNORED, OUTSIDE, HAS_NAN = -1, -2, -3
 
 
 class LabelRanks(Protocol):
-    def rank_labels(self, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> Ints:
+    def rank_labels(
+        self, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run
+    ) -> tuple[Ints, Ints]:
         """How many other classes rank before each row's label. Higher scores are better, and int64 holds the labels.
 
         In place of that, a row gets the first of these that applies: `OUTSIDE` if its label is neither a class nor the
-        ignored one, `HAS_NAN`, and `IGNORED`.
+        ignored one, `HAS_NAN`, and `IGNORED`. Also returns the labels, on the host.
         """
 
 

@@ -7,14 +7,17 @@ from fastmetrics.primitives.run import Run
 
 
 class Separation(NamedTuple):
-    positives: Array
-    """Their scores, rising, on the backend's device and in a type that holds them exactly."""
-    negatives: Array
+    positives: int
+    negatives: int
     ordered: int
     """(positive, negative) pairs in which the positive scores higher."""
     tied: int
     precision_sum: float
     """Over the positives, the share of positives among all the scores that are at least as high."""
+    positive_squares: float
+    """Over the positives, the square of the number of negatives above each. Here and below, an equal counts half."""
+    negative_squares: float
+    """Over the negatives, the square of the number of positives below each."""
 
 
 class Ordering(Protocol):

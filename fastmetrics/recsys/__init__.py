@@ -14,6 +14,7 @@ from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.accumulator import Accumulator
+from fastmetrics.recsys.exposure import Exposure, popularity_in
 from fastmetrics.recsys.formulas import RecsysResult, score_users, summarise
 from fastmetrics.recsys.interactions import Interactions
 from fastmetrics.recsys.matrices import score_matrix
@@ -39,6 +40,7 @@ def from_embeddings(
     item_bias: ArrayLike | None = None,
     metric: Metric = "dot",
     auc: bool = False,
+    beyond_accuracy: bool = False,
     gain: Gain = "binary",
     min_grade: float | None = None,
     no_match: NoMatch | None = None,
@@ -52,7 +54,7 @@ def from_embeddings(
     `test` and `train` are users x items sparse arrays, one list of item indices for each user, or what `from_run`
     takes. The ids in those are row numbers, unless `user_ids` and `item_ids` name the rows. Positive test values are
     relevant, and are the grades of a `gain`. Train items are removed from the ranking; `overlap` says what becomes of
-    an item that is in both.
+    an item that is in both. `beyond_accuracy` adds the coverage, novelty and Gini of the scored users' lists.
     """
     options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     sources, execution = Sources.of(keywords)
@@ -61,9 +63,12 @@ def from_embeddings(
     with start("Ranking", users, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
         test, train = sources.read({"test": test, "train": train}, *scores.shape, options)
-        given = Interactions.of(test, train, scores.shape, options, run)
-        per_user = score_all(backend, run, scores, scores.shape[1], given, options)
-    return summarise(per_user, options, sources.user_ids, metric=metric)
+        given = Interactions.of(test, train, scores.shape, options, run, sources.item_ids)
+        rows, count = scores.shape
+        exposure = Exposure(options.k, rows, popularity_in(given.train, count), rows) if beyond_accuracy else None
+        per_user = score_all(backend, run, scores, count, given, options, exposure)
+    result = summarise(per_user, options, sources.user_ids, metric=metric)
+    return exposure.added_to(result) if exposure else result
 
 
 def from_scores(

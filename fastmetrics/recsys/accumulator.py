@@ -10,7 +10,7 @@ from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution
 from fastmetrics.core.ranking import NoMatch
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.states import State, saved_array, saved_if_known
 from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import Ties
 from fastmetrics.recsys.formulas import MEANS, PerUser, RecsysResult, summarise
@@ -57,6 +57,10 @@ class Accumulator(BaseAccumulator):
     def compute(self) -> RecsysResult:
         return summarise(PerUser.joined(self._batches, self._options), self._options)
 
+    def headline_names(self) -> list[str]:
+        at_k = [f"{metric}@{k}" for metric in (*MEANS, "hit_ratio") for k in self._options.k]
+        return [*at_k, "auc"] if self._options.auc else at_k
+
     def _absorb(self, other: Self) -> None:
         self._batches.extend(other._batches[:])
 
@@ -72,7 +76,8 @@ class Accumulator(BaseAccumulator):
             hits=saved_array(state, "hits", np.int64, (cutoffs, users)),
             relevant=relevant,
             auc=saved_array(state, "auc", np.float64, (users,)),
-            tied=None if state["tied"] is None else saved_array(state, "tied", np.bool_, (users,)),
+            tied=saved_if_known(state, "tied", np.bool_, (users,)),
+            keys=saved_if_known(state, "keys", np.int64, (users,)),
         )
         self._batches = [per_user]
 

@@ -1,14 +1,17 @@
 """From the ranks of each user's test items to the metrics."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, Result, field_at
+from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.core.samples import Samples, Statistic, Sums
+from fastmetrics.core.states import joined_if_known
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options  # the first release's pickles look for it here
@@ -19,6 +22,8 @@ MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 @dataclass(frozen=True, repr=False, eq=False)
 class RecsysResult(Result, family="recsys"):
     """Values by k. All but `hit_ratio` are means over the users that were not skipped."""
+
+    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap"
 
     precision: dict[int, float]
     recall: dict[int, float]
@@ -36,6 +41,13 @@ class RecsysResult(Result, family="recsys"):
     """Their ids, or else their row numbers."""
     tied: int | None
     """Users with a value that depends on the order of equal scores. None if an accumulator did not record that."""
+    _relevant: Ints
+    _keys: Ints | None
+    coverage: dict[int, float] | None = None
+    """With `novelty` and `gini`: None unless ``beyond_accuracy`` was asked for."""
+    novelty: dict[int, float] | None = None
+    gini: dict[int, float] | None = None
+    _novelty_terms: dict[str, Any] = field(default_factory=dict)
     unjudged: int = 0
     """Of the skipped users, those of a run that the test does not have."""
     unserved: int = 0
@@ -47,7 +59,37 @@ class RecsysResult(Result, family="recsys"):
             for k, value in fields[metric].items():
                 per_user = field_at(fields, "per_user", metric, k) if metric in MEANS else None
                 yield Headline(metric, metric, value, int(k), per_sample=per_user)
-        yield Headline("auc", "auc (any k)", fields["auc"], per_sample=field_at(fields, "per_user", "auc"))
+        yield Headline("auc", "auc", fields["auc"], per_sample=field_at(fields, "per_user", "auc"))
+        for metric in ("coverage", "novelty", "gini"):
+            for k, value in (fields.get(metric) or {}).items():
+                yield Headline(metric, metric, value, int(k), higher_is_better=metric != "gini")
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        means = values_by_sample(RecsysResult.declare(fields))
+        auc = means.pop("auc", None)
+        users = np.asarray(fields["users"], object if isinstance(fields["users"], list) else None)
+        sums = Sums.of_means("users", means, units=digests.keys_of(users), ids=users)
+        terms = {**sums.terms, "relevant": np.asarray(pairing["relevant"])}
+        ratios = [Statistic.ratio(f"hit_ratio@{k}", f"precision@{k}", "relevant", int(k)) for k in fields["hit_ratio"]]
+        if auc is not None:
+            terms |= {"auc": auc, "has auc": ~np.isnan(auc)}
+            ratios.append(Statistic.ratio("auc", "auc", "has auc"))
+        for k in fields["novelty"] or ():
+            terms |= {name: np.asarray(pairing[name]) for name in (f"surprise@{k}", f"listed@{k}")}
+            ratios.append(Statistic.ratio(f"novelty@{k}", f"surprise@{k}", f"listed@{k}"))
+        return replace(sums, terms=terms, statistics=sums.statistics + ratios)
+
+    def _labels(self) -> list[Any] | None:
+        """In no order, since users pair by their ids."""
+        if self._keys is None:
+            return None
+        scored = ~np.isnan(next(iter(self.per_user["ndcg"].values())))
+        of_users = digests.mixed(digests.mixed(digests.keys_of(self.users[scored])) + self._keys[scored])
+        return [of_users.sum(), len(of_users), self._relevant.sum()]
+
+    def _pairing(self) -> dict[str, Any]:
+        return {"relevant": self._relevant, **self._novelty_terms}
 
 
 class Hits(NamedTuple):
@@ -68,6 +110,8 @@ class PerUser(NamedTuple):
     relevant: Ints
     auc: Floats
     tied: NDArray[np.bool_] | None = None
+    keys: Ints | None = None
+    """Of each user's test items."""
 
     @property
     def scored(self) -> NDArray[np.bool_]:
@@ -83,12 +127,9 @@ class PerUser(NamedTuple):
             relevant=np.zeros(0, np.int64),
             auc=np.zeros(0),
             tied=np.zeros(0, bool),
+            keys=np.zeros(0, np.int64),
         )
-        *values, tied = zip(blank, *parts, strict=True)
-        is_recorded = all(part is not None for part in tied)
-        return cls._make(
-            [*(np.concatenate(each, axis=-1) for each in values), np.hstack(tied) if is_recorded else None]
-        )
+        return cls._make(map(joined_if_known, zip(blank, *parts, strict=True)))
 
 
 def score_users(
@@ -96,9 +137,8 @@ def score_users(
 ) -> PerUser:
     users = len(test.judged)
     ndcg = _ndcg(hits, test, options)
-    relevant = test.lists.lengths
+    relevant = test.relevant(options)
     if not (is_relevant := options.is_relevant(test.grades)).all():
-        relevant = test.lists.where(is_relevant).lengths
         kept = is_relevant[hits.entries.items]
         hits = Hits(hits.entries.where(kept), hits.ranks[kept])
 
@@ -116,10 +156,10 @@ def score_users(
         summed_over = np.minimum(divisor, k) if options.map_denominator == "min" else divisor
         means[:, column] = found / k, found / divisor, ndcg[column], precisions / summed_over, reciprocal, found > 0
 
-    scored = (relevant > 0) | (test.judged & (test.no_match == "zero"))
+    scored = test.scored(options)
     means[:, :, ~scored] = np.nan
     tied = np.zeros(users, bool) if tied is None else tied & scored
-    return PerUser(means, counts, relevant, np.full(users, np.nan) if auc is None else auc, tied)
+    return PerUser(means, counts, relevant, np.full(users, np.nan) if auc is None else auc, tied, test.keys(options))
 
 
 def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = None, **more: Any) -> RecsysResult:
@@ -130,7 +170,9 @@ def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = 
     by_user: dict[str, Any] = {
         name: dict(zip(options.k, values, strict=True)) for name, values in zip(MEANS, per_user.means, strict=True)
     }
-    means = {name: {k: float(values[scored].mean()) for k, values in by_user[name].items()} for name in MEANS}
+    means: dict[str, Any] = {
+        name: {k: float(values[scored].mean()) for k, values in by_user[name].items()} for name in MEANS
+    }
     ratios = (per_user.hits.sum(axis=1) / max(per_user.relevant.sum(), 1)).tolist()
     auc = None
     if options.auc:
@@ -151,8 +193,8 @@ def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = 
         skipped=int((~scored).sum()),
         users=np.arange(len(scored)) if users is None else users,
         tied=None if per_user.tied is None else int(per_user.tied.sum()),
-        unjudged=0,
-        unserved=0,
+        _relevant=per_user.relevant,
+        _keys=per_user.keys,
     )
 
 

@@ -1,12 +1,12 @@
 """Test and train sets, as sorted lists of items."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, messages
+from fastmetrics.core import arrays, digests, messages
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.item_lists import find, union
 from fastmetrics.core.ranking import NoMatch
@@ -31,6 +31,8 @@ class Judgements:
     """Whether each user is in the test at all."""
     no_match: NoMatch = "skip"
     """The rule of the layout that they came in."""
+    item_keys: Ints | None = None
+    """From the items' ids, if their numbers are not those."""
 
     @classmethod
     def ungraded(cls, lists: ItemLists) -> "Judgements":
@@ -51,11 +53,31 @@ class Judgements:
 
     def take_rows(self, rows: slice) -> "Judgements":
         grades = self.grades[self.lists.entries(rows)]
-        return Judgements(self.lists.take_rows(rows), grades, self.judged[rows], self.no_match)
+        return replace(self, lists=self.lists.take_rows(rows), grades=grades, judged=self.judged[rows])
 
     def pick_rows(self, rows: Ints) -> "Judgements":
         grades = self.grades[self.lists.entries_of(rows).items]
-        return Judgements(self.lists.pick_rows(rows), grades, self.judged[rows], self.no_match)
+        return replace(self, lists=self.lists.pick_rows(rows), grades=grades, judged=self.judged[rows])
+
+    def naming(self, item_ids: NDArray[Any] | None) -> "Judgements":
+        return self if item_ids is None else replace(self, item_keys=digests.keys_of(item_ids))
+
+    def scored(self, options: Options) -> NDArray[np.bool_]:
+        """The users who count in the means."""
+        return (self.relevant(options) > 0) | (self.judged & (self.no_match == "zero"))
+
+    def relevant(self, options: Options) -> Ints:
+        """How many relevant items each user has."""
+        is_relevant = options.is_relevant(self.grades)
+        return (self.lists if is_relevant.all() else self.lists.where(is_relevant)).lengths
+
+    def keys(self, options: Options) -> Ints:
+        """A number for each user's items and gains, whatever their order."""
+        entries = digests.mixed(self.lists.items if self.item_keys is None else self.item_keys[self.lists.items])
+        if options.gain != "binary":
+            leading_bits = (self.grades.view(np.int64) + 2**36) >> 37  # a grade may have been stored as float32
+            entries = digests.mixed(entries + leading_bits)
+        return np.diff(np.append(0, entries.cumsum())[self.lists.starts])
 
 
 class Interactions(NamedTuple):
@@ -68,9 +90,15 @@ class Interactions(NamedTuple):
 
     @classmethod
     def of(
-        cls, test: ArrayLike, train: ArrayLike | None, shape: tuple[int, int], options: Options, run: Run
+        cls,
+        test: ArrayLike,
+        train: ArrayLike | None,
+        shape: tuple[int, int],
+        options: Options,
+        run: Run,
+        item_ids: NDArray[Any] | None,
     ) -> "Interactions":
-        counted = read_test(test, *shape).counting(options)
+        counted = read_test(test, *shape).counting(options).naming(item_ids)
         seen = read_seen(train, "train", *shape)
         shared = np.zeros(len(counted.grades), bool)
         for users, lists in seen.blocks(min(SEARCHED_AT_ONCE, run.host_memory // BYTES_PER_SEARCHED)):

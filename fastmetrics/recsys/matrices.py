@@ -35,7 +35,7 @@ def score_matrix(
         else:
             matrix = ranking.matrix(backend, scores, "scores", "users x items")
             test, train = sources.read(given, *matrix.shape, options)
-        everyone = Interactions.of(test, train, matrix.shape, options, run)
+        everyone = Interactions.of(test, train, matrix.shape, options, run, sources.item_ids)
         parts = [
             score_all(backend, part, matrix.take_rows(users), matrix.shape[1], everyone.of_users(users), options)
             for users, part in kept_parts(mask, [matrix.values], run)

@@ -24,7 +24,8 @@ def score_run(run: Any, test: Any, sources: Sources, options: Options) -> Recsys
         sources.description.require_all_found()
         found = judge(engine, run_rows, test_rows, sources.compare_ids)
     judged = found.judged.lengths > 0
-    counted = Judgements(found.judged, found.grades, judged, test_rows.no_match(None)).counting(options)
+    judgements = Judgements(found.judged, found.grades, judged, test_rows.no_match(None))
+    counted = judgements.naming(found.items).counting(options)
 
     counts = options.counts(found.grades)
     kept = counts[found.standings.entries]

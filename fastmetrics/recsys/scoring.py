@@ -12,6 +12,7 @@ from fastmetrics.core.item_lists import TiedGroups, find
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import ties
+from fastmetrics.recsys.exposure import Exposure
 from fastmetrics.recsys.formulas import Hits, PerUser, score_users
 from fastmetrics.recsys.interactions import Interactions, Split
 from fastmetrics.recsys.options import Options
@@ -25,19 +26,28 @@ class _Ranked(NamedTuple):
     hits: Hits
     tied: NDArray[np.bool_]
     auc: Floats | float = np.nan
+    best: Ints | None = None
 
 
-def score_all(backend: Backend, run: Run, scores: Scores, items: int, given: Interactions, options: Options) -> PerUser:
-    """Each user's values among `items` items, of which `scores` may hold one shard."""
+def score_all(
+    backend: Backend,
+    run: Run,
+    scores: Scores,
+    items: int,
+    given: Interactions,
+    options: Options,
+    exposure: Exposure | None = None,
+) -> PerUser:
+    """Each user's values among `items` items, of which `scores` may hold one shard. Their lists go to `exposure`."""
     k = min(options.k[-1], items)
     by_lists = isinstance(scores, Embeddings) and options.ties == "index" and not options.auc and 0 < k <= LONGEST_LIST
-    targets = given.test.lists.lengths + (k if by_lists else 0)
+    targets = given.test.lists.lengths + (k if by_lists or exposure else 0)
     skipped = given.train.most_lengths * (1 if by_lists else 2)  # counting merges them with the test items
     row_bytes = ranking.BYTES_PER_TARGET * targets + ranking.BYTES_PER_SKIPPED * skipped
     parts = []
     for rows, block, share in ranking.blocks(backend, run, scores, row_bytes):
         part = given.split(rows)
-        tested = part.test.lists.lengths > 0
+        tested = part.test.scored(options) if exposure else part.test.lists.lengths > 0
         if isinstance(block, Embeddings) and not tested.all():
             block = block.take_rows(np.flatnonzero(tested))
             wanted = part.pick_rows(np.flatnonzero(tested))
@@ -48,6 +58,9 @@ def score_all(backend: Backend, run: Run, scores: Scores, items: int, given: Int
             ranked = _by_top_k(backend, share, block, items, wanted, options)
         else:
             ranked = _by_counting(backend, share, block, items, wanted, options)
+        if exposure and tested.any():
+            best = backend.top_k(block, k, wanted.train, share.part(0))[0] if ranked.best is None else ranked.best
+            exposure.add(rows.start + np.flatnonzero(tested), best)
         lengths = np.zeros(len(tested), np.int64)
         tied = np.zeros(len(tested), bool)
         auc = np.full(len(tested), np.nan)
@@ -86,7 +99,7 @@ def _by_top_k(backend: Backend, run: Run, scores: Embeddings, items: int, split:
         ranked = ranked.where(filled)
         ranks = ranks[filled]
     tied = ties.tied_in_top(backend, run.part(0), scores, split, best, values, options)
-    return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), tied)
+    return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), tied, best=best)
 
 
 def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> _Ranked:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, checks, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
-from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.arrays import Array, ArrayLike, Ints
 from fastmetrics.core.dispatch import Execution, start
 from fastmetrics.core.identifiers import CompareIds, Identifiers, identifiers
 from fastmetrics.core.ranking import NoMatch
@@ -17,7 +17,7 @@ from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import AS_GIVEN
 from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
-from fastmetrics.reid.formulas import ReidResult
+from fastmetrics.reid.formulas import HEADLINE_RANKS, ReidResult
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
 
 
@@ -140,6 +140,17 @@ class Accumulator(BaseAccumulator):
         is_query = None if first.is_query is None else np.concatenate([batch.is_query for batch in self._batches])
         labels = {name: _joined_labels([batch.labels[name] for batch in self._batches], name) for name in first.labels}
         return _Batch(arrays.joined([batch.embeddings for batch in self._batches], host=host), is_query, labels)
+
+    def headline_names(self) -> list[str]:
+        ranks = [f"rank-{k}" for k in HEADLINE_RANKS if k <= self._options.max_rank]
+        return ["map", "minp", *ranks, "map_at_r", "r_precision"]
+
+    def reorder(self, order: Ints) -> None:
+        """Ties go to the earlier gallery item."""
+        if self._batches:
+            embeddings, is_query, labels = self._joined(host=False)
+            labels = {name: values[order] for name, values in labels.items()}
+            self._batches = [_Batch(embeddings[order], None if is_query is None else is_query[order], labels)]
 
     def _absorb(self, other: Self) -> None:
         self._add(other._batches[:])

@@ -1,9 +1,9 @@
 """From the ranks of each query's matches to AP, INP and CMC."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import option
 from fastmetrics.core.ranking import cumulative_share
-from fastmetrics.core.results import Fields, Headline, Result, field_at
+from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.core.samples import Samples, Sums
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
@@ -25,6 +26,8 @@ LONG_LIST = 1000
 @dataclass(frozen=True, repr=False, eq=False)
 class ReidResult(Result, family="reid"):
     """Per-query arrays line up with the queries, with NaN where one was skipped."""
+
+    FREE_SETTINGS = "metric", "rerank", "max_rank", "ties"
 
     map: float
     minp: float
@@ -42,6 +45,9 @@ class ReidResult(Result, family="reid"):
     skipped: int
     tied: int
     """Queries with a match that scores the same as a wrong item, so that their AP depends on ``ties``."""
+    _query_keys: Callable[[], Ints]
+    """`Matches.query_keys`, which most callers never need."""
+    _counts: tuple[Any, ...]
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
@@ -56,6 +62,18 @@ class ReidResult(Result, family="reid"):
         yield Headline(
             "r_precision", "R-precision", fields.get("r_precision"), per_sample=field_at(fields, "precision_at_r")
         )
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        """The queries of one identity succeed and fail together, so the identity is the unit."""
+        identities = np.asarray(pairing["identities"], np.int64)
+        return Sums.of_means("identities", values_by_sample(ReidResult.declare(fields)), units=identities)
+
+    def _labels(self) -> list[Any]:
+        return [self._query_keys(), *self._counts]
+
+    def _pairing(self) -> dict[str, Any]:
+        return {"identities": np.unique(self._query_keys()[0], return_inverse=True)[1]}
 
 
 def _matched_within(fields: Fields, k: int) -> Floats:
@@ -73,6 +91,8 @@ class PerQuery(NamedTuple):
     first_rank: Floats
     same_id_counts: Ints
     """Matches before the same-camera rule and the exclusions."""
+    match_counts: Ints
+    """And after them."""
     tied: NDArray[np.bool_]
     shot_cmc: Floats
     """The single-gallery-shot CMC, summed over the queries; empty unless it was asked for."""
@@ -82,7 +102,9 @@ class PerQuery(NamedTuple):
         ap, inp, ap_at_r, precision_at_r, first_rank = np.full((5, len(same_id_counts)), np.nan)
         tied = np.zeros(len(same_id_counts), bool)
         shot_cmc = np.zeros(options.max_rank if options.single_gallery_shot else 0)
-        return cls(ap, inp, ap_at_r, precision_at_r, first_rank, same_id_counts, tied, shot_cmc)
+        return cls(
+            ap, inp, ap_at_r, precision_at_r, first_rank, same_id_counts, np.zeros_like(same_id_counts), tied, shot_cmc
+        )
 
     def record(self, options: Options, rows: slice, wrong_before: ItemLists, tied: NDArray[np.bool_]) -> None:
         """Score `rows`, given the number of wrong items before each of their matches, best match first."""
@@ -102,6 +124,7 @@ class PerQuery(NamedTuple):
         self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
         self.inp[rows][matched] = counts / ranks[firsts + counts - 1]
         self.first_rank[rows][matched] = ranks[firsts]
+        self.match_counts[rows] = lengths
         self.tied[rows] = tied
 
 
@@ -120,7 +143,8 @@ def _within_r(ranks: Floats, precisions: Floats, firsts: Ints, counts: Ints) -> 
     return within, np.where(within > 0, np.add.reduceat(precisions, edges)[::2], 0)
 
 
-def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidResult:
+def summarise(per_query: PerQuery, options: Options, matches: Matches, query_keys: Ints | None = None) -> ReidResult:
+    """`query_keys` are for `matches` that have only some of the queries."""
     matched = per_query.first_rank > 0
     if not (scored := int(np.count_nonzero(matched))):
         raise ValueError(_why_nothing_matches(per_query, options, matches.has_cameras))
@@ -156,6 +180,8 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches) -> ReidRe
         per_query.first_rank,
         skipped,
         tied,
+        matches.query_keys if query_keys is None else query_keys.copy,
+        (per_query.match_counts, matches.items, matches.junk_count),
     )
 
 

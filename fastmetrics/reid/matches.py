@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics.core import digests
 from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
@@ -30,6 +31,8 @@ class Groups(NamedTuple):
 class Matches:
     labels: Labels
     """Of the queries, and of the gallery or those of its items that are in `numbers`."""
+    ids: Identifiers
+    """What each label stands for."""
     has_cameras: bool
     """Whether the cameras are the caller's."""
     items: int
@@ -117,7 +120,7 @@ class Matches:
                 junk_count = int(sizes[code])
                 sizes[code] = 0
         labels = Labels(of_queries, of_gallery, tuple(rules), sizes[of_queries])
-        return cls(labels, given, len(of_gallery), junk_count, code)
+        return cls(labels, distinct, given, len(of_gallery), junk_count, code)
 
     @functools.cached_property
     def groups(self) -> Groups:
@@ -141,6 +144,14 @@ class Matches:
         owners = rows.start + entries.owners()
         is_removed = np.logical_or.reduce([rule.removes(owners, entries.items) for rule in rules])
         return same_id.where(~is_removed), same_id
+
+    def query_keys(self) -> Ints:
+        """2 x queries: a key for each one's identity, and one for where the gallery has that identity."""
+        of_queries, of_gallery, _, _ = self.labels
+        places = np.arange(len(of_gallery)) if self.numbers is None else self.numbers
+        sums = np.zeros(len(self.ids) + 1, np.int64)  # the last is of the junk
+        np.add.at(sums, of_gallery, digests.mixed(places))
+        return np.stack([digests.keys_of(self.ids[of_queries]), sums[of_queries]])
 
     def removed(self, rows: slice) -> ItemLists:
         """For these queries: the gallery items of their identity that are no matches."""

@@ -32,4 +32,4 @@ def from_scores(
     options = Options(positive, softmax, multilabel)
     with start("Sorting", scores, **execution) as (backend, run):
         batch = read_batch(scores, target, None, options, backend.ON_HOST)
-        return evaluate(backend, run, batch.scores, batch.target, options)
+        return evaluate(backend, run, batch.scores, batch.target, batch.is_pooled, options)

@@ -13,6 +13,7 @@ from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative, without_nan
 from fastmetrics.roc.formulas import RocResult, evaluate
+from fastmetrics.roc.influences import NAMES
 
 
 class Accumulator(BaseAccumulator):
@@ -32,31 +33,37 @@ class Accumulator(BaseAccumulator):
     def reset(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
         self._negatives = frozenset[int]()
+        self._is_pooled = False
         self._score_copies = _Copies()
         self._target_copies = _Copies()
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Checking", scores, **self._execution) as (backend, _):
-            scores, target, negatives = read_batch(scores, target, mask, self._options, backend.ON_HOST)
+            scores, target, negatives, is_pooled = read_batch(scores, target, mask, self._options, backend.ON_HOST)
             self._check_like_earlier(scores, target)
             require_one_negative(self._negatives | negatives)
             kept_scores = self._score_copies.make(backend, scores, scores.dtype)
             kept_target = self._target_copies.make(backend, target, np.uint8 if target.ndim == 2 else np.int64)
             self._batches.append((kept_scores, kept_target))
             self._negatives |= negatives
+            self._is_pooled |= is_pooled
 
     def compute(self) -> RocResult:
         if not self._batches:
             raise ValueError("there are no samples to score")
         with start("Sorting", self._batches[0][0], **self._execution) as (backend, run):
             scores, target = (arrays.joined(parts, host=backend.ON_HOST) for parts in zip(*self._batches, strict=True))
-            return evaluate(backend, run, scores, target, self._options)
+            return evaluate(backend, run, scores, target, self._is_pooled, self._options)
+
+    def headline_names(self) -> list[str]:
+        return list(NAMES)
 
     def _state(self) -> State:
-        return _joined_on_host(self._batches) | {"negatives": sorted(self._negatives)}
+        return _joined_on_host(self._batches) | {"negatives": sorted(self._negatives), "is_pooled": self._is_pooled}
 
     def _restore(self, state: State) -> None:
         self._negatives = frozenset(state["negatives"])
+        self._is_pooled = bool(state["is_pooled"])
         if state["scores"] is None:
             return
         scores = without_nan(saved_array(state, "scores", None, (None, None)))
@@ -67,13 +74,14 @@ class Accumulator(BaseAccumulator):
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        return {}, _joined_on_host(old["_batches"]) | {"negatives": []}
+        return {}, _joined_on_host(old["_batches"]) | {"negatives": [], "is_pooled": False}
 
     def _absorb(self, other: Self) -> None:
         if other._batches:
             self._check_like_earlier(*other._batches[0])
         require_one_negative(self._negatives | other._negatives)
         self._negatives |= other._negatives
+        self._is_pooled |= other._is_pooled
         self._batches.extend(other._batches[:])
 
     def _check_like_earlier(self, scores: Array, target: Array) -> None:

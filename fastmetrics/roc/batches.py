@@ -38,6 +38,8 @@ class Batch(NamedTuple):
     target: Array
     negatives: frozenset[int] = frozenset()
     """Which of 0 and -1 stood for a negative."""
+    is_pooled: bool = False
+    """Whether these are the elements of maps."""
 
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
@@ -56,7 +58,7 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
             raise ValueError("softmax is for a row of class scores, but each of these has a label of its own")
         scores, target = scores.reshape(-1, 1), target.reshape(-1, 1)
         survey = Survey(scores, target, unasked={"not probabilities", "not one-hot"})
-        return _labelled(without_nan(scores, survey), target, survey)
+        return _labelled(without_nan(scores, survey), target, survey)._replace(is_pooled=bool(score_axes))
     if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
         pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
         raise ValueError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, Result, field_at
+from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.core.samples import Samples, Sums
 
 CaptionTies = Literal["share", "optimistic", "pessimistic"]
 MAX_CANDIDATES = 2**24
@@ -16,6 +17,8 @@ MAX_CANDIDATES = 2**24
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RPrecisionResult(Result, family="rprecision"):
+    FREE_SETTINGS = "folds", "seed", "ties"
+
     score: float
     std: float
     """Of the fold means, with ddof 0. Image i is in fold ``i % folds``."""
@@ -23,6 +26,7 @@ class RPrecisionResult(Result, family="rprecision"):
     """Each image's credit, from 0 to 1."""
     tied: int
     """Images whose true caption tied with a wrong one."""
+    _true_text: Ints
     expected: float | None = None
     """The exact mean of `score` over all draws, where `Embedded.evaluate` has worked it out."""
 
@@ -30,6 +34,13 @@ class RPrecisionResult(Result, family="rprecision"):
     def declare(fields: Fields) -> Iterator[Headline]:
         yield Headline("score", "R-precision", fields["score"], per_sample=field_at(fields, "hits"))
         yield Headline("expected", "exact expectation", fields["expected"])
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        return Sums.of_means("images", values_by_sample(RPrecisionResult.declare(fields)))
+
+    def _labels(self) -> list[Any]:
+        return [self._true_text]
 
 
 @dataclass
@@ -90,11 +101,11 @@ def expected_credit(better: Ints, tied: Ints, eligible: Ints, options: Options) 
     return np.clip(hits, 0, 1)
 
 
-def summarise(hits: Floats, tied: Ints, options: Options) -> RPrecisionResult:
+def summarise(hits: Floats, tied: Ints, true_text: Ints, options: Options) -> RPrecisionResult:
     fold = np.arange(len(hits)) % options.folds
     spread = float(np.std(np.bincount(fold, hits) / np.bincount(fold)))
     settings = {"family": "rprecision", **asdict(options)}
-    return RPrecisionResult(settings, float(hits.mean()), spread, hits, int(np.count_nonzero(tied)))
+    return RPrecisionResult(settings, float(hits.mean()), spread, hits, int(np.count_nonzero(tied)), true_text)
 
 
 def _with_ties_decided(better: Ints, tied: Ints, ties: CaptionTies) -> tuple[Ints, Ints]:

@@ -1,11 +1,13 @@
 """Each image's true caption, and the captions that may stand in as wrong ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fastmetrics.core import arrays
-from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.arrays import Array, ArrayLike, Ints
 from fastmetrics.core.identifiers import encode, identifiers
 from fastmetrics.core.messages import either
 from fastmetrics.primitives.candidates import Draw
@@ -76,11 +78,16 @@ def require_pairs(images: int, captions: int) -> None:
         )
 
 
-def caption_indices(value: ArrayLike, name: str, captions: int, *, host: bool = True) -> Ints:
-    indices = arrays.integers(value, name, host=host)
-    least, largest = arrays.fetched(indices.min(), indices.max()) if indices.size else (0, -1)
+def caption_indices(value: ArrayLike, name: str, captions: int) -> Ints:
+    indices = arrays.integers(value, name)
+    if indices.size:
+        require_captions(indices, [indices.min(), indices.max()], name, captions)
+    return indices.copy()
+
+
+def require_captions(indices: Array, extremes: Sequence[Any], name: str, captions: int) -> None:
+    least, largest = extremes
     if least < 0 or largest >= captions:
         indices = arrays.to_host(indices)
         at = np.argwhere((indices < 0) | (indices >= captions))[0].tolist()
         raise ValueError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")
-    return indices.copy() if indices.ndim < 2 else indices

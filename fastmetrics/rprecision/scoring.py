@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.core import ranking
+from fastmetrics.core import arrays, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, credit, expected_credit, summarise
-from fastmetrics.rprecision.pool import Pool, caption_indices
+from fastmetrics.rprecision.pool import Pool, require_captions
 
 NAMES = ("images", "texts")
 DEFAULT_FOLDS = 10
@@ -24,7 +24,7 @@ def evaluate(
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
         if scores.shape != (len(pool.true_text), pool.captions):
             raise ValueError(f"true_text has {len(pool.true_text):,} values, but there are {scores.shape[0]:,} images")
-        return summarise(*score_images(backend, run, scores, pool, options), options)
+        return summarise(*score_images(backend, run, scores, pool, options), pool.true_text, options)
 
 
 def draw_from(pool: Pool, options: Options, execution: Execution) -> Ints:
@@ -41,15 +41,17 @@ def evaluate_listed(
 ) -> RPrecisionResult:
     with start("Ranking", images, **execution) as (backend, run):
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
-        listed = caption_indices(candidate_indices, "candidate_indices", scores.shape[1], host=backend.ON_HOST)
+        listed = arrays.integers(candidate_indices, "candidate_indices", host=backend.ON_HOST)
         if listed.ndim != 2 or len(listed) != scores.shape[0]:
             raise ValueError(
                 f"candidate_indices must have the shape ({scores.shape[0]} x candidates), not {listed.shape}"
             )
         options = replace(options, candidates=listed.shape[1], seed=None)
         options.require(len(listed))
+        true_text, *extremes = arrays.fetched(listed[:, 0], listed.min(), listed.max())
+        require_captions(listed, extremes, "candidate_indices", scores.shape[1])
         better, tied = backend.count_candidates(scores, listed[:, 0], listed[:, 1:], run)
-    return summarise(credit(better, tied, options), tied, options)
+    return summarise(credit(better, tied, options), tied, true_text.copy(), options)
 
 
 def score_images(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> tuple[Floats, Ints]:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.samples import NoSamplesError, Samples
 from fastmetrics.primitives.matching import REMOVED, Labels
 
 DEFAULT_FAR = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
@@ -17,6 +18,9 @@ MAX_RATES = 200
 
 @dataclass(frozen=True, repr=False, eq=False)
 class VerificationResult(Result, family="verification"):
+    HAS_SAMPLES = False
+    FREE_SETTINGS = "metric", "far"
+
     tar: dict[float, float]
     """By FAR: the share of genuine pairs above its threshold. NaN where one impostor alone is more than that rate."""
     threshold: dict[float, float]
@@ -29,6 +33,13 @@ class VerificationResult(Result, family="verification"):
     def declare(fields: Fields) -> Iterator[Headline]:
         for far, value in fields["tar"].items():
             yield Headline(f"tar@{float(far)}", f"TAR at FAR {float(far)}", value)
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        raise NoSamplesError("TAR has no interval, groups or paired test: pairs share images, so are not independent")
+
+    def _labels(self) -> list[Any]:
+        return [self.genuine, self.impostors]
 
 
 def rates(far: float | Iterable[float]) -> tuple[float, ...]:

@@ -26,7 +26,7 @@ from fastmetrics.primitives.run import Run
 STEP = 2 * LANES
 
 
-def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> Ints:
+def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> tuple[Ints, Ints]:
     rows, classes = scores.shape
     labels = tiles.readable(labels, np.int64)
     found = np.zeros(rows, np.int64)
@@ -44,7 +44,7 @@ def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: T
         found[is_ignored & (found != HAS_NAN)] = IGNORED
         is_outside &= ~is_ignored
     found[is_outside] = OUTSIDE
-    return found
+    return found, labels
 
 
 @kernel

@@ -47,7 +47,7 @@ def _separate_few(scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> Separ
     positives, negatives = scores.compress(is_positive), scores.compress(~is_positive)
     positives.sort()
     negatives.sort()
-    return Separation(positives, negatives, *_walk(positives, negatives, 0, len(positives), 0, 0))
+    return Separation(len(positives), len(negatives), *_walk(positives, negatives, 0, len(positives), 0, 0))
 
 
 def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:
@@ -82,8 +82,8 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
         sums[span.start] = _walk(positives, negatives, span.start, span.stop, *starts)
 
     run_tasks(walk, walks, run)
-    ordered, tied, precisions = ([each[field] for each in sums.values()] for field in range(3))
-    return Separation(positives, negatives, sum(ordered), sum(tied), math.fsum(precisions))
+    ordered, tied, *floats = ([each[field] for each in sums.values()] for field in range(5))
+    return Separation(len(positives), len(negatives), sum(ordered), sum(tied), *map(math.fsum, floats))
 
 
 def _parts(values: NDArray[Any], total: int, run: Run) -> list[NDArray[Any]]:
@@ -121,14 +121,18 @@ def _pass(rising: Array, at: int, score: Any, equal_too: bool) -> int:
 @kernel
 def _walk(
     positives: Array, negatives: Array, first: int, stop: int, first_equal: int, below: int
-) -> tuple[int, int, float]:
+) -> tuple[int, int, float, float, float]:
     """The `Separation` sums of ``positives[first:stop]``, given how many of each side are below the first of them.
 
-    Both sides rise, so the negatives below one positive are below all later ones.
+    Both sides rise, so the negatives below one positive are below all later ones. A negative's square is a
+    sum over pairs of positives, and the higher of a pair decides whether both are below it. So the positive in place i
+    adds its negatives 2i + 1 times; a pair that ties with a negative adds a quarter for it, not a half.
     """
     ordered = 0
     tied = 0
     precisions = 0.0
+    positive_squares = 0.0
+    negative_squares = 0.0
     not_above = below
     for at in range(first, stop):
         score = positives[np.uint64(at)]
@@ -139,4 +143,7 @@ def _walk(
         ordered += below
         tied += not_above - below
         precisions += true / (true + len(negatives) - below)
-    return ordered, tied, precisions
+        above = len(negatives) - (below + not_above) / 2
+        positive_squares += above * above
+        negative_squares += (2 * at + 1) * above - (2 * (at - first_equal) + 1) * ((not_above - below) / 4)
+    return ordered, tied, precisions, positive_squares, negative_squares

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
 from fastmetrics.core.arrays import Array, Ints, fetched
-from fastmetrics.primitives.binning import Pairs, pieces
+from fastmetrics.primitives.binning import Detail, Pairs, pieces
 from fastmetrics.primitives.run import Run
 
 NOWHERE, SHARED, GLOBAL = range(3)
@@ -16,7 +16,7 @@ MAX_SHARED_CLASSES = 104
 
 
 def count_pairs(
-    device: Device, pairs: Pairs, matrix: Array | None, per_image: bool, run: Run
+    device: Device, pairs: Pairs, matrix: Array | None, detail: Detail, run: Run
 ) -> tuple[Array, Ints | None]:
     xp = device.xp
     shape = (pairs.classes, pairs.classes)
@@ -25,24 +25,25 @@ def count_pairs(
             matrix = xp.zeros(shape, np.int64)
     elif not device.holds(matrix):
         matrix = device.keep(matrix)
-    margins = xp.zeros((pairs.target.shape[0] if per_image else 0, 3, pairs.classes), np.int64)
+    margins = xp.zeros((pairs.target.shape[0] if detail == "images" else 0, 3, pairs.classes), np.int64)
+    labels = xp.empty((2, pairs.target.size if detail == "pixels" else 0), np.int64)
     fault = xp.zeros(1, np.int64)
     batch = xp.zeros(shape, np.int64) if pairs.classes <= MAX_SHARED_CLASSES else None
     if batch is not None:
-        _count(device, pairs, SHARED, batch, margins, fault, run)
+        _count(device, pairs, SHARED, batch, margins, labels, fault, run)
     else:
-        _count(device, pairs, NOWHERE, matrix, margins, fault, run.part(0.5))
-        _count(device, pairs, GLOBAL, matrix, margins, fault, run.part(0.5))
-    (is_refused,), *own_counts = fetched(fault, margins) if per_image else fetched(fault)
+        _count(device, pairs, NOWHERE, matrix, margins, labels, fault, run.part(0.5))
+        _count(device, pairs, GLOBAL, matrix, margins, labels, fault, run.part(0.5))
+    (is_refused,), *details = fetched(fault, *{"none": [], "images": [margins], "pixels": [labels]}[detail])
     if is_refused:
         pairs.refuse()
     if batch is not None:
         matrix += batch
-    return matrix, own_counts[0] if per_image else None
+    return matrix, details[0] if details else None
 
 
 def _count(
-    device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, fault: Array, run: Run
+    device: Device, pairs: Pairs, destination: int, matrix: Array, margins: Array, labels: Array, fault: Array, run: Run
 ) -> None:
     if not pairs.target.size:
         return
@@ -67,14 +68,18 @@ def _count(
     most = min(MAX_TILE_ELEMENTS, device.memory(run) // pixel_bytes) if pixel_bytes else MAX_TILE_ELEMENTS
     for pixels, index in pieces(pairs.target.shape, most):
         count = pixels.stop - pixels.start
+        target = _labels(device, pairs.target[index], label_type, fault)
         piece = {
-            "target": _labels(device, pairs.target[index], label_type, fault),
+            "target": target,
             "pixels": count,
             "first_pixel": pixels.start,
         }
         if not pairs.has_scores:
             pred = _labels(device, pairs.pred[index], label_type, fault)
             device.launch("count_labels", device.blocks_for(count // 8 + 1), shared_bytes, pred=pred, **piece, **bins)
+            if labels.size:
+                labels[0, pixels] = target.reshape(-1)
+                labels[1, pixels] = pred.reshape(-1)
         else:
             is_planar = in_place and pairs.class_axis is not None
             piece |= {
@@ -84,6 +89,9 @@ def _count(
                 "plane": math.prod(pairs.pred.shape[(pairs.class_axis or 0) + 1 :]) if is_planar else 1,
                 "is_argmax": pairs.class_axis is not None,
                 "threshold": pairs.threshold or 0,
+                "keeps": bool(labels.size),
+                "kept_target": labels[0, pixels],
+                "kept_pred": labels[1, pixels],
             }
             least, greatest = pairs.score_range
             device.launch(

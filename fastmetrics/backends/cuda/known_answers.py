@@ -177,17 +177,18 @@ def _count_pairs(device: Device, target_kind: str, pred_kind: str, meaning: str)
         batches = [Pairs(target, _numbers(pred_kind, 3, each, ITEMS), each, 4, class_axis=1) for each in (12, 120)]
         batches.append(Pairs(target, _numbers(pred_kind, 3, ITEMS), 12, 4, threshold=0.5))
     for pairs in batches:
-        matrix, margins = reference.count_pairs(pairs, None, True, RUN)
+        matrix, margins = reference.count_pairs(pairs, None, "images", RUN)
         count = Primitives(device).count_pairs
-        yield Answer(f"the matrix of {pairs.classes} classes", to_host(count(pairs, None, False, RUN)[0]), matrix)
-        yield Answer(f"each image's counts of {pairs.classes} classes", count(pairs, None, True, RUN)[1], margins)
+        yield Answer(f"the matrix of {pairs.classes} classes", to_host(count(pairs, None, "none", RUN)[0]), matrix)
+        yield Answer(f"each image's counts of {pairs.classes} classes", count(pairs, None, "images", RUN)[1], margins)
+    question = batches[-1], None, "pixels", RUN
+    yield Answer("each pixel's labels", count(*question)[1], reference.count_pairs(*question)[1])  # type: ignore[arg-type]
 
 
 def _separate(device: Device, kind: str) -> Iterator[Answer]:
     question = _numbers(kind, ITEMS, 2), _numbers("int64", ITEMS, stop=2), RUN
     for found, wanted in zip(Primitives(device).separate(*question), reference.separate(*question), strict=True):
-        yield Answer("the positives' scores", to_host(found.positives), wanted.positives)
-        yield Answer("the counts of pairs", found[2:], wanted[2:], ROUNDING)
+        yield Answer("the counts of pairs", found, wanted, ROUNDING)
 
 
 def _add_samples(device: Device, kind: str) -> Iterator[Answer]:

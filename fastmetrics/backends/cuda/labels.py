@@ -6,13 +6,15 @@ import numpy as np
 
 from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.backends.cuda.scores import streamed_spans
-from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.core.arrays import Array, Ints, fetched
 from fastmetrics.primitives.labels import ignores_a_label
 from fastmetrics.primitives.ranking import Matrix, Ties
 from fastmetrics.primitives.run import Run
 
 
-def rank_labels(device: Device, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> Ints:
+def rank_labels(
+    device: Device, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run
+) -> tuple[Ints, Ints]:
     rows, classes = scores.shape
     labels = device.upload(labels, np.int64)
     out = device.xp.empty(rows, np.int64)
@@ -24,4 +26,5 @@ def rank_labels(device: Device, scores: Matrix, labels: Array, ignore_index: int
         device.launch("rank_labels", warp_blocks(count), rows=count, classes=classes, **part, **rules)
         part.clear()  # the next tile takes this one's memory
         run.advance(count / rows)
-    return out.get()
+    found, on_host = fetched(out, labels)
+    return found, on_host

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.scores import order_keys
-from fastmetrics.core.arrays import Array
+from fastmetrics.core.arrays import Array, fetched
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 
@@ -19,11 +19,11 @@ def separate(device: Device, scores: Array, target: Array, run: Run) -> list[Sep
         keys = order_keys(device, device.stored(column, exactly=True))
         order = xp.argsort(keys)
         keys = keys[order]
-        column = column[order]
         positive = positive[order]
         positives = keys[positive]
         negatives = keys[~positive]
-        below, tied, precisions = (xp.empty(len(positives), dtype) for dtype in (np.int64, np.int64, np.float64))
+        counts = xp.empty((2, len(positives)), np.int64)
+        terms = xp.empty((3, len(positives)), np.float64)
         device.launch(
             "place_positives",
             device.blocks_for(len(positives)),
@@ -31,11 +31,10 @@ def separate(device: Device, scores: Array, target: Array, run: Run) -> list[Sep
             positive_count=len(positives),
             negatives=negatives,
             negative_count=len(negatives),
-            below=below,
-            tied=tied,
-            precisions=precisions,
+            counts=counts,
+            terms=terms,
         )
-        sides = device.keep(column[positive]), device.keep(column[~positive])
-        found.append(Separation(*sides, int(below.sum()), int(tied.sum()), float(precisions.sum())))
+        pairs, sums = fetched(counts.sum(axis=1), terms.sum(axis=1))
+        found.append(Separation(len(positives), len(negatives), *pairs.tolist(), *sums.tolist()))
         run.advance(1 / scores.shape[1])
     return found

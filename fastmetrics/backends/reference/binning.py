@@ -3,11 +3,11 @@
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Pairs
 from fastmetrics.primitives.run import Run
 
 
-def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
     classes = pairs.classes
     images = pairs.target.shape[0]
     target = np.asarray(pairs.target).ravel()
@@ -19,13 +19,14 @@ def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -
     elif pairs.threshold is not None:
         pred = pred.astype(np.float64) > pairs.threshold
     target = target.astype(np.int64)
+    with np.errstate(invalid="ignore"):  # beside an ignored target, a prediction may be any number
+        pixels = np.stack([target, pred.ravel().astype(np.int64)])
     counted = np.ones(len(target), bool) if pairs.ignore_index is None else target != pairs.ignore_index
-    target = target[counted]
-    pred = pred.ravel()[counted].astype(np.int64)
+    target, pred = pixels[:, counted]
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
     np.add.at(matrix.reshape(-1), target * classes + pred, 1)
-    if not per_image:
-        return matrix, None
+    if detail != "images":
+        return matrix, pixels if detail == "pixels" else None
     image = np.repeat(np.arange(images), len(counted) // max(images, 1))[counted]
     margins = np.zeros((images, 3, classes), np.int64)
     np.add.at(margins, (image, HITS, target), target == pred)

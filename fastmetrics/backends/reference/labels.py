@@ -9,7 +9,7 @@ from fastmetrics.primitives.ranking import Matrix, Ties
 from fastmetrics.primitives.run import Run
 
 
-def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> Ints:
+def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> tuple[Ints, Ints]:
     found = np.empty(len(labels), np.int64)
     classes = np.arange(scores.shape[1])
     for row, (row_scores, label) in enumerate(zip(score_rows(scores), np.asarray(labels).tolist(), strict=True)):
@@ -23,4 +23,4 @@ def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: T
             among_equals = {"index": -classes, "pessimistic": classes != label, "optimistic": classes == label}[ties]
             found[row] = np.lexsort((among_equals, row_scores))[::-1].tolist().index(label)
         run.advance(1 / len(labels))
-    return found
+    return found, np.asarray(labels, np.int64)

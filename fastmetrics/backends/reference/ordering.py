@@ -18,5 +18,9 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
         below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
         true = len(positives) - np.searchsorted(positives, positives)
         precision_sum = float(np.sum(true / (true + len(negatives) - below)))
-        found.append(Separation(positives, negatives, int(below.sum()), int((not_above - below).sum()), precision_sum))
+        negatives_above = len(negatives) - (below + not_above) / 2
+        positives_below = (positives.searchsorted(negatives, "left") + positives.searchsorted(negatives, "right")) / 2
+        counts = len(positives), len(negatives), int(below.sum()), int((not_above - below).sum())
+        squares = float(np.square(negatives_above).sum()), float(np.square(positives_below).sum())
+        found.append(Separation(*counts, precision_sum, *squares))
     return found

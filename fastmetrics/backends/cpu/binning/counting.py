@@ -26,7 +26,7 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     store,
 )
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs, Piece, pieces
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Pairs, Piece, pieces
 from fastmetrics.primitives.run import Run, spans
 
 MAX_PRIVATE_CLASSES = 512
@@ -54,31 +54,36 @@ class Bins(NamedTuple):
     """A view of those, four to a word."""
 
 
-def count_pairs(pairs: Pairs, matrix: Array | None, per_image: bool, run: Run) -> tuple[Array, Ints | None]:
+def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
     classes = pairs.classes
     pixels = pairs.target.size
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
-    margins = np.zeros((pairs.target.shape[0] if per_image else 0, 3, classes), np.int64)
+    margins = np.zeros((pairs.target.shape[0] if detail == "images" else 0, 3, classes), np.int64)
+    labels = np.empty((2, pixels), np.int64) if detail == "pixels" else None
     if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
         target = _labels(pairs, pairs.target)
         pred = _labels(pairs, pairs.pred)
         image_size = math.prod(pairs.target.shape[1:])
         _check(pairs, target, pred)
         _count_images(target, pred, 0, image_size, _bins(pairs, matrix, 0, margins))
+        if labels is not None:
+            labels[0] = target
+            labels[1] = pred
     elif pixels:
-        counter = _Counter(pairs, run)
+        counter = _Counter(pairs, labels, run)
         cells = classes * classes
         private = classes <= MAX_PRIVATE_CLASSES and (classes <= MAX_COPIED_CLASSES or 16 * cells <= run.thread_memory)
         if private and cells <= max(pixels, FEW_PIXELS):
             matrix += counter.count_privately(margins)
         else:
             counter.count_into(matrix, margins)
-    return matrix, margins if per_image else None
+    return matrix, margins if detail == "images" else labels
 
 
 class _Counter:
-    def __init__(self, pairs: Pairs, run: Run) -> None:
+    def __init__(self, pairs: Pairs, labels: Ints | None, run: Run) -> None:
         self._pairs = pairs
+        self._labels = labels
         self._run = run
         self._predictor = Predictor(pairs) if pairs.has_scores else None
         self._image_size = pairs.target.size // pairs.target.shape[0]
@@ -142,6 +147,9 @@ class _Counter:
         target = _labels(self._pairs, self._pairs.target[piece.key])
         if not _count_images(target, pred, first_pixel, self._image_size, bins):
             self._pairs.refuse()
+        if self._labels is not None:
+            self._labels[0, piece.pixels] = target
+            self._labels[1, piece.pixels] = pred
 
 
 def _bins(pairs: Pairs, cells: Ints, copy_stride: int, margins: Ints) -> Bins:

@@ -96,7 +96,7 @@ template <typename Label, typename Entry>
 __global__ void count_scores(const Label* target, const Entry* scores, Int first_score, Int width, Int plane,
                              Int is_argmax, double threshold, double least, double most, Int pixels, Int classes,
                              Int ignores, Int ignore_index, Int destination, Int first_pixel, Int image_size,
-                             Count* matrix, Count* margins, Int* fault) {
+                             Count* matrix, Count* margins, Int* fault, Int keeps, Int* kept_target, Int* kept_pred) {
     Bins bins(classes, ignores, ignore_index, destination, first_pixel, image_size, matrix, margins, fault);
     for (Int pixel = thread_number(); pixel < pixels; pixel += thread_count()) {
         const Entry* own = scores + (first_score + pixel) / plane * width * plane + (first_score + pixel) % plane;
@@ -110,6 +110,7 @@ __global__ void count_scores(const Label* target, const Entry* scores, Int first
         }
         if (!is_sound) bins.refuse();
         bins.add(pixel, target[pixel], pred);
+        if (keeps) kept_target[pixel] = target[pixel], kept_pred[pixel] = pred;
     }
     bins.flush();
 }

@@ -1,0 +1,85 @@
+"""A result as comparisons read it: the object itself, its ``to_dict()``, or a file from ``--json``."""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fastmetrics.core.results import PAIRING_VERSION, Fields, Headline, Result, plain
+from fastmetrics.core.roles import report
+from fastmetrics.core.samples import NoSamplesError, Samples, Sums
+from fastmetrics.files.storage import PathLike
+
+Comparable: TypeAlias = Result | Mapping[str, Any] | PathLike
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    """In messages."""
+    source: Result | Fields
+    settings: dict[str, Any]
+    """As JSON has them."""
+    headlines: dict[str, Headline]
+    """Those that are defined."""
+
+    @classmethod
+    def read(cls, source: Comparable, name: str) -> "Record":
+        is_file = isinstance(source, str | os.PathLike)
+        name = str(source) if is_file else name
+        with _reading(name):
+            loaded: Any = json.loads(Path(name).read_bytes()) if is_file else source
+            fields = vars(loaded) if isinstance(loaded, Result) else loaded
+            family = fields["settings"]["family"]
+            declared = [each for each in Result.BY_FAMILY[family].declare(fields) if each.value is not None]
+            defined = [each._replace(value=float(each.value)) for each in declared if not math.isnan(each.value)]
+        if is_file:
+            report(name, f"a {family} result")
+        return cls(name, loaded, plain(fields["settings"]), {each.name: each for each in defined})
+
+    @property
+    def family(self) -> str:
+        return self.settings["family"]
+
+    @property
+    def digest(self) -> str | None:
+        if isinstance(self.source, Result):
+            return self.source.digest
+        with _reading(self.name):
+            return self.source["pairing"]["digest"] if "pairing" in self.source else None
+
+    def samples(self) -> Samples:
+        """Of a result that has a `digest`, or is not a saved one."""
+        if isinstance(self.source, Result):
+            return self.source.samples()
+        pairing = self.source.get("pairing", {})
+        if (version := pairing.get("version", PAIRING_VERSION)) != PAIRING_VERSION:
+            raise ValueError(f"{self.name} has version {version}, and this release reads {PAIRING_VERSION}; upgrade")
+        with _reading(self.name):
+            samples = Result.BY_FAMILY[self.family].declare_samples(self.source, pairing)
+            if isinstance(samples, Sums) and {term.shape[0] for term in samples.terms.values()} != {
+                len(samples.scored)
+            }:
+                raise ValueError("its lists differ in length")
+            return samples
+
+
+def require_one_family(first: Record, second: Record) -> None:
+    if first.family != second.family:
+        raise ValueError(f"cannot compare a {first.family} result with a {second.family} result")
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NoSamplesError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(
+            f"{name} is not a result saved by --json or to_dict(): {type(error).__name__}: {error}"
+        ) from error

@@ -1,0 +1,39 @@
+"""Each sample's label and prediction, which a paired test of classifiers needs."""
+
+import numpy as np
+
+from fastmetrics.core.arrays import Ints
+from fastmetrics.core.states import State, saved_if_known
+from fastmetrics.primitives.binning import Pairs
+
+MOST_SAMPLES = 2_000_000
+"""More labels than this on one axis are mostly pixels, and the memory of an accumulator must not grow with those."""
+
+
+class SampleLabels:
+    """2 x samples, for as long as every batch has one label a sample and there are not too many."""
+
+    def __init__(self) -> None:
+        self._parts: list[Ints] | None = []
+        self._count = 0
+
+    def would_keep(self, pairs: Pairs) -> bool:
+        samples = len(pairs.target)
+        return self._parts is not None and pairs.target.size == samples and self._count + samples <= MOST_SAMPLES
+
+    def add(self, parts: list[Ints] | None) -> None:
+        self._count += sum(part.shape[1] for part in parts or ())
+        if parts is None or self._parts is None or self._count > MOST_SAMPLES:
+            self._parts = None
+        else:
+            self._parts += parts
+
+    def absorb(self, other: "SampleLabels") -> None:
+        self.add(other._parts and other._parts[:])
+
+    def joined(self) -> Ints | None:
+        return None if self._parts is None else np.hstack([np.zeros((2, 0), np.int64), *self._parts])
+
+    def restore(self, state: State) -> None:
+        labels = saved_if_known(state, "labels", np.int64, (2, None))
+        self.add(None if labels is None else [labels])

@@ -1,0 +1,108 @@
+"""Counting each sample once, where a sampler repeats some so that all ranks get equally many.
+
+Most accumulators cannot take a sample out again, and no rank knows what the others have seen. But padding comes at the
+end of a loader. So each loader's latest batch is held back, until the ranks have exchanged their samples' numbers.
+"""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core import arrays
+from fastmetrics.core.accumulators import kept_samples
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.states import State, for_checkpoint
+from fastmetrics.core.team import Team
+
+SIDES = "is_query", "real"
+"""One boolean for a whole batch, under these keywords, tells two loaders apart. Each may number its samples from 0."""
+
+
+class Batch(NamedTuple):
+    arguments: dict[str, Any]
+    """Of the accumulator's ``update``, by name and without the mask."""
+    keys: Ints
+    """Twice each sample's number, plus its side."""
+    kept: NDArray[np.bool_]
+
+
+class NumberedBatches:
+    def __init__(self) -> None:
+        self._held: dict[int, Batch] = {}
+        self._counted: list[Ints] = [np.zeros(0, np.int64)]
+        self._has_unnumbered = False
+
+    def add(self, accumulator: Any, arguments: dict[str, Any], indices: ArrayLike | None) -> None:
+        if indices is None:
+            accumulator.update(**arguments)
+            self._has_unnumbered = True
+            return
+        numbers = arrays.integers(indices, "indices", axes="samples")
+        kept = np.zeros(len(numbers), bool)
+        chosen = kept_samples(arguments.get("mask"), len(numbers))
+        kept[slice(None) if chosen is None else chosen] = True
+        side = int(any(getattr(arguments.get(name), "ndim", 0) == 0 and arguments.get(name) for name in SIDES))
+        if (earlier := self._held.pop(side, None)) is not None:
+            accumulator.update(**earlier.arguments, mask=earlier.kept)
+            self._counted.append(earlier.keys[earlier.kept])
+        copies = {name: _copied(value) for name, value in arguments.items() if name != "mask"}
+        self._held[side] = Batch(copies, 2 * numbers + side, kept)
+
+    def merged(self, accumulator: Any, team: Team) -> Any:
+        """A new accumulator with each sample of every rank once, in the order of their numbers."""
+        counted = np.concatenate(self._counted)
+        held = [batch.keys[batch.kept] for batch in self._held.values()]
+        everyones = team.exchange((counted, np.concatenate([counted[:0], *held]), self._has_unnumbered))
+        all_counted, all_held, unnumbered = zip(*everyones, strict=True)
+        if not any(map(len, all_held + all_counted)):
+            return team.merged(accumulator)
+        if any(unnumbered):
+            raise ValueError("some batches came with indices and others without; give them with every batch")
+        is_first = _first_claims(np.concatenate(all_counted), np.concatenate(all_held))
+        own = is_first[sum(map(len, all_held[: team.rank])) :]
+        whole = accumulator.blank().merge(accumulator)
+        added = [counted]
+        for batch, keys in zip(self._held.values(), held, strict=True):
+            mask = batch.kept.copy()
+            mask[batch.kept], own = np.split(own, [len(keys)])
+            whole.update(**batch.arguments, mask=mask)
+            added.append(batch.keys[mask])
+        whole = team.merged(whole)
+        whole.reorder(np.argsort(np.concatenate(team.exchange(np.concatenate(added)))))
+        return whole
+
+    def state(self) -> State:
+        held = {
+            side: [{name: for_checkpoint(value) for name, value in arguments.items()}, keys.tolist(), kept.tolist()]
+            for side, (arguments, keys, kept) in self._held.items()
+        }
+        counted = for_checkpoint(np.concatenate(self._counted))
+        return {"held": held, "counted": counted, "has_unnumbered": self._has_unnumbered}
+
+    def restore(self, state: State) -> None:
+        self._held = {
+            side: Batch(dict(arguments), np.array(keys, np.int64), np.array(kept, bool))
+            for side, (arguments, keys, kept) in state["held"].items()
+        }
+        self._counted = [arrays.integers(state["counted"], "the state's counted").copy()]
+        self._has_unnumbered = bool(state["has_unnumbered"])
+
+
+def _first_claims(counted: Ints, held: Ints) -> NDArray[np.bool_]:
+    """Which of the held samples are no repeats."""
+    keys = np.concatenate([counted, held])
+    is_first = np.zeros(len(keys), bool)
+    is_first[np.unique(keys, return_index=True)[1]] = True
+    if not is_first[: len(counted)].all():
+        raise ValueError(
+            f"sample {keys[is_first.argmin()] // 2} came twice, and not as padding in a last batch; indices must be "
+            "the samples' numbers in their data set, and the metric must be reset after each epoch"
+        )
+    return is_first[len(counted) :]
+
+
+def _copied(value: Any) -> Any:
+    """A loop may fill the same buffer with its next batch."""
+    return value.detach().clone() if arrays.is_tensor(value) else copy.deepcopy(value)

@@ -1,0 +1,33 @@
+"""How models differ from a baseline."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.comparison.models import Comparison
+from fastmetrics.plots.figures import figure_for, label_text, legend_text
+
+
+def differences(comparison: Comparison, *, ax: Any = None) -> Any:
+    """A point for each model and metric, on the line of its interval. It is filled if the difference is significant."""
+    metrics = comparison.tested_metrics or comparison.metrics
+    shares = [metric for metric in metrics if comparison.value[comparison.baseline][metric] <= 1]
+    metrics = shares or metrics  # one value on another scale would flatten the rest
+    models = list(comparison.difference)
+    figure, axes = figure_for(ax, 7.5, 1.2 + len(metrics) * (0.2 + 0.12 * len(models)))
+    for number, model in enumerate(models):
+        heights = np.arange(len(metrics)) + 0.7 * ((number + 0.5) / len(models) - 0.5)
+        colour = f"C{number}"
+        lows, highs = np.transpose([comparison.interval[model][metric] for metric in metrics])
+        axes.hlines(heights, lows, highs, colour, label=legend_text(model))
+        fills = [colour if comparison.is_significant(model, metric) else "white" for metric in metrics]
+        values = [comparison.difference[model][metric] for metric in metrics]
+        axes.scatter(values, heights, 24, fills, edgecolors=colour, zorder=3)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(metrics)), [label_text(metric) for metric in metrics])
+    axes.set(xlabel=f"Difference from {label_text(comparison.baseline)}", ylim=(len(metrics) - 0.5, -0.5))
+    if comparison.tested_metrics:
+        axes.set_title(f"{comparison.confidence * 100:g}% intervals; filled points are significant")
+    axes.grid(alpha=0.3, axis="x")
+    axes.legend(**({"loc": "center left", "bbox_to_anchor": (1, 0.5)} if ax is None else {}))
+    return figure
