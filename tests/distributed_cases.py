@@ -90,6 +90,7 @@ def recsys(kind, sharded):
     users, items = (rows, np.arange(101)) if sharded == "users" else (np.arange(23), rows)
     for options in ({"k": (3, 90)}, {"auc": True, "gain": "linear", "ties": "optimistic"}):
         own = QUERY[users], GALLERY[items], TEST[users], TRAIN[users]
+        options["beyond_accuracy"] = True
         ours = fm.distributed.recsys(*own, item_bias=BIAS[items], sharded=sharded, indices=indices, **options)
         same(ours, fm.recsys.from_embeddings(QUERY, GALLERY, TEST, TRAIN, item_bias=BIAS, **options))
 
