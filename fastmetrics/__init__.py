@@ -1,6 +1,19 @@
 """Fast, exact evaluation metrics: ``fm.<family>.from_<what you have>(...)`` returns a result."""
 
-from fastmetrics import confusion, distributed, fid, lanes, plots, recsys, reid, roc, rprecision, topk, verification
+from fastmetrics import (
+    confusion,
+    distributed,
+    fid,
+    generative,
+    lanes,
+    plots,
+    recsys,
+    reid,
+    roc,
+    rprecision,
+    topk,
+    verification,
+)
 from fastmetrics.comparison.baselines import assert_no_regression, compare
 from fastmetrics.comparison.models import compare_models
 from fastmetrics.core.dispatch import release_gpu_memory
@@ -12,6 +25,7 @@ __all__ = [
     "confusion",
     "distributed",
     "fid",
+    "generative",
     "lanes",
     "plots",
     "recsys",

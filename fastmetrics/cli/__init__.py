@@ -15,6 +15,7 @@ from fastmetrics.cli import (
     demo,
     exits,
     fid,
+    generative,
     info,
     launch,
     output,
@@ -38,7 +39,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module in (demo, reid, verify, recsys, rprecision, confusion, topk, roc, fid, compare, info):
+for _module in (demo, reid, verify, recsys, rprecision, confusion, topk, roc, fid, generative, compare, info):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 

@@ -12,8 +12,10 @@ from typing import Any, Literal, Protocol, TypedDict, Unpack
 from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.extras import MissingExtraError
 from fastmetrics.core.progress import progress_bar
+from fastmetrics.primitives.balls import BallCounting
 from fastmetrics.primitives.binning import Binning
 from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.kernel_sums import KernelSums
 from fastmetrics.primitives.labels import LabelRanks
 from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
@@ -27,7 +29,20 @@ BackendName = Literal["auto", "reference", "cpu", "cuda"]
 MAX_THREADS = 4096
 
 
-class Backend(Ranking, Matching, LabelRanks, Sifting, Neighbourhoods, Candidates, Binning, Ordering, Moments, Protocol):
+class Backend(
+    Ranking,
+    Matching,
+    LabelRanks,
+    Sifting,
+    Neighbourhoods,
+    Candidates,
+    Binning,
+    Ordering,
+    Moments,
+    BallCounting,
+    KernelSums,
+    Protocol,
+):
     """Primitives, not metrics: each formula exists once, above this layer."""
 
     ON_HOST: bool
@@ -95,6 +110,11 @@ def needs_host(main_input: object, execution: Execution) -> bool:
     """Whether GPU input must come over to the host, for code that looks at it before `start`."""
     check_execution(execution)
     return choose_backend(execution.get("backend", "auto"), main_input).ON_HOST
+
+
+def key_of(backend: Backend) -> str:
+    """For what is remembered between calls. Each backend works out its own, so that they stay independent."""
+    return getattr(backend, "__name__", type(backend).__name__)
 
 
 def default_threads() -> int:

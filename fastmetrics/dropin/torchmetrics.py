@@ -7,7 +7,7 @@ import traceback
 import warnings
 from typing import Any
 
-from fastmetrics import confusion, fid
+from fastmetrics import confusion, fid, generative
 from fastmetrics.core import arrays
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike
@@ -29,7 +29,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
     """`compute` gives the result's ``flat()`` as tensors, with `prefix` before each name, over all ranks.
 
     With `value`, such as ``"mean_iou"``, it gives that one tensor, as ``self.log`` wants. A FID accumulator needs the
-    statistics of the real images as its `reference`. Other keywords are those of torchmetrics.
+    statistics of the real images as its `reference`, and a generative one may have their `Features`. Other keywords
+    are those of torchmetrics.
     """
 
     is_differentiable = False
@@ -41,20 +42,22 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         prefix: str = "",
         *,
         value: str | None = None,
-        reference: fid.Stats | None = None,
+        reference: fid.Stats | generative.Features | None = None,
         **keywords: Any,
     ) -> None:
         super().__init__(**keywords)
         if not isinstance(accumulator, BaseAccumulator):
             raise TypeError(f"Metric wraps an accumulator, such as fm.confusion.Accumulator(19), not {accumulator!r}")
-        if isinstance(accumulator, fid.Accumulator) == (reference is None):
-            raise ValueError("a FID accumulator, and no other, needs the real images' statistics as reference=")
+        if isinstance(accumulator, fid.Accumulator) and reference is None:
+            raise ValueError("a FID accumulator needs the real images' statistics as reference=")
+        if reference is not None and not isinstance(accumulator, fid.Accumulator | generative.Accumulator):
+            raise ValueError("reference= is for the accumulators of fm.fid and fm.generative")
         if value is not None and value not in accumulator.headline_names():
             raise ValueError(f"value must be one of {some(accumulator.headline_names(), 40)}, not {value!r}")
         self.accumulator: Any = accumulator.blank().merge(accumulator)  # two metrics must not share one
         self._name_prefix = prefix  # a MetricCollection gives ``prefix`` a meaning of its own
         self._value = value
-        self._reference = reference
+        self._reference: Any = reference
         self._batches = NumberedBatches()
         self._is_persistent = False
 
@@ -128,6 +131,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
             return self._batches.merged(self.accumulator, team)
 
     def _result_of(self, accumulator: Any) -> Result:
+        if isinstance(accumulator, generative.Accumulator):
+            return accumulator.compute(self._reference)
         computed = accumulator.compute()
         return computed if self._reference is None else fid.from_stats(self._reference, computed)
 

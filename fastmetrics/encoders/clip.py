@@ -23,20 +23,16 @@ class Clip:
         transformers = require("transformers", "clip", "CLIP")
         name = os.fspath(model)
         self._device = runtime.choose_device(device)
+        self._model = runtime.load_pretrained(transformers.CLIPModel, name, "CLIP")
         try:
-            self._model, report = transformers.CLIPModel.from_pretrained(
-                name, output_loading_info=True, weights_only=True
-            )
             self._processor = transformers.CLIPProcessor.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # transformers passes on the errors of each format's reader
+        except Exception as error:  # as for the model
             raise ValueError(f"cannot load {name} as a CLIP model: {error}") from error
-        if untrained := sorted(map(str, [*report["missing_keys"], *report["mismatched_keys"]])):
-            raise ValueError(f"{name} is not a whole CLIP checkpoint: it has no fitting {untrained[0]}")
         words = len(self._processor.tokenizer)
         rows = self._model.config.text_config.vocab_size
         if not SPECIAL_TOKENS < words <= rows:
             raise ValueError(f"the vocabulary of {name} does not fit: it has {words:,} tokens, and the model {rows:,}")
-        self._model.float().eval().to(self._device)
+        self._model.to(self._device)
 
     def prepare_image(self, image: Rgb) -> Any:
         return self._processor.image_processor(images=Image.fromarray(image), return_tensors="pt")["pixel_values"][0]

@@ -24,6 +24,7 @@ class FidInception:
         self._preset = preset
         self._device = runtime.choose_device(device)
         self._trunk = Trunk(runtime.load_checkpoint(weights), weights, dims, fid_pools=True).to(self._device)
+        self.width = dims
         self.weights_hash = sha256(weights)
 
     def prepare_image(self, image: Rgb) -> Any:

@@ -45,6 +45,17 @@ def load_weights(network: Any, state: dict[str, Any], path: Path) -> None:
     network.eval().requires_grad_(False)
 
 
+def load_pretrained(kind: Any, name: str, title: str) -> Any:
+    """A whole model of transformers, in float32 and ready to evaluate."""
+    try:
+        model, report = kind.from_pretrained(name, output_loading_info=True, weights_only=True)
+    except Exception as error:  # transformers passes on the errors of each format's reader
+        raise ValueError(f"cannot load {name} as a {title} model: {error}") from error
+    if untrained := sorted(map(str, [*report["missing_keys"], *report["mismatched_keys"]])):
+        raise ValueError(f"{name} is not a whole {title} checkpoint: it has no fitting {untrained[0]}")
+    return model.float().eval()
+
+
 def choose_device(device: str | None) -> Any:
     try:
         return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device

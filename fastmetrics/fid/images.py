@@ -85,18 +85,21 @@ class ImageReader:
         if path.is_dir():
             return list_files(path, IMAGE_SUFFIXES, "images")
         if not is_array_file(path):
-            return _reported(Stats.load(path), path)
+            return reported(Stats.load(path), path)
         bundle = Bundle.open(path)
         has_stats = bool(find_name(bundle.names, "mu"))
-        reading = Reading(bundle, [SAMPLES], {}, _keep_alone)
+        reading = Reading(bundle, [SAMPLES], {}, keep_alone)
         if "samples" not in reading.found or (has_stats and self._is_standard):
-            return _reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
+            return reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
         array = bundle[reading.found["samples"]]
         remark = "its statistics are of the standard network, so are not used" if has_stats else ""
         reading.report(described(array), remark)
         if array.ndim != 2:
             return array
-        accumulator = Accumulator(**self.execution)
+        is_labelled = "format_version" in bundle.names
+        labels = storage.read_archive(path, (), Origin._fields) if is_labelled and path.suffix == ".npz" else {}
+        origin = Origin(**{name: str(label) for name, label in labels.items()})
+        accumulator = Accumulator(preset=origin.preset, weights=origin.weights, **self.execution)
         accumulator.add(array[self.team.share(len(array))], str(path))
         return self.team.merged(accumulator).compute()
 
@@ -122,11 +125,11 @@ class ImageReader:
         return None if self.extractor is None else probes.probe(self.extractor, self._network.image_shape)
 
 
-def _reported(stats: Stats, path: Path) -> Stats:
+def reported(stats: Stats, path: Path) -> Stats:
     samples = "" if stats.count is None else f" of {stats.count:,} samples"
     report(path, f"the statistics{samples}, {len(stats.mean):,} wide", "mean = mu, covariance = sigma")
     return stats
 
 
-def _keep_alone(role: str, name: str | None) -> str:
+def keep_alone(role: str, name: str | None) -> str:
     return f"an .npy file of {name!r} alone"

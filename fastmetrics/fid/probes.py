@@ -24,10 +24,14 @@ def probe(extractor: Network, own_shape: tuple[int, ...]) -> Floats | None:
     return None
 
 
-def require_alike(first: Floats | None, second: Floats | None) -> None:
+def are_alike(first: Floats | None, second: Floats | None) -> bool:
     if first is None or second is None or np.array_equal(first, second, equal_nan=True):
-        return
-    if first.shape != second.shape or not np.linalg.norm(first - second) <= TOLERANCE * np.linalg.norm(first):
+        return True
+    return first.shape == second.shape and bool(np.linalg.norm(first - second) <= TOLERANCE * np.linalg.norm(first))
+
+
+def require_alike(first: Floats | None, second: Floats | None) -> None:
+    if not are_alike(first, second):
         raise ValueError(
             "the two sides come from extractors that give different features for one image, so their distance means "
             "nothing; use one extractor, in evaluation mode, or to compare them anyway pass (mean, covariance) pairs"

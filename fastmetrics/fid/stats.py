@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.dispatch import Backend, key_of
 from fastmetrics.core.ranking import MAX_NORM
 from fastmetrics.fid import factors
 from fastmetrics.files import storage
@@ -109,10 +109,10 @@ class Stats:
         return float(self.covariance.trace() if self._rows is None else np.einsum("ij,ij", self._rows, self._rows))
 
     def unit_factor(self, backend: Backend, run: Run, name: str) -> Factor:
-        """A factor of the covariance over its trace. Each backend makes its own, so that they stay independent."""
+        """A factor of the covariance over its trace."""
         if self._rows is not None:
             return Factor(self._rows / np.sqrt(max(self.trace, 1e-300)))
-        key = getattr(backend, "__name__", type(backend).__name__)
+        key = key_of(backend)
         if key not in self._factors:
             self._factors[key] = factors.unit_factor(backend, run, self.covariance, name)
         return self._factors[key]

@@ -5,12 +5,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from fastmetrics.core.messages import counted, some
 from fastmetrics.core.roles import report
@@ -53,7 +54,7 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str, ending: str =
         if (real := directory.resolve()) in ancestors:
             return
         for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
-            if entry.name.startswith(".") or entry.name == "__MACOSX":
+            if is_hidden(entry.name):
                 continue
             if entry.is_dir():
                 yield from walk(Path(entry), ancestors | {real})
@@ -71,6 +72,10 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str, ending: str =
     return found
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
 def _by_subfolder(folder: Path, files: list[Path]) -> str:
     """Some tools read only a folder's own files, so it matters how many lie deeper."""
     depth = len(folder.parts)
@@ -80,19 +85,20 @@ def _by_subfolder(folder: Path, files: list[Path]) -> str:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
     try:
         Image.init()
-        with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
-            if image.format == "BMP" and image.mode == "1" and _bmp_depth(path) > 1:
+        with Image.open(source, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
+            if image.format == "BMP" and image.mode == "1" and _bmp_depth(source) > 1:
                 raise ValueError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
             yield image
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
-        raise ValueError(f"cannot read the image {path}: {error}") from error
+        reason = "it is not in a known format" if isinstance(error, UnidentifiedImageError) else error
+        raise ValueError(f"cannot read the image {name or source}: {reason}") from error
 
 
-def _bmp_depth(path: Path) -> int:
-    with path.open("rb") as stream:
+def _bmp_depth(source: Path | BytesIO) -> int:
+    with BytesIO(source.getvalue()) if isinstance(source, BytesIO) else source.open("rb") as stream:
         header = stream.read(30)
     return header[24 if header[14] == 12 else 28]  # the oldest header is 12 bytes long
 

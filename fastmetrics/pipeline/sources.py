@@ -18,7 +18,13 @@ CHANNELS = (1, 3)
 
 
 def own_images(source: Any, team: Team) -> tuple[Iterator[Any], int | None]:
-    """This process's images, for `as_rgb`, and their number. Only an array or a list of paths can be shared out."""
+    """This process's images, for `as_rgb`, and their number. Other iterables than these cannot be shared out."""
+    from fastmetrics.files.archives import PackedArray, ZippedImages
+
+    if isinstance(source, ZippedImages | PackedArray):
+        share = team.share(len(source))
+        own = source.readers(share) if isinstance(source, ZippedImages) else each_image(source.batches(share))
+        return own, share.stop - share.start
     if hasattr(source, "shape"):
         source = as_batch(source)
     elif not (isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source)):
@@ -64,6 +70,8 @@ def as_rgb(image: Any) -> Any:
 
     if isinstance(image, str | os.PathLike):
         return read_rgb(Path(image))
+    if callable(image):
+        return image()
     pixels = np.asarray(image)
     top = 1 if pixels.dtype.kind == "f" else 255
     if not 0 <= pixels.min() <= pixels.max() <= top:

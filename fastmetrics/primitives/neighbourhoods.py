@@ -14,7 +14,7 @@ class Neighbours(NamedTuple):
     """rows x k, best first."""
     scores: Floats
     least: Floats
-    """Each row's lowest true score."""
+    """Each row's lowest true score, or minus infinity unless the `farthest` were asked for."""
 
 
 class Weighted(NamedTuple):
@@ -32,7 +32,7 @@ class Marks(NamedTuple):
 
 
 class Neighbourhoods(Protocol):
-    def neighbours(self, scores: Embeddings, k: int, run: Run) -> Neighbours:
+    def neighbours(self, scores: Embeddings, k: int, run: Run, farthest: bool = True) -> Neighbours:
         """The queries are the items, and there is no bias. `k` is at least 1, and less than their number."""
 
     def reciprocal_sets(self, nearest: Ints, half: int, run: Run) -> ItemLists:

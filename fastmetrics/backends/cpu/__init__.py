@@ -6,8 +6,10 @@ Those may import `screens`, which may import `collectors`, and all may import `c
 from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
+from fastmetrics.backends.cpu.balls import count_inside
 from fastmetrics.backends.cpu.binning import count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
+from fastmetrics.backends.cpu.kernel_sums import sum_kernel
 from fastmetrics.backends.cpu.labels import rank_labels
 from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
@@ -29,6 +31,7 @@ __all__ = [
     "cholesky",
     "count_ahead",
     "count_candidates",
+    "count_inside",
     "count_pairs",
     "direct_traces",
     "draw",
@@ -48,5 +51,6 @@ __all__ = [
     "separate",
     "session",
     "sift",
+    "sum_kernel",
     "top_k",
 ]

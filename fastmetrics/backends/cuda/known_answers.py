@@ -14,7 +14,9 @@ from fastmetrics.backends import reference
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.primitives import Primitives
 from fastmetrics.core.arrays import Array, BFloat16, Floats, to_host
+from fastmetrics.primitives.balls import Balls
 from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.kernel_sums import Subsets
 from fastmetrics.primitives.matching import Labels, Rule
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, Ties
@@ -148,6 +150,26 @@ def _neighbours(device: Device, _: str, kind: str) -> Iterator[Answer]:
             yield Answer(screened, np.column_stack(primitives.neighbours(ours, 6, RUN)), wanted)
 
 
+def _count_inside(device: Device, *kinds: str) -> Iterator[Answer]:
+    for name, ours, theirs in _scores(device, *kinds):
+        if theirs.metric == "euclidean":
+            row_floors = reference.top_k(theirs, 3, ItemLists.empty(ROWS), RUN)[1][:, -1].copy()
+            balls = Balls(row_floors, np.resize(row_floors, ITEMS) / 1.25, np.arange(ITEMS) % 3 + 1)
+            wanted = np.concatenate(reference.count_inside(theirs, balls, RUN))
+            for screened, primitives in _each_screen(device, name, ours):
+                yield Answer(screened, np.concatenate(primitives.count_inside(ours, balls, RUN)), wanted)
+
+
+def _sum_kernel(device: Device, *kinds: str) -> Iterator[Answer]:
+    chosen = _numbers("int64", 2, ROWS, stop=ROWS)
+    first, second = (
+        Subsets(_numbers(kind, rows, WIDTH), chosen) for kind, rows in zip(kinds, (ROWS, ITEMS), strict=True)
+    )
+    for name, other in (("one set", None), ("two sets", second)):
+        found = Primitives(device).sum_kernel(first, other, RUN)
+        yield Answer(name, found, reference.sum_kernel(first, other, RUN), ROUNDING)
+
+
 def _count_candidates(device: Device, *kinds: str) -> Iterator[Answer]:
     listed = _numbers("int64", ROWS, 20, stop=30)
     question = listed[:, 0], listed[:, 1:], RUN
@@ -227,6 +249,10 @@ CHECKS = {
     "top_k": Check(_variant_of_scores, _top_k),
     "sift": Check(_variant_of_scores, _sift),
     "neighbours": Check(_variant_of_scores, _neighbours),
+    "count_inside": Check(_variant_of_scores, _count_inside),
+    "sum_kernel": Check(
+        lambda first, second, *_: (_type_of(first.rows), _type_of((second or first).rows)), _sum_kernel
+    ),
     "count_candidates": Check(_variant_of_scores, _count_candidates),
     "rank_labels": Check(_variant_of_scores, _rank_labels),
     "count_pairs": Check(_variant_of_pairs, _count_pairs),

@@ -12,11 +12,13 @@ from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 
 
-def neighbours(device: Device, scores: Embeddings, k: int, run: Run) -> Neighbours:
-    """In two passes over all pairs, since the fused screen has one floor for each row and none for the items."""
+def neighbours(device: Device, scores: Embeddings, k: int, run: Run, farthest: bool = True) -> Neighbours:
+    """The fused screen has floors only for the rows, so it meets each pair twice, and again for the farthest."""
     scores = prepare(device, scores, run)
     themselves = ItemLists.one_each(np.arange(scores.shape[0]))
-    items, best = extreme_items(device, scores, k, themselves, 1, run.part(0.5))
+    items, best = extreme_items(device, scores, k, themselves, 1, run.part(0.5 if farthest else 1))
+    if not farthest:
+        return Neighbours(items, best, np.full(len(best), -np.inf))
     _, negated = extreme_items(device, scores, 1, themselves, -1, run.part(0.5))
     return Neighbours(items, best, -negated[:, 0])
 

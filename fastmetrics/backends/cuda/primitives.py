@@ -3,9 +3,11 @@
 from functools import partial
 
 from fastmetrics.backends.cuda import (
+    balls,
     binning,
     candidates,
     centring,
+    kernel_sums,
     labels,
     moments,
     neighbourhoods,
@@ -36,6 +38,8 @@ class Primitives:
         self.rank_labels = partial(labels.rank_labels, device)
         self.top_k = partial(top_k.top_k, device)
         self.sift = partial(sifting.sift, device)
+        self.count_inside = partial(balls.count_inside, device)
+        self.sum_kernel = partial(kernel_sums.sum_kernel, device)
         self.neighbours = partial(neighbourhoods.neighbours, device)
         self.reciprocal_sets = partial(neighbourhoods.on_host, "reciprocal_sets")
         self.encode = partial(neighbourhoods.on_host, "encode")

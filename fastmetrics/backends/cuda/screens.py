@@ -59,6 +59,13 @@ class Collector:
         """`products` has them, with the ``query_terms`` and ``addends`` that make scores of them."""
         raise NotImplementedError
 
+    def launch_on_stretches(self, kernel: str, shared_bytes: int, tile: Tile, arguments: dict[str, Any]) -> None:
+        """For a kernel whose blocks each take a stretch of one row of a tile's products."""
+        blocks = self.scores.shape[0] * -(-tile.length // STRETCH)
+        of_tile = {"items": tile.rows, "is_whole": tile.is_whole, "first_item": tile.first, "columns": tile.length}
+        settling = self.scorer | {"settled": self.settled, "stretch": STRETCH}
+        self.device.launch(kernel, blocks, shared_bytes, **arguments, **of_tile, **settling)
+
     def newly_settled(self) -> int:
         earlier = self._counted
         self._counted = int(self.settled.get()[0])

@@ -7,7 +7,7 @@ import numpy as np
 from fastmetrics.backends.cuda import screens
 from fastmetrics.backends.cuda.centring import prepare
 from fastmetrics.backends.cuda.device import Device
-from fastmetrics.backends.cuda.screens import STRETCH, Collector
+from fastmetrics.backends.cuda.screens import Collector
 from fastmetrics.backends.cuda.tensor_cores import GROUP, SlicedScreen
 from fastmetrics.backends.cuda.tiles import Tile
 from fastmetrics.core.arrays import Ints, fetched
@@ -91,7 +91,4 @@ class Sieve(Collector):
         }
 
     def take(self, tile: Tile, products: dict[str, Any]) -> None:
-        blocks = self.scores.shape[0] * -(-tile.length // STRETCH)
-        arguments = self.arguments | self.scorer | products | {"settled": self.settled, "stretch": STRETCH}
-        arguments |= {"items": tile.rows, "is_whole": tile.is_whole, "first_item": tile.first, "columns": tile.length}
-        self.device.launch("sift_products", blocks, 2 * 4 * arguments["bands"], **arguments)
+        self.launch_on_stretches("sift_products", 2 * 4 * self.arguments["bands"], tile, self.arguments | products)

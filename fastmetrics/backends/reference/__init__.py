@@ -6,8 +6,10 @@ It may import `primitives` and `core`, and shares no code with the backends that
 from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
+from fastmetrics.backends.reference.balls import count_inside
 from fastmetrics.backends.reference.binning import count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
+from fastmetrics.backends.reference.kernel_sums import sum_kernel
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
@@ -27,6 +29,7 @@ __all__ = [
     "cholesky",
     "count_ahead",
     "count_candidates",
+    "count_inside",
     "count_pairs",
     "direct_traces",
     "draw",
@@ -46,5 +49,6 @@ __all__ = [
     "separate",
     "session",
     "sift",
+    "sum_kernel",
     "top_k",
 ]

@@ -10,7 +10,7 @@ from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run
 
 
-def neighbours(scores: Embeddings, k: int, run: Run) -> Neighbours:
+def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> Neighbours:
     count = scores.shape[0]
     found = Neighbours(np.empty((count, k), np.int64), np.empty((count, k)), np.empty(count))
     for row, row_scores in enumerate(score_rows(scores)):
@@ -18,7 +18,7 @@ def neighbours(scores: Embeddings, k: int, run: Run) -> Neighbours:
         ranked = others[np.argsort(-row_scores[others], kind="stable")]
         found.items[row] = ranked[:k]
         found.scores[row] = row_scores[ranked[:k]]
-        found.least[row] = row_scores[ranked[-1]]
+        found.least[row] = row_scores[ranked[-1]] if farthest else -np.inf
         run.advance(1 / count)
     return found
 

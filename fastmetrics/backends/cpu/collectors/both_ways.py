@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmetrics.backends.cpu.collectors.at_once import AtOnce, true_score
 from fastmetrics.backends.cpu.collectors.estimates import Estimates, estimated, padded
-from fastmetrics.backends.cpu.collectors.terms import Terms
-from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel, routine
 from fastmetrics.backends.cpu.runtime.vectors import bits, load_up_to, lowest_bit, splat
-from fastmetrics.backends.cpu.scores import true_sum
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
 
@@ -28,34 +26,21 @@ class SoFar(NamedTuple):
     least: Floats
 
     @classmethod
-    def blank(cls, rows: int, k: int) -> "SoFar":
-        return cls(np.full((rows, k), -1), np.full((rows, k), -np.inf), np.full(rows, -np.inf), np.full(rows, np.inf))
+    def blank(cls, rows: int, k: int, farthest: bool) -> "SoFar":
+        least = np.full(rows, np.inf if farthest else -np.inf)
+        return cls(np.full((rows, k), -1), np.full((rows, k), -np.inf), np.full(rows, -np.inf), least)
 
 
-class BothWays:
+class BothWays(AtOnce):
     """A block of rows, which meets only later items. A true score is the same from either end, to the bit."""
 
-    PROBES = False
-    BYTES_PER_PAIR = 8
-
     def __init__(self, scores: Embeddings, first_row: int, so_far: SoFar, tile_shape: tuple[int, int]) -> None:
-        self.scores = scores
-        self.tile_shape = tile_shape
-        self._first_row = first_row
+        super().__init__(scores, first_row, tile_shape)
         self._so_far = so_far
-        self._rows = tiles.stored(scores.queries)
-        self._norms = tiles.readable(scores.item_norms, np.float64)
-
-    def begin(self, terms: Terms) -> None:
-        self._estimates = Estimates.of(terms, self.scores)
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
-        first_item = int(numbers[0])
-        items = tiles.stored(self.scores.items[first_item : first_item + len(numbers)])
-        metric = self.scores.metric
-        exact = self._rows, items, self._norms, metric == "euclidean", metric == "cosine"
-        job = padded(addends), self._estimates, exact, self._so_far
-        return sum(_take_tile(tile, row, self._first_row, first_item, *job) for row, tile in products)
+        job = padded(addends), self._estimates, self._exact(numbers), self._so_far
+        return sum(_take_tile(tile, row, self._first_row, int(numbers[0]), *job) for row, tile in products)
 
 
 @helper
@@ -80,13 +65,7 @@ def _enter(so_far: SoFar, row: int, item: int, score: float) -> bool:
 
 @routine
 def _settle(exact: Any, block_row: int, row: int, column: int, item: int, so_far: SoFar) -> bool:
-    rows, items, norms, is_distance, is_cosine = exact
-    if is_distance:
-        score = -true_sum(rows, block_row, items, column, True)
-    else:
-        score = true_sum(rows, block_row, items, column, False)
-    if is_cosine:
-        score /= norms[row] * norms[item]
+    score = true_score(exact, block_row, column)
     return _enter(so_far, row, item, score) | _enter(so_far, item, row, score)
 
 

@@ -24,7 +24,7 @@ DIAGONAL_PARTS = 4
 """A block meets itself in so many strips, each of which leaves out the items before it."""
 
 
-def neighbours(scores: Embeddings, k: int, run: Run) -> Neighbours:
+def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> Neighbours:
     count = scores.shape[0]
     scores = prepare(scores, run)
     width = padded_width(scores.width)
@@ -33,7 +33,7 @@ def neighbours(scores: Embeddings, k: int, run: Run) -> Neighbours:
     run = costs.with_useful_threads(run, costs.screening(count, count, width) / 2)
     run = run.with_threads_of(2 * LEAST_BLOCK_ROWS * row_bytes)
     blocks = _blocks(count, min(estimates.MAX_BLOCK_ROWS, run.thread_memory // 2 // row_bytes), run)
-    so_far = SoFar.blank(count, k)
+    so_far = SoFar.blank(count, k, farthest)
 
     def meet(rows: slice, items: slice) -> Iterator[float]:
         own = scores.take_rows(rows)

@@ -1,0 +1,90 @@
+"""The generative metrics for batches of features."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core import arrays, ranking
+from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics.core.arrays import Array, ArrayLike, Ints
+from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.states import State, saved_array
+from fastmetrics.generative.evaluation import GenerativeResult, as_side, evaluate
+from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
+from fastmetrics.primitives.run import AS_GIVEN
+
+
+class Accumulator(BaseAccumulator):
+    """`from_features` for batches, whose features it keeps on their device."""
+
+    def __init__(
+        self,
+        *,
+        metrics: MetricName | Iterable[MetricName] = ALL_METRICS,
+        k: int = 5,
+        kid_subsets: int | None = 100,
+        kid_subset_size: int = 1000,
+        seed: int = 0,
+        **execution: Unpack[Execution],
+    ) -> None:
+        self._options = Options(metrics, k, kid_subsets, kid_subset_size, seed)
+        super().__init__(asdict(self._options), {"family": "generative", **asdict(self._options)}, execution)
+
+    def reset(self) -> None:
+        self._batches: list[tuple[Array, NDArray[np.bool_]]] = []
+
+    def update(self, features: ArrayLike, *, real: bool, mask: ArrayLike | None = None) -> None:
+        """Add samples x width features, of the real set or of the generated one."""
+        if not isinstance(real, bool | np.bool_):
+            raise TypeError(f"real must be True or False, not {real!r}")
+        with start("Checking", features, **self._execution) as (backend, run):
+            rows = arrays.numbers(features, "features", axes="samples x width", host=backend.ON_HOST)
+            kept = kept_samples(mask, len(rows))
+            rows = arrays.widened(rows if kept is None else rows[kept])
+            ranking.checked_norms(backend, run, rows, "features", row_numbers=AS_GIVEN if kept is None else kept)
+            with backend.lasting():
+                self._add([(rows.copy(), np.full(len(rows), real))])
+
+    def compute(self, real: ArrayLike | None = None) -> GenerativeResult:
+        """`real` stands in for real batches. As `Features`, its own work is done once for all epochs."""
+        if not self._batches:
+            raise ValueError("there are no samples to score")
+        rows, is_real = self._joined(host=False)
+        if real is not None and is_real.any():
+            raise ValueError("real features were given twice: in batches, and to compute")
+        first = as_side(rows[np.flatnonzero(is_real)] if real is None else real, "real", self._execution)
+        second = as_side(rows[np.flatnonzero(~is_real)], "generated", self._execution)
+        return evaluate(first, second, self._options, self._execution)
+
+    def headline_names(self) -> list[str]:
+        return self._options.headline_names()
+
+    def reorder(self, order: Ints) -> None:
+        """KID's subsets are drawn by position."""
+        if self._batches:
+            rows, is_real = self._joined(host=False)
+            self._batches = [(rows[order], is_real[order])]
+
+    def _add(self, batches: list[tuple[Array, NDArray[np.bool_]]]) -> None:
+        if batches and self._batches and (width := batches[0][0].shape[1]) != (earlier := self._batches[0][0].shape[1]):
+            raise ValueError(f"these features have width {width:,}, but earlier ones had {earlier:,}")
+        self._batches.extend(batches)
+
+    def _joined(self, host: bool) -> tuple[Array, NDArray[np.bool_]]:
+        rows, is_real = zip(*self._batches, strict=True)
+        return arrays.joined(rows, host=host), np.concatenate(is_real)
+
+    def _absorb(self, other: Self) -> None:
+        self._add(other._batches[:])
+
+    def _state(self) -> State:
+        rows, is_real = self._joined(host=True) if self._batches else (None, None)
+        return {"features": rows, "is_real": is_real}
+
+    def _restore(self, state: State) -> None:
+        if state["features"] is not None:
+            rows = saved_array(state, "features", None, (None, None))
+            self._batches = [(rows, saved_array(state, "is_real", bool, (len(rows),)))]

@@ -1,0 +1,119 @@
+"""Features from whatever stands for a set. torch is imported only if one of our networks has to run."""
+
+import contextlib
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.extras import require
+from fastmetrics.core.team import ALONE, Team
+from fastmetrics.fid import probes
+from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS
+from fastmetrics.fid.images import Preset, Source
+from fastmetrics.files.storage import PathLike
+from fastmetrics.generative import evaluation, sets
+from fastmetrics.generative.evaluation import Side
+from fastmetrics.generative.features import Features, Maker
+from fastmetrics.generative.options import Options
+from fastmetrics.generative.sets import OpenSet
+from fastmetrics.pipeline.features import Pipeline
+from fastmetrics.pipeline.networks import ImageFunction, Network
+
+EncoderName = Literal["inception", "dinov2"]
+DINOV2_WEIGHTS = "facebook/dinov2-large"
+
+
+@dataclass
+class Encoder:
+    encoder: EncoderName | Network
+    weights: PathLike | None
+    preset: Preset | None
+    batch_size: int | None
+    device: str | None
+    execution: Execution
+    team: Team = ALONE
+
+    def __post_init__(self) -> None:
+        if not callable(self.encoder):
+            checks.choice(self.encoder, "encoder, unless it is a function,", EncoderName)
+        elif self.weights is not None:
+            raise ValueError("weights are for the encoders 'inception' and 'dinov2', not for a function")
+        if self.preset is not None:
+            checks.choice(self.preset, "preset", Preset)
+            if self.encoder != "inception":
+                raise ValueError("a preset says how to resize for Inception; other encoders have one way of their own")
+        check_execution(self.execution)
+        threads = self.execution.get("threads")
+        self._pipeline = Pipeline(self.batch_size, threads, self.execution.get("progress", False), self.team)
+
+    def open_all(self, sources: list[tuple[str, Source]], options: Options) -> list[OpenSet]:
+        """Each is checked against the first before any is read, and as far as can be before the weights are."""
+        opened = [sets.open_set(source, name) for name, source in sources]
+        for each in opened:
+            evaluation.require_enough(each.samples, each.is_statistics, each.name, options)
+        for each in opened[1:]:
+            names = opened[0].name, each.name
+            self._labels_of(opened[0]).shared_with(self._labels_of(each), names)
+        known = [self._in_full(each) for each in opened]
+        for each in known[1:]:
+            names = known[0].name, each.name
+            known[0].maker.shared_with(each.maker, names)
+            evaluation.require_one_width((known[0].width, each.width), names)
+        return opened
+
+    def read(self, opened: OpenSet) -> Side:
+        if not opened.has_images:
+            return opened.content()
+        with contextlib.closing(self._pipeline.features(opened.content(), self._network)) as batches:
+            try:
+                own = [arrays.to_host(batch) for batch in batches]
+            except ValueError as error:
+                if opened.name in str(error):
+                    raise
+                raise ValueError(f"in {opened.name}, {error}") from error
+        parts = [batch for batches in self.team.exchange(own) for batch in batches]
+        if not parts:
+            raise ValueError(f"{opened.name} has no images")
+        if len(widths := {batch.shape[1] for batch in parts}) > 1:
+            raise ValueError(f"the encoder gave features of different widths for {opened.name}: {sorted(widths)}")
+        maker = self._in_full(opened).maker._replace(probe=self._probe)
+        return Features.without_copy(np.concatenate(parts), opened.name, maker)
+
+    def _labels_of(self, opened: OpenSet) -> Maker:
+        """What is known before any weights are loaded."""
+        if not opened.has_images:
+            return opened.maker
+        if callable(self.encoder):
+            return Maker("custom", "custom", getattr(self.encoder, "__qualname__", type(self.encoder).__qualname__))
+        return Maker(self.encoder, "dgm-eval" if self.encoder == "dinov2" else self.preset or "pytorch-fid")
+
+    def _in_full(self, opened: OpenSet) -> OpenSet:
+        maker = self._labels_of(opened)
+        if not opened.has_images or callable(self.encoder):
+            return opened._replace(maker=maker)
+        return opened._replace(maker=maker._replace(weights=self._network.weights_hash), width=self._network.width)
+
+    @functools.cached_property
+    def _network(self) -> Any:
+        if callable(self.encoder):
+            return ImageFunction(self.encoder, "the encoder")
+        if self.encoder == "dinov2":
+            require("torch", "dinov2", "DINOv2")
+            from fastmetrics.encoders.dinov2 import Dinov2
+
+            return Dinov2(os.fspath(self.weights or DINOV2_WEIGHTS), self.device)
+        from fastmetrics.encoders import inception
+
+        path = inception.standard_weights(STANDARD_WEIGHTS) if self.weights is None else Path(self.weights)
+        return inception.FidInception(path, STANDARD_FEATURES, self.preset or "pytorch-fid", self.device)
+
+    @functools.cached_property
+    def _probe(self) -> Any:
+        """Taken after the images, so that a network with a state of its own sees those first."""
+        return probes.probe(self.encoder, self._network.image_shape) if callable(self.encoder) else None

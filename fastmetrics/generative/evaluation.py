@@ -1,0 +1,144 @@
+"""All the metrics of one generated set against a real one."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, cast
+
+from fastmetrics import fid
+from fastmetrics.core import arrays
+from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Backend, Execution, choose_backend, key_of, needs_host, start
+from fastmetrics.core.messages import option
+from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.samples import NoSamplesError, Samples
+from fastmetrics.fid.distance import distance
+from fastmetrics.generative.balls import Points, ball_metrics
+from fastmetrics.generative.features import Features, Maker
+from fastmetrics.generative.kid import kid, subset_size
+from fastmetrics.generative.options import BALL_METRICS, Options
+
+Side = Features | fid.Stats
+"""Statistics are enough for FID alone."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GenerativeResult(Result, family="generative"):
+    """A value that was not asked for is None."""
+
+    HAS_SAMPLES = False
+    FREE_SETTINGS = "metrics", "seed"
+
+    real_samples: int | None
+    generated_samples: int | None
+    """None for statistics that do not tell."""
+    fid: float | None = None
+    kid: float | None = None
+    kid_std: float | None = None
+    """Over the subsets, with ddof 0; NaN for all pairs."""
+    precision: float | None = None
+    recall: float | None = None
+    density: float | None = None
+    coverage: float | None = None
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for metric in ("fid", "kid"):
+            yield Headline(metric, metric.upper(), fields[metric], higher_is_better=False)
+        for metric in BALL_METRICS:
+            yield Headline(metric, metric, fields[metric])
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        raise NoSamplesError("these metrics have no interval, groups or paired test: each compares two whole sets")
+
+
+def as_side(given: ArrayLike, name: str, execution: Execution) -> Side:
+    if isinstance(given, Side):
+        return given
+    rows = arrays.numbers(given, name, axes="samples x width", host=needs_host(given, execution))
+    return Features.without_copy(rows, name, Maker())
+
+
+def maker_of(side: Side) -> Maker:
+    return side.maker if isinstance(side, Features) else Maker(None, *side.origin, side.probe)
+
+
+def width_of(side: Side) -> int:
+    return side.rows.shape[1] if isinstance(side, Features) else len(side.mean)
+
+
+def require_one_width(widths: tuple[int | None, int | None], names: tuple[str, str]) -> None:
+    if None not in widths and widths[0] != widths[1]:
+        raise ValueError(
+            f"{names[0]} has {widths[0]:,} features a sample and {names[1]} has {widths[1]:,}; "
+            "they must have the same width, from one encoder"
+        )
+
+
+def require_enough(count: int | None, is_statistics: bool, name: str, options: Options) -> None:
+    if is_statistics and options.metrics != ("fid",):
+        raise ValueError(
+            f"{name} holds only statistics, which are enough for FID but not for the other metrics; give the images "
+            f"or their features, or pass {option('metrics', 'fid')}"
+        )
+    if count is not None:
+        options.require_samples(count, name)
+
+
+def evaluate(real: Side, generated: Side, options: Options, execution: Execution) -> GenerativeResult:
+    names = getattr(real, "name", "real"), getattr(generated, "name", "generated")
+    real_count, generated_count = (
+        len(side) if isinstance(side, Features) else side.count for side in (real, generated)
+    )
+    require_enough(real_count, isinstance(real, fid.Stats), names[0], options)
+    require_enough(generated_count, isinstance(generated, fid.Stats), names[1], options)
+    maker = maker_of(real).shared_with(maker_of(generated), names)
+    require_one_width((width_of(real), width_of(generated)), names)
+
+    counts = {"real_samples": real_count, "generated_samples": generated_count}
+    labels = {"encoder": maker.encoder, "preset": maker.preset, "weights": maker.weights}
+    settings = {"family": "generative", "dims": width_of(real), **labels, **asdict(options), **counts}
+    values: dict[str, Any] = {}
+    if "fid" in options.metrics:
+        values["fid"] = _frechet(real, generated, execution)
+    if isinstance(real, Features) and isinstance(generated, Features):
+        settings["kid_subset_size"] = subset_size(options, len(real), len(generated))
+        if "kid" in options.metrics:
+            with start("KID", generated.rows, **execution) as (backend, run):
+                values |= kid(backend, run, _for(backend, real), _for(backend, generated), options)
+        if "prdc" in options.metrics:
+            values |= _balls(real, generated, options.k, execution)
+    return GenerativeResult(settings, real_count, generated_count, **values)
+
+
+def _frechet(real: Side, generated: Side, execution: Execution) -> float:
+    def stats_of(side: Features) -> fid.Stats:
+        accumulator = fid.Accumulator(**execution)
+        accumulator.add(side.rows, side.name)
+        return accumulator.compute()
+
+    if isinstance(real, Features):
+        backend = choose_backend(execution.get("backend", "auto"), real.rows)
+        real = real.remembered(("fid", key_of(backend)), functools.partial(stats_of, real))
+    on_device = getattr(generated, "rows", None)
+    second = stats_of(generated) if isinstance(generated, Features) else generated
+    with start("Distance", on_device, **execution) as (backend, run):
+        return distance(backend, run, cast(fid.Stats, real), second).value
+
+
+def _balls(real: Features, generated: Features, k: int, execution: Execution) -> dict[str, float]:
+    with start("Balls", generated.rows, **execution) as (backend, run):
+
+        def points_of(side: Features) -> Points:
+            return Points.of(backend, run.part(0.25), _for(backend, side).rows, side.name, k)
+
+        of_real = real.remembered(("balls", key_of(backend), k), lambda: points_of(real))
+        return ball_metrics(backend, run.part(0.5), of_real, points_of(generated), k)
+
+
+def _for(backend: Backend, side: Features) -> Features:
+    """Where the backend can read it."""
+    if not backend.ON_HOST or not arrays.on_gpu(side.rows):
+        return side
+    return side.remembered("on host", lambda: Features.without_copy(arrays.to_host(side.rows), side.name, side.maker))

@@ -1,0 +1,101 @@
+"""One set's features, with what made them, and their file."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import Array, ArrayLike, Floats
+from fastmetrics.core.dispatch import needs_host
+from fastmetrics.fid import probes
+from fastmetrics.fid.stats import MAX_FEATURES
+from fastmetrics.files import storage
+from fastmetrics.files.storage import PathLike
+
+FORMAT_VERSION = 1
+LABELS = "encoder", "preset", "weights"
+
+
+class Maker(NamedTuple):
+    """What made some features. None is unknown, and goes with anything."""
+
+    encoder: str | None = None
+    preset: str | None = None
+    weights: str | None = None
+    """As in `fid.stats.Origin`."""
+    probe: Floats | None = None
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Maker":
+        """From an ``.npz`` file, without reading its features."""
+        version = storage.read_archive(path, (), ["format_version"]).get("format_version")
+        if version is None:
+            return cls()
+        if version.tolist() != FORMAT_VERSION:
+            raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
+        found = storage.read_archive(path, (), cls._fields)
+        labels: dict[str, Any] = {name: str(found[name]) for name in LABELS if name in found}
+        with storage.reading(path):
+            return cls(**labels, probe=found["probe"].astype(np.float64) if "probe" in found else None)
+
+    def shared_with(self, other: "Maker", names: tuple[str, str]) -> "Maker":
+        """What both sets come from, if they may be compared."""
+        for label, ours, theirs in zip(LABELS, self, other, strict=False):
+            if None not in (ours, theirs) and ours != theirs:
+                raise ValueError(
+                    f"{names[0]} has the {label} {ours!r} and {names[1]} has {theirs!r}, so their features cannot be "
+                    f"compared; use the same {label} for both"
+                )
+        if not probes.are_alike(self.probe, other.probe):
+            raise ValueError(
+                f"{names[0]} and {names[1]} come from functions that give different features for one image; "
+                "use one function, in evaluation mode"
+            )
+        return Maker(self.encoder or other.encoder, self.preset or other.preset, self.weights or other.weights)
+
+
+class Features:
+    """Samples x width features. As the real set, they keep their statistics, radii and kernel sums."""
+
+    def __init__(self, features: ArrayLike) -> None:
+        """It takes a copy, on the same device."""
+        rows = arrays.numbers(features, "features", axes="samples x width", host=needs_host(features, {}))
+        self._fill(arrays.widened(rows).copy(), "features", Maker())
+
+    @classmethod
+    def without_copy(cls, rows: Array, name: str, maker: Maker) -> "Features":
+        """For an array that will not change. Messages call it `name`."""
+        features = cls.__new__(cls)
+        features._fill(rows, name, maker)
+        return features
+
+    def _fill(self, rows: Array, name: str, maker: Maker) -> None:
+        checks.integer(rows.shape[1], f"the width of {name}", least=1, most=MAX_FEATURES)
+        self.rows = rows
+        self.name = name
+        self.maker = maker
+        self._remembered: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def remembered(self, key: Hashable, work_out: Callable[[], Any]) -> Any:
+        if key not in self._remembered:
+            self._remembered[key] = work_out()
+        return self._remembered[key]
+
+    def save(self, path: PathLike) -> None:
+        """Write an ``.npz`` file, under exactly this name."""
+        known = {name: value for name, value in self.maker._asdict().items() if value is not None}
+        with storage.whole_file(path) as stream:
+            np.savez(stream, features=arrays.to_host(self.rows), format_version=FORMAT_VERSION, **known)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Features":
+        maker = Maker.load(path)
+        rows = arrays.numbers(storage.read_archive(path, ["features"])["features"], str(path), axes="samples x width")
+        return cls.without_copy(rows, str(path), maker)
+
+    def __repr__(self) -> str:
+        return f"Features(samples={len(self)}, width={self.rows.shape[1]}, encoder={self.maker.encoder!r})"
