@@ -138,7 +138,14 @@ def fid_with_a_mask(scale):
     return lambda: fm.fid.Accumulator(**HOW).update(features, mask=mask), ROW_BYTES * len(features)
 
 
+def generative(scale):
+    real, generated = normal(2, 30_000 // scale, 64)
+    options = {"metrics": ("kid", "prdc"), "kid_subsets": None}
+    return lambda: fm.generative.from_features(real, generated, **options, **HOW), 2 * (ROW_BYTES + 32 * 5) * len(real)
+
+
 CASES = [
+    generative,
     reid_embeddings,
     reid_distances,
     few_classes,

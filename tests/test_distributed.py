@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -101,6 +102,20 @@ def test_the_verify_command_shares_its_pairs(files):
     assert json.loads(torchrun(2, "-m", "fastmetrics", *line.split(), cwd=files).stdout) == json.loads(
         alone(line, files)
     )
+
+
+def test_the_generative_command_shares_folders_and_archives(files, rng):
+    from transformers import Dinov2Config, Dinov2Model
+
+    Dinov2Model(Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)).save_pretrained(files / "net")
+    np.savez_compressed(files / "samples", rng.integers(0, 256, (7, 6, 6, 3), np.uint8))
+    shutil.make_archive(files / "pred", "zip", files / "pred")
+    line = "generative target samples.npz pred.zip -k 2 --kid-subset-size 3 --encoder dinov2 --weights net --json"
+    together = json.loads(torchrun(2, "-m", "fastmetrics", *line.split(), "--save-features", "kept", cwd=files).stdout)
+    for name, wanted in json.loads(alone(line, files)).items():
+        assert together[name].pop("settings") == wanted.pop("settings")
+        assert together[name] == pytest.approx(wanted, rel=1e-3)
+    assert len(list((files / "kept").iterdir())) == 3
 
 
 def test_the_fid_command_shares_images_and_features(files):

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 
-def picture_folder(count: int) -> Path:
+def picture_folder(count: int, seed: int = 0) -> Path:
     """A scratch folder with `count` smooth 256 x 256 PNG files in ``images``."""
-    folder, rng = Path(tempfile.mkdtemp()), np.random.default_rng(0)
+    folder, rng = Path(tempfile.mkdtemp()), np.random.default_rng(seed)
     atexit.register(shutil.rmtree, folder)
     (folder / "images").mkdir()
     for number in range(count):

@@ -122,10 +122,12 @@ def test_so_do_small_ones_with_their_kernels(emulated, rng):
         assert counts.waits <= 10
 
 
-def test_verification_and_re_ranking_wait_a_few_times(emulated, rng):
+def test_jobs_on_all_pairs_wait_a_few_times(emulated, rng):
     rows, ids = on_card(1 + rng.standard_normal((400, 16), np.float32)), np.arange(400) % 100
     for most, job in (
         (10, lambda: fm.verification.all_pairs(rows, ids, backend=emulated)),
+        (20, lambda: fm.generative.from_features(rows, rows[:99], metrics="prdc", backend=emulated)),
+        (5, lambda: fm.generative.from_features(rows, rows[:99], metrics="kid", kid_subsets=9, backend=emulated)),
         (20, lambda: fm.reid.leave_one_out(rows, ids, rerank=fm.reid.KReciprocal(5, 2), backend=emulated)),
     ):
         with Meter.counting() as counts:

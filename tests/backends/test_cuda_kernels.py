@@ -220,7 +220,16 @@ def unchecked(monkeypatch, tmp_path):
     [
         *(
             (name, ("float32", "float32"))
-            for name in ("score_items", "count_ahead", "top_k", "count_candidates", "sift", "neighbours")
+            for name in (
+                "score_items",
+                "count_ahead",
+                "top_k",
+                "count_candidates",
+                "sift",
+                "neighbours",
+                "count_inside",
+                "sum_kernel",
+            )
         ),
         *(("score_items", pair) for pair in (("bfloat16", "float16"), ("bool", "int8"), ("uint64", "float64"))),
         *(
