@@ -88,7 +88,7 @@ def folders(scale: float) -> Job:
     from fastmetrics.encoders.inception import FidInception
     from tests import networks
 
-    count = scaled(64, scale, 8)
+    count = scaled(160, scale, 8)
     real, generated = picture_folder(count), picture_folder(count, seed=1)
     torch.save(networks.inception().state_dict(), weights := real / "weights.pth")
     network, ready = FidInception(weights, WIDTH, "pytorch-fid", "cpu"), [torch.zeros(3, 299, 299)] * (2 * count)
@@ -118,7 +118,7 @@ CASES = [
     Case("checkpoint", "All six metrics of a further checkpoint, 5,000 a side", further_checkpoint, check_scale=None),
     Case(
         "generative-folders",
-        "All six metrics of two folders of 64 PNG files",
+        "All six metrics of two folders of 160 PNG files",
         folders,
         within_floor=1.1,
         check_scale=None,

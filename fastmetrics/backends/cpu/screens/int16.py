@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.backends.cpu.collectors.estimates import LEAST_TILE_ITEMS
 from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
 from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.collectors.terms import Terms
@@ -84,7 +85,7 @@ class Int16Tiles(Int16Screen):
         rows = len(terms.gain)
         most_rows, most_items = collector.tile_shape
         in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
-        tile_items = max(1, min(most_items, in_cache) // PANEL) * PANEL
+        tile_items = max(1, min(most_items, max(in_cache, LEAST_TILE_ITEMS)) // PANEL) * PANEL
         tile_rows = tiles.round_up(min(most_rows, rows), STRIP)
         scratch = tiles.aligned((tile_rows * tile_items,), np.float32)
 
