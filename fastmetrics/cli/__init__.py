@@ -10,6 +10,7 @@ import sys
 import typer
 
 from fastmetrics.cli import (
+    classify,
     compare,
     confusion,
     demo,
@@ -39,7 +40,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module in (demo, reid, verify, recsys, rprecision, confusion, topk, roc, fid, generative, compare, info):
+for _module in (demo, reid, verify, recsys, rprecision, confusion, classify, topk, roc, fid, generative, compare, info):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 

@@ -7,29 +7,42 @@ import numpy as np
 import typer
 
 from fastmetrics import confusion, plots
-from fastmetrics.cli import launch, options, output
+from fastmetrics.cli import confusion_report, launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.confusion.images import ImageCounter
 from fastmetrics.core.dispatch import default_threads
 from fastmetrics.core.progress import progress_bar
-from fastmetrics.core.roles import report
+from fastmetrics.files import volumes
+from fastmetrics.files.datasets import DatasetName
 from fastmetrics.files.palettes import PaletteRule
 
-RATES = ("iou", "dice", "precision", "recall", "specificity")
 MAX_WORST = 50
 
 
 def command(
     target: Annotated[Path, file_option("The folder of true masks.", metavar="DIR")],
     pred: Annotated[Path, file_option("The folder of predicted masks.", metavar="DIR")],
-    num_classes: Annotated[int, typer.Option(help="Labels run from 0 to one less.")],
+    num_classes: Annotated[int | None, file_option("Labels run from 0 to one less.", metavar="N")] = None,
+    dataset: Annotated[
+        DatasetName | None, typer.Option(help="Sets the classes, their names, void, suffixes and the label map.")
+    ] = None,
     ignore_index: Annotated[int | None, file_option("Drop the pixels with this target.", metavar="LABEL")] = None,
     exclude_class: Annotated[
         list[int] | None, file_option("Leave it out of the means; repeatable.", metavar="LABEL")
     ] = None,
-    target_suffix: Annotated[
-        str, file_option("Ends each target's stem, as _gtFine_labelIds does.", metavar="TEXT")
-    ] = "",
+    target_suffix: options.TargetSuffix = None,
     pred_suffix: Annotated[str, file_option("Ends each prediction's stem.", metavar="TEXT")] = "",
+    split: options.Split = None,
+    valid: options.Valid = None,
+    valid_suffix: options.ValidSuffix = "",
+    label_map: Annotated[Path | None, file_option("The class of each label id in the targets.")] = None,
+    pred_label_map: Annotated[Path | None, file_option("Likewise, in the predictions.")] = None,
+    pred_label_ids: Annotated[
+        bool | None, typer.Option(help="Whether predictions hold label ids as the targets do, and not classes.")
+    ] = None,
+    palette: Annotated[Path | None, file_option("The class of each colour, for masks in colour.")] = None,
+    pred_palette: Annotated[Path | None, file_option("The predictions' own, if it differs.")] = None,
+    regions: Annotated[Path | None, file_option("Groups of classes to score, which may overlap.")] = None,
     reduce_zero_label: Annotated[
         bool, typer.Option("--reduce-zero-label", help="Ignore target 0; lower the rest by 1.")
     ] = False,
@@ -44,6 +57,8 @@ def command(
     plot: Annotated[Path | None, file_option("Draw the matrix as a heat map.")] = None,
     plot_worst: Annotated[Path | None, file_option("Draw target, prediction and errors of the worst images.")] = None,
     worst: Annotated[int, typer.Option(min=1, max=MAX_WORST, help="How many images that is.")] = 4,
+    photos: Annotated[Path | None, file_option("The images to draw those over.", metavar="DIR")] = None,
+    photo_suffix: Annotated[str, file_option("Ends each photo's stem.", metavar="TEXT")] = "",
     as_json: options.Json = False,
     backend: options.BackendFlag = "auto",
     threads: options.Threads = None,
@@ -52,102 +67,106 @@ def command(
 ) -> None:
     """IoU, Dice, precision and recall from two folders of masks.
 
-    Masks pair by relative path and stem. They may be PNG, TIFF, GIF, BMP or .npy, grey or with a palette.
+    Masks pair by relative path and stem. They may be PNG, TIFF, GIF, BMP, .npy or NIfTI; grey, with a palette or in
+    colour.
 
     \b
     Examples:
       fastmetrics confusion --target labels --pred output --num-classes 19 --ignore-index 255
+      fastmetrics confusion --target gtFine/val --pred output --dataset cityscapes
+      fastmetrics confusion --target labelsTs --pred output --num-classes 4 --regions dataset.json
       fastmetrics confusion --target gt --pred probabilities --num-classes 2 --threshold 0.5
     """
-    from fastmetrics.files import mask_pairs, masks
+    from fastmetrics.cli.mask_classes import LABEL_IDS_CURE, MaskClasses, MaskFlags
+    from fastmetrics.files import class_tables, mask_pairs
     from fastmetrics.files.images import in_parallel
+    from fastmetrics.files.mask_folders import Folder, pair_masks
 
     execution = options.execution(backend, threads, memory_limit, progress)
     shown = execution["progress"]
     execution["progress"] = False
+    maps = label_map, pred_label_map, pred_label_ids, palette, pred_palette
+    classes = MaskClasses(MaskFlags(dataset, num_classes, ignore_index, class_names, target_suffix, *maps))
     if reduce_zero_label:
-        ignore_index = mask_pairs.void_label(num_classes, ignore_index)
-    each_image = bool(per_image or plot_worst)
-    accumulator = confusion.Accumulator(num_classes, ignore_index, exclude_class or (), each_image, **execution)
-    names = _class_names(class_names, num_classes)
-    pairs = masks.pair_masks(target, pred, target_suffix, pred_suffix)
-    options.check_outputs(
-        [Path(class_names or "."), *(path for pair in pairs for path in pair[1:])], [per_image], [plot, plot_worst]
+        if dataset or label_map or palette:
+            raise ValueError(
+                "--reduce-zero-label is a label map itself, so takes no --dataset, --label-map or --palette"
+            )
+        classes.void = mask_pairs.void_label(classes.count, ignore_index)
+    groups = class_tables.read_regions(regions, classes.count) if regions else {}
+    pairs = pair_masks(
+        Folder(target, classes.target_suffix, classes.image_name),
+        Folder(pred, pred_suffix, classes.image_name),
+        Folder(valid, valid_suffix, classes.image_name) if valid else None,
+        split,
     )
+    pictures = _photos(Folder(photos, photo_suffix, classes.image_name) if photos else None, pairs, plot_worst)
+    described = [Path(class_names or "."), label_map, pred_label_map, palette, pred_palette, regions, split]
+    masks = [path for _, *paths in pairs for path in paths]
+    options.check_outputs([*described, *masks, *pictures.values()], [per_image], [plot, plot_worst])
 
     team = launch.team()
-    reader = mask_pairs.MaskReader(
-        pairs[0], num_classes, ignore_index, reduce_zero_label, threshold, palettes, one_hot, class_axis
-    )
+    each_image = bool(per_image or plot_worst) or volumes.is_volume(pairs[0].target)
+    accumulator = confusion.Accumulator(classes.count, classes.void, exclude_class or (), each_image, **execution)
+    counter = ImageCounter(accumulator, groups, {**execution, "threads": 1})  # the others are decoding
+    meanings = reduce_zero_label, threshold, palettes, one_hot, class_axis, classes.target, classes.pred
+    reader = mask_pairs.MaskReader(pairs[0], classes.count, classes.void, *meanings)
     own = pairs[team.share(len(pairs))]
     with progress_bar("Counting", shown) as advance:
-        for pair, batch in zip(own, in_parallel(reader, own, threads or default_threads()), strict=True):
+        for pair, read in zip(own, in_parallel(reader, own, threads or default_threads()), strict=True):
             try:
-                accumulator.update(**batch)
+                counter.add(read.batch, read.maps)
             except (TypeError, ValueError) as error:
-                raise ValueError(f"in {pair.target} and {pair.pred}: {error}") from error
+                cure = (
+                    f"; {LABEL_IDS_CURE}" if classes.may_be_label_ids and str(error).startswith("pred has the") else ""
+                )
+                raise ValueError(f"in {pair.target} and {pair.pred}: {error}{cure}") from error
             advance(1 / len(own))
-    if 1 not in (exclude_class or ()) or ignore_index != mask_pairs.WHITE:
+    if 1 not in (exclude_class or ()) or classes.void != mask_pairs.WHITE:
         reader.require_one_meaning_of_white(team.exchange(reader.spellings))
-    result = team.merged(accumulator).compute()
+    result, of_regions = counter.results(team)
+    classes.refuse_label_ids(result.matrix)
     launch.leave_to_main()
 
-    if per_image and result.per_image:
-        overall = {name: result.per_image[name] for name in ("accuracy", "mean_iou", "mean_dice")}
-        labels = [f"{number} {name}" for number, name in enumerate(names)] if names else range(num_classes)
-        by_class = {
-            f"{rate} {label}": result.per_image[rate][:, number]
-            for rate in RATES[:2]
-            for number, label in enumerate(labels)
-        }
-        output.write_csv(per_image, {"image": [pair.name for pair in pairs], **overall, **by_class})
+    if per_image:
+        names = list(groups) or classes.names
+        confusion_report.write_images(per_image, of_regions or result, names, [pair.name for pair in pairs])
     if plot:
-        plots.save(plots.confusion_heat_map(result, names), plot)
+        plots.save(plots.confusion_heat_map(result, classes.names), plot)
     if plot_worst and result.per_image:
         ious = result.per_image["mean_iou"]
-        chosen = [
-            (f"{pairs[at].name}: mIoU {ious[at]:.3f}", *_labels(reader(pairs[at]))) for at in np.argsort(ious)[:worst]
-        ]
-        plots.save(plots.mask_errors(chosen, ignore_index), plot_worst)
+        rows = [_row(reader, pairs[at], ious[at], pictures.get(pairs[at].name)) for at in np.argsort(ious)[:worst]]
+        plots.save(plots.mask_errors(rows, class_names=classes.names), plot_worst)
     if as_json:
-        output.print_json(result)
-    else:
-        _print_tables(result, names, len(pairs))
+        output.print_json(of_regions or result)
+        return
+    confusion_report.print_masks(result, classes.names, "class")
+    if of_regions:
+        confusion_report.print_masks(of_regions, list(groups), "region")
+    in_the_table = "mean_f1", "balanced_accuracy", *(f"mean_{rate}" for rate in confusion_report.MASK_RATES)
+    output.print_values(output.titled(result, *in_the_table) | {"pixels": result.matrix.sum(), "images": len(pairs)})
 
 
-def _class_names(given: str | None, classes: int) -> list[str] | None:
-    from fastmetrics.files.text import read_lines
+def _photos(folder: Any, pairs: list[Any], plot_worst: Path | None) -> dict[str, Path]:
+    from fastmetrics.files.images import IMAGE_SUFFIXES
+    from fastmetrics.files.mask_folders import require_partners
 
-    if given is None:
-        return None
-    names = [name.strip() for name in given.split(",")]
-    if len(names) == 1 and classes > 1:
-        names = [line for _, line in read_lines(Path(given))]
-        report(given, f"{len(names):,} class names")
-    if len(names) != classes:
-        raise ValueError(f"--class-names has {len(names):,} names, starting with {names[:3]}, for {classes:,} classes")
-    return names
-
-
-def _labels(batch: dict[str, Any]) -> tuple[Any, Any]:
-    """A pair's two pictures; of a volume, those of the slice with the most errors."""
-    target = batch["target"]
-    pred = batch["pred" if "pred" in batch else "scores"]
-    if "scores" in batch:
-        pred = (
-            pred.argmax(axis=1) if pred.size > target.size else pred.reshape(target.shape) > batch.get("threshold", 0.5)
-        )
-    target, pred = (side.reshape(-1, *target.shape[-2:]) for side in (target, pred))
-    page = (target != pred).sum(axis=(1, 2)).argmax()
-    return target[page], pred[page]
+    if folder is None:
+        return {}
+    if plot_worst is None:
+        raise ValueError("--photos are for --plot-worst")
+    found = folder.by_name("photos", {*IMAGE_SUFFIXES, *volumes.SUFFIXES})
+    require_partners({pair.name: pair.target for pair in pairs}, found, folder.path)
+    return found
 
 
-def _print_tables(result: confusion.ConfusionResult, names: list[str] | None, images: int) -> None:
-    rates = np.column_stack([getattr(result, rate) for rate in RATES]).tolist()
-    pixels = result.tp + result.fn
-    rows = [(names[number] if names else str(number), *row, pixels[number]) for number, row in enumerate(rates)]
-    means = ("mean", *(getattr(result, f"mean_{rate}") for rate in RATES), "")
-    output.print_table(("class", "IoU", "Dice", "precision", "recall", "specificity", "pixels"), [*rows, means])
-    print()
-    others = output.titled(result, *(f"mean_{rate}" for rate in RATES))
-    output.print_values(others | {"pixels": pixels.sum(), "images": images})
+def _row(reader: Any, pair: Any, iou: float, photo: Path | None) -> plots.MaskRow:
+    from fastmetrics.files.images import read_rgb
+
+    pixels = None
+    if photo is not None:
+        if volumes.is_volume(photo) != volumes.is_volume(pair.target):
+            raise ValueError(f"only one of {photo} and {pair.target} is a NIfTI volume")
+        pixels = volumes.read_volume(photo, like=pair.target) if volumes.is_volume(photo) else read_rgb(photo)
+        pixels = pixels[0] if pixels.ndim == 4 or len(pixels) == 1 else pixels  # the first of several modalities
+    return confusion_report.mask_row(f"{pair.name}: mIoU {iou:.3f}", reader.read(pair), reader.ignore_index, pixels)

@@ -35,6 +35,12 @@ BatchSize = Annotated[int | None, file_option("Images in a batch on a GPU (50); 
 ScoresFile = Annotated[Path, typer.Argument(help="A table, or arrays: scores and perhaps target.")]
 TargetFile = Annotated[Path | None, typer.Argument(help="The labels, if SCORES has none.")]
 TargetColumn = Annotated[str | None, file_option("The column or array of labels.", metavar="NAME")]
+TargetSuffix = Annotated[str | None, file_option("Ends each target's stem, as _mask may.", metavar="TEXT")]
+Split = Annotated[Path | None, file_option("Score only the images that it names, one a line.")]
+Valid = Annotated[Path | None, file_option("Masks of the pixels that count, such as a field of view.", metavar="DIR")]
+ValidSuffix = Annotated[str, file_option("Ends the stem of each of those.", metavar="TEXT")]
+Positive = Annotated[str | None, file_option("The positive label, if that is not 1.", metavar="LABEL")]
+Softmax = Annotated[bool | None, typer.Option(help="For class scores that are not probabilities.")]
 ScoreColumns = Annotated[
     list[str] | None, file_option("A column of scores, or FIRST..LAST; repeat it, in class order.", metavar="NAME")
 ]
@@ -68,7 +74,7 @@ def roles_and_names(texts: list[str] | None, flag: str) -> dict[str, str | None]
 
 def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures: list[Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
-    if not launch.team().is_main:
+    if not launch.team().is_main or not any([*files, *pictures]):
         return
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, [*files, *pictures]):

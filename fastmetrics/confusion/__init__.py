@@ -4,25 +4,27 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 """
 
 from collections.abc import Iterable
-from typing import Unpack
+from typing import Any, Unpack
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
+from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult, label_axis
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution, needs_host
 
-__all__ = ["Accumulator", "ConfusionResult", "from_labels", "from_scores"]
+__all__ = ["Accumulator", "ConfusionResult", "MultilabelAccumulator", "MultilabelResult", "from_labels", "from_scores"]
 
 
 def from_labels(
     *,
     target: ArrayLike,
     pred: ArrayLike,
-    num_classes: int,
-    ignore_index: int | None = None,
-    exclude_classes: Iterable[int] = (),
+    num_classes: int | None = None,
+    classes: Iterable[Any] | None = None,
+    ignore_index: Any = None,
+    exclude_classes: Iterable[Any] = (),
     per_image: bool = False,
     one_hot: bool | None = None,
     class_axis: int = 1,
@@ -30,11 +32,13 @@ def from_labels(
 ) -> ConfusionResult:
     """Compare two label arrays of one shape: integers, booleans or whole floats, from 0 to ``num_classes - 1``.
 
+    With `classes`, which lists them in the order of the matrix, labels are of any type.
+
     `ignore_index` drops pixels by their target, and that class from the means. `exclude_classes` keeps the pixels and
     leaves classes out of the means. With `per_image`, axis 0 counts images. Labels that look one-hot need `one_hot`:
     true if they are so along `class_axis`, and false if they are masks of 0 and 1.
     """
-    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
+    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, classes=classes, **execution)
     accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis)
     return accumulator.compute()
 
@@ -45,24 +49,36 @@ def from_scores(
     *,
     threshold: float | None = None,
     class_axis: int = 1,
+    multilabel: bool = False,
     one_hot: bool | None = None,
     num_classes: int | None = None,
-    ignore_index: int | None = None,
-    exclude_classes: Iterable[int] = (),
+    classes: Iterable[Any] | None = None,
+    ignore_index: Any = None,
+    exclude_classes: Iterable[Any] = (),
     per_image: bool = False,
     **execution: Unpack[Execution],
-) -> ConfusionResult:
+) -> Any:
     """As `from_labels`, predicting the argmax over `class_axis`.
 
     Scores of the target's shape are binary instead, and positive when above `threshold`. Its default of 0.5 is for
-    probabilities only, and nothing is ever passed through a sigmoid.
+    probabilities only, and nothing is ever passed through a sigmoid. With `multilabel`, each place on `class_axis` is
+    a binary label of its own, and the result is a `MultilabelResult`.
     """
-    if num_classes is None:
+    if multilabel and (classes is not None or one_hot):
+        raise ValueError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
+    if num_classes is None and classes is None:
         arrays.require_aligned(target, scores, "target and the prediction")
         on_host = needs_host(scores, execution)
         target = arrays.numbers(target, "target", host=on_host, tiled=True)
         scores = arrays.numbers(scores, "scores", host=on_host, tiled=True)
-        num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
-    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, **execution)
+        if multilabel:
+            num_classes = scores.shape[label_axis(scores, target, class_axis)]
+        else:
+            num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
+    if multilabel:
+        several = MultilabelAccumulator(num_classes or 0, ignore_index, exclude_classes, per_image, **execution)
+        several.update(scores, target, threshold=threshold, class_axis=class_axis)
+        return several.compute()
+    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, classes=classes, **execution)
     accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
     return accumulator.compute()

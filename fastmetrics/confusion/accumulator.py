@@ -6,10 +6,11 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics.confusion import batches
+from fastmetrics.confusion.classes import Classes
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
 from fastmetrics.confusion.samples import SampleLabels
-from fastmetrics.core import arrays, checks
+from fastmetrics.core import arrays
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
@@ -23,21 +24,35 @@ class Accumulator(BaseAccumulator):
 
     def __init__(
         self,
-        num_classes: int,
-        ignore_index: int | None = None,
-        exclude_classes: Iterable[int] = (),
+        num_classes: int | None = None,
+        ignore_index: Any = None,
+        exclude_classes: Iterable[Any] = (),
         per_image: bool = False,
+        *,
+        classes: Iterable[Any] | None = None,
         **execution: Unpack[Execution],
     ) -> None:
+        """With `classes`, labels are of any type, and so are those that are ignored and excluded."""
+        is_several = isinstance(exclude_classes, Iterable) and not isinstance(exclude_classes, str)
+        listed: Any = list(exclude_classes) if is_several else [exclude_classes]
+        self._named = None if classes is None else Classes(classes, ignore_index)
+        self._per_image = bool(per_image)
+        named: dict[str, Any] = {}
+        if self._named is not None:
+            if num_classes not in {None, len(self._named.labels)}:
+                raise ValueError(f"num_classes is {num_classes}, but classes has {len(self._named.labels):,} labels")
+            named = {"classes": self._named.labels, "ignore_index": ignore_index, "exclude_classes": listed}
+            num_classes = len(self._named.labels)
+            ignore_index = self._named.ignored
+            listed = self._named.numbers_of(listed, "exclude_classes")
+        elif num_classes is None:
+            raise TypeError("give num_classes, or the labels themselves as classes")
         self._classes = batches.class_count(num_classes)
         self._ignored = batches.ignored_label(ignore_index)
-        self._per_image = bool(per_image)
-        listed = exclude_classes if isinstance(exclude_classes, Iterable) else [exclude_classes]
-        excluded = {
-            checks.integer(label, "a class in exclude_classes", least=0, most=self._classes - 1) for label in listed
-        }
-        settings = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": sorted(excluded)}
-        super().__init__(settings | {"per_image": self._per_image}, {"family": "confusion", **settings}, execution)
+        excluded = batches.excluded_classes(listed, self._classes)
+        numbered = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": excluded}
+        settings = {"family": "confusion", **numbered} | ({"classes": self._named.in_settings()} if self._named else {})
+        super().__init__(numbered | named | {"per_image": self._per_image}, settings, execution)
 
     def reset(self) -> None:
         self._counts = Counts()
@@ -62,6 +77,10 @@ class Accumulator(BaseAccumulator):
         if scores is None and threshold is not None:
             raise TypeError("a threshold applies to scores, but pred (labels) was given")
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
+        if self._named is not None:
+            target = self._named.numbers_of(target, "target")
+            pred = None if pred is None else self._named.numbers_of(pred, "pred")
+            one_hot = False
         with start("Counting", pred if scores is None else scores, **self._execution) as (backend, run):
             if scores is None:
                 pairs = batches.of_labels(
@@ -79,6 +98,18 @@ class Accumulator(BaseAccumulator):
             self._count(backend, run, pairs, mask)
         if pairs.threshold is not None:
             self._thresholds.add(0.5 if threshold is None else float(threshold))
+
+    def add_image(self, matrix: Ints) -> None:
+        """Add one image by its own matrix, which has been counted elsewhere."""
+        self._counts.add_matrix(matrix)
+        self._labels.add(None)
+        if self._per_image:
+            self._margins.append(np.stack([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)])[None])
+
+    @property
+    def matrix(self) -> Ints:
+        """The counts so far, once there has been a batch."""
+        return self._counts.lend()
 
     def compute(self) -> ConfusionResult:
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}

@@ -1,6 +1,7 @@
 """Checking the shapes of a batch, and deciding what its scores mean."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 
 import numpy as np
@@ -19,6 +20,10 @@ def class_count(classes: int, name: str = "num_classes") -> int:
 
 def ignored_label(label: int | None, name: str = "ignore_index") -> int | None:
     return None if label is None else checks.integer(label, name, least=-(2**53), most=2**53)
+
+
+def excluded_classes(listed: Iterable[int], classes: int) -> list[int]:
+    return sorted({checks.integer(label, "a class in exclude_classes", least=0, most=classes - 1) for label in listed})
 
 
 def of_labels(

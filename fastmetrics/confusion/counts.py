@@ -33,9 +33,12 @@ class Counts:
 
     def absorb(self, other: "Counts") -> None:
         if other._matrix is not None:
-            self._check_classes(len(other._matrix))
-            self._matrix = to_host(other._matrix) + (0 if self._matrix is None else to_host(self._matrix))
-            self._lent = False
+            self.add_matrix(to_host(other._matrix))
+
+    def add_matrix(self, matrix: Ints) -> None:
+        self._check_classes(len(matrix))
+        self._matrix = matrix + (0 if self._matrix is None else to_host(self._matrix))
+        self._lent = False
 
     def lend(self) -> Ints:
         """The matrix on the host, which later batches leave alone. It has no classes before the first batch."""

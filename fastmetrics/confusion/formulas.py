@@ -1,4 +1,4 @@
-"""From counts to accuracy, precision, recall, specificity, Dice and IoU."""
+"""From counts to accuracy, precision, recall, specificity, Dice, IoU, MCC and kappa."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of, weighted_mean
 from fastmetrics.confusion.samples import MOST_SAMPLES
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import either
@@ -20,6 +21,10 @@ HEADLINES = {
     "mean_dice": "mean Dice",
     "mean_iou": "mean IoU",
     "weighted_iou": "weighted IoU",
+    "mean_f1": "mean F1",
+    "balanced_accuracy": "balanced accuracy",
+    "mcc": "MCC",
+    "kappa": "kappa",
 }
 
 
@@ -40,24 +45,34 @@ class ConfusionResult(Result, family="confusion"):
     recall: Floats
     specificity: Floats
     dice: Floats
+    f1: Floats
+    """Another name for `dice`."""
     iou: Floats
     mean_precision: float
     """Here a class that occurs and is never predicted counts as 0."""
     mean_recall: float
     mean_specificity: float
     mean_dice: float
+    mean_f1: float
     mean_iou: float
     weighted_iou: float
     """Each class weighs as much as it has target pixels."""
+    balanced_accuracy: float
+    """Another name for `mean_recall`."""
+    mcc: float
+    """NaN if either side has only one class."""
+    kappa: float
     per_image: dict[str, Any] | None
     """If asked for: all of the above but the matrix, by name, with a first axis for the images."""
+    case_dice: Floats | None
+    """With `per_image`: each class's mean Dice over the images whose target has it."""
     _sample_labels: Ints | None
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
         for metric, title in HEADLINES.items():
             per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
-            yield Headline(metric, title, fields[metric], per_sample=per_image)
+            yield Headline(metric, title, fields.get(metric), per_sample=per_image)
 
     @staticmethod
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:
@@ -98,8 +113,14 @@ def summarise(matrix: Ints, margins: Ints | None, labels: Ints | None, settings:
     per_image = None
     if margins is not None:
         per_image = _values(margins[:, HITS], margins[:, TARGETS], margins[:, PREDICTIONS], averaged)
-    fields: dict[str, Any] = {name: value if value.ndim else float(value) for name, value in pooled.items()}
-    return ConfusionResult(settings, matrix, **fields, per_image=per_image, _sample_labels=labels)
+    return ConfusionResult(
+        settings,
+        matrix,
+        **as_fields(pooled),
+        per_image=per_image,
+        case_dice=case_dice(per_image),
+        _sample_labels=labels,
+    )
 
 
 def _averaged(settings: Fields) -> Any:
@@ -128,20 +149,10 @@ def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[s
     fp = predictions - tp
     fn = targets - tp
     tn = pixels[..., None] - targets - fp
-    rates = {
-        "precision": ratio(tp, predictions),
-        "recall": ratio(tp, targets),
-        "specificity": ratio(tn, tn + fp),
-        "dice": ratio(2 * tp, 2 * tp + fp + fn),
-        "iou": ratio(tp, tp + fp + fn),
+    values = rates_of(tp, fp, fn, tn, averaged)
+    overall = {
+        "accuracy": ratio(tp.sum(axis=-1), pixels),
+        "balanced_accuracy": values["mean_recall"],
+        "weighted_iou": weighted_mean(values["iou"], averaged * targets),
     }
-    means = {f"mean_{name}": _mean(values, averaged) for name, values in rates.items()}
-    # A class that occurs and is never predicted must not raise the mean by dropping out of it.
-    means["mean_precision"] = _mean(np.where((predictions == 0) & (targets > 0), 0, rates["precision"]), averaged)
-    counts = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
-    overall = {"accuracy": ratio(tp.sum(axis=-1), pixels), "weighted_iou": _mean(rates["iou"], averaged * targets)}
-    return {**overall, **counts, **rates, **means}
-
-
-def _mean(values: Floats, weights: Any) -> Floats:
-    return ratio(np.nansum(values * weights, axis=-1), (~np.isnan(values) * weights).sum(axis=-1))
+    return overall | values | agreement(tp, fp, fn, tn)

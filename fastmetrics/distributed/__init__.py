@@ -15,10 +15,21 @@ from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.recsys import recsys
 from fastmetrics.distributed.reid import reid, reid_distances
+from fastmetrics.distributed.roc import roc
 from fastmetrics.distributed.rprecision import rprecision
 from fastmetrics.distributed.verification import all_pairs, verification
 
-__all__ = ["all_pairs", "merge", "padding_mask", "recsys", "reid", "reid_distances", "rprecision", "verification"]
+__all__ = [
+    "all_pairs",
+    "merge",
+    "padding_mask",
+    "recsys",
+    "reid",
+    "reid_distances",
+    "roc",
+    "rprecision",
+    "verification",
+]
 
 AnyAccumulator = TypeVar("AnyAccumulator", bound=BaseAccumulator)
 

@@ -44,6 +44,10 @@ NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
 TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
 
 
+class NoScoresError(ValueError):
+    """No column of a table is known to hold scores."""
+
+
 class Scored(NamedTuple):
     scores: NDArray[Any]
     target: NDArray[Any]
@@ -72,8 +76,8 @@ def read_scored(
         raise ValueError(f"a second file goes with an array of scores only; {path} must hold its own labels")
     else:
         with Engine() as engine:
-            cure = "Name them with --target-column and --score-column"
-            table = table_files.open_table(engine, path, [TARGET], given, cure)
+            advice = "Name them with --target-column and --score-column"
+            table = table_files.open_table(engine, path, [TARGET], given, advice)
             found = _from_table(table, given, score_columns, binary, positive)
     return found if positive is None else _with_positive(found, positive)
 
@@ -89,7 +93,7 @@ def _with_positive(found: Scored, positive: str) -> Scored:
     return found._replace(positive=float(label))
 
 
-def _cure(role: str, name: str | None) -> str:
+def cure(role: str, name: str | None) -> str:
     return f"--{role}-column {typed(name)}"
 
 
@@ -98,7 +102,7 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
     if len(bundle.names) == 1 and target_path is None:
         raise ValueError(f"{path} holds no labels; give their file after it")
     roles = [SCORE] if target_path else [SCORE, TARGET]
-    reading = Reading(bundle, roles, given, _cure, {"score": 0} if len(bundle.names) == 1 else None)
+    reading = Reading(bundle, roles, given, cure, {"score": 0} if len(bundle.names) == 1 else None)
     numeric = [
         field for field in reading.unused if not describes_the_row(bundle.names[field]) and bundle.is_numeric(field)
     ]
@@ -115,18 +119,18 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
 
 
 def _from_table(table: Table, given: Given, score_columns: list[str], binary: bool, positive: str | None) -> Scored:
-    reading = Reading(table, [TARGET], given, _cure)
+    reading = Reading(table, [TARGET], given, cure)
     reading.require("target")
-    _refuse_totals(table, reading.unused)
+    refuse_totals(table, reading.unused)
     distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
     labels = distinct.tolist()
     if score_columns:
-        columns = [column for name in score_columns for column in _named(reading, name)]
+        columns = [column for name in score_columns for column in named_columns(reading, name)]
         classes = class_columns.as_listed(table, columns, labels)
     else:
-        classes = _find_scores(table, reading, labels, binary)
+        classes = find_scores(table, reading, labels, binary)
         if len(classes.columns) == 1:
-            _require_score_of_positive(table.names[classes.columns[0]], labels, positive)
+            require_score_of_positive(table.names[classes.columns[0]], labels, positive)
     if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
         classes = class_columns.Classes([classes.columns[classes.of_labels[own[0]]]])
     for number, column in enumerate(classes.columns):
@@ -144,14 +148,14 @@ def _from_table(table: Table, given: Given, score_columns: list[str], binary: bo
     return Scored(scores, target, [table.names[column] for column in classes.columns])
 
 
-def _refuse_totals(table: Table, columns: list[int]) -> None:
+def refuse_totals(table: Table, columns: list[int]) -> None:
     for column in columns:
         if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
             is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
             table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
 
 
-def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool) -> class_columns.Classes:
+def find_scores(table: Table, reading: Reading, labels: list[str], binary: bool) -> class_columns.Classes:
     free = [column for column in reading.unused if not PREDICTION.candidates([table.names[column]])]
     classes = class_columns.find(table, free, labels)
     if classes is None and all(label.lower() in TRUTH_VALUES for label in labels):
@@ -161,12 +165,12 @@ def _find_scores(table: Table, reading: Reading, labels: list[str], binary: bool
         if binary and len(classes.columns) == 2 and rivals:
             raise ValueError(
                 f"{table.source} has {table.names[rivals[0]]!r} as well as a column for each class; pass "
-                f"{_cure('score', table.names[rivals[0]])}, or {class_columns.listing(table, classes.columns)}"
+                f"{cure('score', table.names[rivals[0]])}, or {class_columns.listing(table, classes.columns)}"
             )
         return classes
     numeric = class_columns.numeric(table, reading.unused)
     if binary:
-        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, _cure)
+        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, cure)
         _take_lone_score(scored, numeric, lambda column: table.numbers([column]))
         if "score" in scored.found:
             return class_columns.Classes([scored.found["score"]])
@@ -185,32 +189,32 @@ def _take_lone_score(reading: Reading, numeric: list[int], values: Callable[[int
         reading.assign("score", left[0])
 
 
-def _require_score_of_positive(name: str, labels: list[str], positive: str | None) -> None:
+def require_score_of_positive(name: str, labels: list[str], positive: str | None) -> None:
     """A lone prob_0 or p_benign rises with the wrong class."""
     negatives = NEGATIVE_WORDS if positive is None else set(map(plain_name, labels)) - {plain_name(positive)}
     if negatives & set(snake_case(name).split("_")):
         raise ValueError(
             f"the name {name!r} says that it scores a negative class; give that class as --positive, "
-            f"or pass {_cure('score', name)} if higher does mean positive"
+            f"or pass {cure('score', name)} if higher does mean positive"
         )
 
 
 def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary: bool) -> ValueError:
     if not numeric:
-        return ValueError(f"{table.source} has no column of scores; it has: {some(table.names)}")
+        return NoScoresError(f"{table.source} has no column of scores; it has: {some(table.names)}")
     names = set(map(plain_name, table.names))
     strays = [label for label in labels if plain_name(label) not in names]
     if 0 < len(strays) < len(labels):
         return ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
     wanted = "the one, or one for each class" if binary else "one for each class"
-    return ValueError(
+    return NoScoresError(
         f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
         f"{some([table.names[column] for column in numeric])}. Name {wanted} in "
         f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, numeric)}"
     )
 
 
-def _named(reading: Reading, name: str) -> list[int]:
+def named_columns(reading: Reading, name: str) -> list[int]:
     """One column, or all from FIRST..LAST."""
     first, dots, last = name.partition("..")
     if not dots or name in reading.fields.names or not find_name(reading.fields.names, last):

@@ -58,18 +58,24 @@ def list_files(folder: Path, suffixes: Collection[str], kind: str, ending: str =
                 continue
             if entry.is_dir():
                 yield from walk(Path(entry), ancestors | {real})
-            elif Path(entry).suffix.lower() in suffixes:
+            elif split_name(entry.name)[1] in suffixes:
                 yield Path(entry)
 
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder")
     if not (every := list(walk(folder, frozenset()))):
         raise ValueError(f"the folder {folder} has no {kind} ({' '.join(sorted(suffixes))})")
-    if not (found := [path for path in every if path.stem.endswith(ending)]):
+    if not (found := [path for path in every if split_name(path.name)[0].endswith(ending)]):
         raise ValueError(f"none of the {kind} in {folder} has a name that ends in {ending!r}")
     unused = f"unused: {len(every) - len(found):,} that do not end in {ending!r}" if len(found) < len(every) else ""
     report(folder, counted(len(found), kind.removesuffix("s")), _by_subfolder(folder, found), unused)
     return found
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """A file's stem, and its suffix in lower case. ``.nii.gz`` is one suffix."""
+    suffix = ".nii.gz" if name.lower().endswith(".nii.gz") else os.path.splitext(name)[1].lower()
+    return name[: len(name) - len(suffix)], suffix
 
 
 def is_hidden(name: str) -> bool:

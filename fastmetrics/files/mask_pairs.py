@@ -4,12 +4,15 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.core import one_hot
-from fastmetrics.files.masks import Mask, MaskPair, read_mask
+from fastmetrics.files import colours, volumes
+from fastmetrics.files.lookups import Coding, Lookup
+from fastmetrics.files.mask_folders import MaskPair
+from fastmetrics.files.masks import Mask, read_mask
 from fastmetrics.files.palettes import Palette, PaletteRule
 
 WHITE = 255
@@ -27,29 +30,70 @@ def void_label(classes: int, ignore_index: int | None) -> int:
     return usual if ignore_index is None else ignore_index
 
 
+class Side(NamedTuple):
+    values: Mask
+    waiting: Lookup | None = None
+    """The label map that is still to be applied."""
+    is_plain: bool = True
+    """Whether neither a map nor a list of colours says what its values mean."""
+
+
+class ReadPair(NamedTuple):
+    batch: dict[str, Any]
+    """The keywords of a confusion ``update``, with an axis for the one image."""
+    maps: tuple[Lookup | None, Lookup | None]
+    """Those that are left for the counts."""
+    valid: Mask | None
+
+    def within_view(self) -> "ReadPair":
+        """With only the valid pixels, in one row."""
+        if self.valid is None:
+            return self
+        shape = self.valid.shape
+        fits = {name: each for name, each in self.batch.items() if getattr(each, "shape", ())[-len(shape) :] == shape}
+        return ReadPair(self.batch | {name: each[..., self.valid] for name, each in fits.items()}, self.maps, None)
+
+
 @dataclass
 class MaskReader:
-    """Reads a pair as the keywords of a confusion ``update``, with an axis for the one image."""
-
     first: MaskPair
     """The pair whose palette the others must agree with."""
     classes: int
     ignore_index: int | None
-    reduce_zero_label: bool
-    threshold: float | None
-    palettes: PaletteRule
-    is_one_hot: bool | None
-    class_axis: int | None
+    reduce_zero_label: bool = False
+    threshold: float | None = None
+    palettes: PaletteRule = "auto"
+    is_one_hot: bool | None = None
+    class_axis: int | None = None
+    target_coding: Coding = field(default_factory=Coding)
+    pred_coding: Coding = field(default_factory=Coding)
     spellings: dict[str, Path] = field(default_factory=dict)
     """Of two classes: a target that has the label 1, under "one", and one that has white, under "white"."""
 
-    def __call__(self, pair: MaskPair) -> dict[str, Any]:
-        target = self._labels(pair.target)
-        pred = self._labels(pair.pred, lossy=self.threshold is not None)
+    def __call__(self, pair: MaskPair) -> ReadPair:
+        return self.read(pair, may_defer_maps=True).within_view()
+
+    def read(self, pair: MaskPair, *, may_defer_maps: bool = False) -> ReadPair:
+        if len({volumes.is_volume(path) for path in pair[1:] if isinstance(path, Path)}) > 1:
+            raise ValueError(
+                f"only some of the files for {pair.target} are NIfTI volumes, so their orientations cannot be matched; "
+                "save all as NIfTI"
+            )
+        target = self._side(pair.target, pair, self.target_coding)
+        pred = self._side(
+            pair.pred, pair, self.pred_coding if self.threshold is None else Coding(), self.threshold is not None
+        )
+        are_bytes = target.values.dtype == pred.values.dtype == np.uint8 and target.values.shape == pred.values.shape
+        if not (may_defer_maps and are_bytes and self.threshold is None and not self.is_one_hot):
+            target = self._mapped(target, pair.target)
+            pred = (
+                pred._replace(waiting=None) if pred.values.ndim > target.values.ndim else self._mapped(pred, pair.pred)
+            )
         try:
-            return self._batch(pair, target, pred) | {"one_hot": False}
+            batch = self._batch(pair, target, pred) | {"one_hot": False}
         except ValueError as error:
             raise ValueError(f"in {pair.target} and {pair.pred}: {error}") from error
+        return ReadPair(batch, (target.waiting, pred.waiting), self._valid(pair, batch))
 
     def require_one_meaning_of_white(self, spellings: Iterable[dict[str, Path]]) -> None:
         """After all the pairs, with the `spellings` of every process."""
@@ -66,29 +110,66 @@ class MaskReader:
                 "and otherwise save every target's foreground as one value"
             )
 
-    def _labels(self, path: Path, *, lossy: bool = False) -> Mask:
-        values, palette = read_mask(path, lossy=lossy, by_index=self.palettes == "index")
-        if palette is None or self.palettes == "index":
-            return values
-        if self.palettes == "colour":
-            return palette.translated(values, self._first_palette or palette)
-        palette.require_like(self._first_palette or palette)
-        return values
+    def _side(self, path: Path, pair: MaskPair, coding: Coding, lossy: bool = False) -> Side:
+        if volumes.is_volume(path):
+            return Side(volumes.read_volume(path, like=pair.target), coding.labels, coding.labels is None)
+        by_index = self.palettes == "index" or coding.colours is not None
+        mask = read_mask(path, lossy=lossy, by_index=by_index, takes_colours=coding.colours is not None)
+        if (classes := colours.classes_by_colour(path, mask, coding, self.palettes, self.ignore_index)) is not None:
+            return Side(classes, None, False)
+        values = mask.values.astype(np.uint8) if mask.has_colours else mask.values  # the red of a grey picture
+        if mask.palette is not None and not by_index:
+            if self.palettes == "colour":
+                values = mask.palette.translated(values, self._first_palette or mask.palette)
+            else:
+                mask.palette.require_like(self._first_palette or mask.palette)
+        return Side(values, coding.labels, coding.labels is None)
+
+    def _mapped(self, side: Side, path: Path) -> Side:
+        if side.waiting is None:
+            return side
+        return Side(side.waiting.applied(side.values, self.ignore_index, str(path)), None, False)
+
+    def _valid(self, pair: MaskPair, batch: dict[str, Any]) -> Mask | None:
+        if pair.valid is None:
+            return None
+        if volumes.is_volume(pair.valid):
+            values = volumes.read_volume(pair.valid, like=pair.target)
+        else:
+            values, palette, _ = read_mask(pair.valid)
+            values = values if palette is None else np.take(palette.colours, values)  # black is outside
+        shape = batch["target"].shape[1:]
+        other = batch["pred" if "pred" in batch else "scores"].shape[1:]
+        if values.shape != shape or other[-len(shape) :] != shape:
+            raise ValueError(
+                f"{pair.target} has the shape {shape}, {pair.pred} {other} and {pair.valid} {values.shape}"
+            )
+        is_valid = values != 0
+        if np.count_nonzero(values == values.max(initial=0)) < np.count_nonzero(is_valid):
+            raise ValueError(f"{pair.valid} has several values besides 0, but must only say which pixels count")
+        return is_valid
 
     @functools.cached_property
     def _first_palette(self) -> Palette | None:
-        return read_mask(self.first.target)[1] or read_mask(self.first.pred, lossy=True)[1]
+        paths = (path for path in (self.first.target, self.first.pred) if not volumes.is_volume(path))
+        return next(filter(None, (read_mask(path, lossy=True, takes_colours=True).palette for path in paths)), None)
 
-    def _batch(self, pair: MaskPair, target: Mask, pred: Mask) -> dict[str, Any]:
+    def _batch(self, pair: MaskPair, of_target: Side, of_pred: Side) -> dict[str, Any]:
+        target, pred = of_target.values, of_pred.values
         axis = self.class_axis
         if self.is_one_hot:
             axis = self._class_axis(target.shape, None)
             target = one_hot.class_numbers(target, axis, "the target")
-        elif self.is_one_hot is None and target.ndim > 2 and self.threshold is None:
+        elif (
+            self.is_one_hot is None
+            and target.ndim > 2
+            and self.threshold is None
+            and not volumes.is_volume(pair.target)
+        ):
             one_hot.refuse_unsaid(target, pred, self.classes, pred.dtype.kind == "f")
         if self.reduce_zero_label:
             target = self._reduced(target)
-        elif self.classes == 2:
+        elif self.classes == 2 and of_target.is_plain:
             target = self._binary_target(target, pair.target)
         if self.threshold is not None:
             is_share = 0 < self.threshold < 1 and pred.dtype.kind == "u" and pair.pred.suffix.lower() != ".npy"
@@ -99,7 +180,7 @@ class MaskReader:
             return {"target": target[None], "scores": np.moveaxis(pred, axis, 0)[None]}
         if pred.dtype.kind == "f" and self.classes == 2 and (pred != pred.round()).any():
             return {"target": target[None], "scores": pred[None]}
-        if self.classes == 2 and not (pred == 1).any():
+        if self.classes == 2 and of_pred.is_plain and not (pred == 1).any():
             pred = np.where(_is_white(pred), 1, pred)
         return {"target": target[None], "pred": pred[None]}
 
@@ -129,7 +210,9 @@ class MaskReader:
         has_one = bool((target == 1).any())
         if has_one:
             self.spellings.setdefault("one", path)
-        white = _is_white(target) & (target != self.ignore_index)
+        white = _is_white(target)
+        if self.ignore_index is not None:
+            white &= target != self.ignore_index
         if self.ignore_index == WHITE and (target == WHITE).any():
             self.spellings.setdefault("white", path)
         if has_one or not white.any():

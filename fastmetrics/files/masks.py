@@ -1,5 +1,6 @@
-"""Two folders of segmentation masks."""
+"""What the file of one mask holds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import ImageSequence
 
 from fastmetrics.files import storage
-from fastmetrics.files.images import IMAGE_SUFFIXES, list_files, opened
+from fastmetrics.files.images import opened
 from fastmetrics.files.palettes import Palette
 
 Mask = NDArray[Any]
@@ -16,52 +17,40 @@ MAX_PIXELS = 2**29
 """Of all pages together: 512 x 512 x 2,048."""
 
 
-class MaskPair(NamedTuple):
-    name: str
-    target: Path
-    pred: Path
+class MaskFile(NamedTuple):
+    values: Mask
+    """Those of a grey image or an array, the indices of a palette, or RGBX words."""
+    palette: Palette | None = None
+    has_colours: bool = False
 
 
-def pair_masks(targets: Path, preds: Path, target_suffix: str, pred_suffix: str) -> list[MaskPair]:
-    """Pair files by relative path and stem. A suffix picks the files that end in it, and is no part of the name."""
-    sides = _by_name(targets, target_suffix), _by_name(preds, pred_suffix)
-    for ours, theirs, folder in ((*sides, preds), (*sides[::-1], targets)):
-        if alone := [path for name, path in ours.items() if name not in theirs]:
-            more = f" (nor have {len(alone) - 1:,} more)" if len(alone) > 1 else ""
-            raise ValueError(
-                f"{alone[0]} has no partner in {folder}{more}; files pair by relative path and stem, "
-                "after --target-suffix and --pred-suffix are taken off"
-            )
-    return [MaskPair(name, path, sides[1][name]) for name, path in sides[0].items()]
-
-
-def _by_name(folder: Path, suffix: str) -> dict[str, Path]:
-    if Path("name" + suffix).suffix.lower() in {*IMAGE_SUFFIXES, ".npy"}:
-        suffix = suffix.rpartition(".")[0]
-    found: dict[str, Path] = {}
-    for path in list_files(folder, {*IMAGE_SUFFIXES, ".npy"}, "masks", suffix):
-        name = path.relative_to(folder).with_suffix("").as_posix().removesuffix(suffix)
-        if (other := found.setdefault(name, path)) != path:
-            raise ValueError(f"{other} and {path} have the same stem, so neither can be paired; keep one")
-    return found
-
-
-def read_mask(path: Path, *, lossy: bool = False, by_index: bool = False) -> tuple[Mask, Palette | None]:
-    """The values of a grey image or an array, or the indices of a palette image with that palette.
-
-    Pages of an image become axis 0. Unless `by_index`, a palette of black and white gives its colours.
-    """
+def read_mask(path: Path, *, lossy: bool = False, by_index: bool = False, takes_colours: bool = False) -> MaskFile:
+    """Pages of an image become axis 0. Unless `by_index`, a palette of black and white gives its colours."""
     if path.suffix.lower() == ".npy":
-        return np.array(storage.read_array(path)), None
+        return MaskFile(np.array(storage.read_array(path)))
     with opened(path) as image:
         if image.format in {"JPEG", "MPO"} and not lossy:
             raise ValueError("JPEG changes pixel values, so it cannot hold labels; save masks as PNG")
         _require_few_pixels(image)
+        if takes_colours and image.mode in {"RGB", "RGBA"}:
+            return MaskFile(_stacked([_words(page) for page in ImageSequence.Iterator(image)]), has_colours=True)
         pages, palettes = zip(*(_page(page, path, by_index) for page in ImageSequence.Iterator(image)), strict=True)
         if len({palette and tuple(palette.colours) for palette in palettes}) > 1 and not by_index:
             raise ValueError("its pages have different palettes; pass --palettes index if the indices are the labels")
         used = sorted({index for palette in palettes if palette for index in palette.used})
-        return pages[0] if len(pages) == 1 else np.stack(pages), palettes[0] and palettes[0]._replace(used=used)
+        return MaskFile(_stacked(pages), palettes[0] and palettes[0]._replace(used=used))
+
+
+def _stacked(pages: Sequence[Mask]) -> Mask:
+    return pages[0] if len(pages) == 1 else np.stack(pages)
+
+
+def _words(image: Any) -> Mask:
+    """As Pillow holds them, which spares unpacking the channels."""
+    if image.mode == "RGBA" and len(set(image.getextrema()[3])) > 1:
+        raise ValueError("its transparency varies, and could be part of the labels; save it as RGB")
+    packed = image.tobytes("raw", "RGBA" if image.mode == "RGBA" else "RGBX")
+    return np.frombuffer(packed, "<u4").reshape(image.height, image.width)
 
 
 def _require_few_pixels(image: Any) -> None:
@@ -100,6 +89,7 @@ def _grey(image: Any) -> Mask:
         or (alpha != alpha[:1, :1]).any()
     ):
         raise ValueError(
-            f"it is a colour image ({image.mode}), but labels are expected; save it as grey or with a palette"
+            f"it is a colour image ({image.mode}), but labels are expected; give its colours with "
+            "--palette or --dataset, or save it as grey"
         )
     return values[..., 0]

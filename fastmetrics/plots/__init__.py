@@ -6,14 +6,16 @@ May import the metric families, and all below them.
 """
 
 from fastmetrics.plots.comparison import differences
-from fastmetrics.plots.confusion import confusion_heat_map, mask_errors
+from fastmetrics.plots.confusion import confusion_heat_map
 from fastmetrics.plots.figures import check_can_save, save
 from fastmetrics.plots.generative import checkpoints
+from fastmetrics.plots.masks import MaskRow, mask_errors
 from fastmetrics.plots.ranking import cmc_curve, metrics_against_k
 from fastmetrics.plots.reid import QueryRow, queries_and_nearest, tar_against_far
 from fastmetrics.plots.roc import precision_recall_curve, roc_and_precision_recall, roc_curve
 
 __all__ = [
+    "MaskRow",
     "QueryRow",
     "check_can_save",
     "checkpoints",

@@ -135,6 +135,12 @@ def pieces(shape: tuple[int, ...], most: int) -> Iterator[Piece]:
 
 
 class Binning(Protocol):
+    def count_columns(self, pairs: Pairs, run: Run) -> Ints:
+        """For samples x columns of binary targets and thresholded scores: each column's 2 x 2 matrix, on the host.
+
+        Ignored targets and faults are as in `count_pairs`.
+        """
+
     def count_pairs(self, pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
         """Add a batch to the int64 target x prediction `matrix`, and return it, on this backend's device.
 

@@ -1,8 +1,11 @@
 """Ordering: how the scores of positives lie among those of negatives."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
 
-from fastmetrics.core.arrays import Array
+from numpy.typing import NDArray
+
+from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.run import Run
 
 
@@ -21,9 +24,30 @@ class Separation(NamedTuple):
 
 
 class Ordering(Protocol):
+    def count_below(self, positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run: Run) -> Ints:
+        """2 x positives: for each of the rising `positives`, the negatives below it, and those equal to it.
+
+        The negatives come in flat parts, of the positives' type and without NaN, and are not all held at once.
+        """
+
     def separate(self, scores: Array, target: Array, run: Run) -> list[Separation]:
         """One `Separation` for each column of the samples x columns `scores`, which have no NaN.
 
         `target` is either of the same shape, with 1 for a positive and 0 for a negative, or has the number of each
         sample's one positive column.
         """
+
+
+def refilled(parts: Iterable[NDArray[Any]], buffer: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """The `buffer`, each time that the `parts` have filled it, and then as much of it as the rest fill."""
+    filled = 0
+    for part in parts:
+        while len(part):
+            taken = min(len(part), len(buffer) - filled)
+            buffer[filled : filled + taken] = part[:taken]
+            part = part[taken:]
+            filled = (filled + taken) % len(buffer)
+            if not filled:
+                yield buffer
+    if filled:
+        yield buffer[:filled]

@@ -25,21 +25,25 @@ class Accumulator(BaseAccumulator):
         positive: Label | None = None,
         softmax: bool | None = None,
         multilabel: bool | None = None,
+        ignore_index: Label | None = None,
         **execution: Unpack[Execution],
     ) -> None:
-        self._options = Options(positive, softmax, multilabel)
+        self._options = Options(positive, softmax, multilabel, ignore_index)
         super().__init__(asdict(self._options), {"family": "roc", **self._options.settings()}, execution)
 
     def reset(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
         self._negatives = frozenset[int]()
         self._is_pooled = False
+        self._precisions = frozenset[str]()
         self._score_copies = _Copies()
         self._target_copies = _Copies()
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         with start("Checking", scores, **self._execution) as (backend, _):
-            scores, target, negatives, is_pooled = read_batch(scores, target, mask, self._options, backend.ON_HOST)
+            scores, target, negatives, is_pooled, precision = read_batch(
+                scores, target, mask, self._options, backend.ON_HOST
+            )
             self._check_like_earlier(scores, target)
             require_one_negative(self._negatives | negatives)
             kept_scores = self._score_copies.make(backend, scores, scores.dtype)
@@ -47,23 +51,26 @@ class Accumulator(BaseAccumulator):
             self._batches.append((kept_scores, kept_target))
             self._negatives |= negatives
             self._is_pooled |= is_pooled
+            self._precisions |= {precision}
 
     def compute(self) -> RocResult:
         if not self._batches:
             raise ValueError("there are no samples to score")
         with start("Sorting", self._batches[0][0], **self._execution) as (backend, run):
             scores, target = (arrays.joined(parts, host=backend.ON_HOST) for parts in zip(*self._batches, strict=True))
-            return evaluate(backend, run, scores, target, self._is_pooled, self._options)
+            return evaluate(backend, run, scores, target, self._precisions, self._is_pooled, self._options)
 
     def headline_names(self) -> list[str]:
         return list(NAMES)
 
     def _state(self) -> State:
-        return _joined_on_host(self._batches) | {"negatives": sorted(self._negatives), "is_pooled": self._is_pooled}
+        seen = {"negatives": sorted(self._negatives), "precisions": sorted(self._precisions)}
+        return _joined_on_host(self._batches) | seen | {"is_pooled": self._is_pooled}
 
     def _restore(self, state: State) -> None:
         self._negatives = frozenset(state["negatives"])
         self._is_pooled = bool(state["is_pooled"])
+        self._precisions = frozenset(state["precisions"])
         if state["scores"] is None:
             return
         scores = without_nan(saved_array(state, "scores", None, (None, None)))
@@ -74,7 +81,8 @@ class Accumulator(BaseAccumulator):
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        return {}, _joined_on_host(old["_batches"]) | {"negatives": [], "is_pooled": False}
+        precisions = [scores.dtype.name for scores, _ in old["_batches"]]
+        return {}, _joined_on_host(old["_batches"]) | {"negatives": [], "precisions": precisions, "is_pooled": False}
 
     def _absorb(self, other: Self) -> None:
         if other._batches:
@@ -82,6 +90,7 @@ class Accumulator(BaseAccumulator):
         require_one_negative(self._negatives | other._negatives)
         self._negatives |= other._negatives
         self._is_pooled |= other._is_pooled
+        self._precisions |= other._precisions
         self._batches.extend(other._batches[:])
 
     def _check_like_earlier(self, scores: Array, target: Array) -> None:

@@ -11,12 +11,16 @@ import numpy as np
 
 from fastmetrics.core import arrays, one_hot
 from fastmetrics.core.accumulators import kept_samples
-from fastmetrics.core.arrays import Array, ArrayLike, Floats
+from fastmetrics.core.arrays import Array, ArrayLike, BFloat16, Floats
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import either, option, some
+from fastmetrics.core.results import plain
 from fastmetrics.roc.survey import Survey
 
 Label = str | int | float
+IGNORED_FLAG = 2
+IGNORED_CLASS = -1
+"""They mark an ignored sample: in a target of 0 and 1 for each score, and in one of class numbers."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,13 @@ class Options:
     positive: Label | None = None
     softmax: bool | None = None
     multilabel: bool | None = None
+    ignore_index: Label | None = None
 
     def settings(self) -> dict[str, Any]:
         """Only what changes the values of a reading."""
-        positive = self.positive.item() if isinstance(self.positive, np.generic) else self.positive
-        return ({} if positive is None else {"positive": positive}) | ({"softmax": True} if self.softmax else {})
+        labels = {"positive": self.positive, "ignore_index": self.ignore_index}
+        given = {name: plain(label) for name, label in labels.items() if label is not None}
+        return given | ({"softmax": True} if self.softmax else {})
 
 
 class Batch(NamedTuple):
@@ -40,17 +46,39 @@ class Batch(NamedTuple):
     """Which of 0 and -1 stood for a negative."""
     is_pooled: bool = False
     """Whether these are the elements of maps."""
+    precision: str = "float64"
+    """The type in which the caller holds the scores."""
 
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
     arrays.require_aligned(scores, target, "scores and target")
-    scores = arrays.widened(arrays.numbers(scores, "scores", host=on_host))
-    target = _as_numbers(target, options.positive, on_host)
+    given = arrays.numbers(scores, "scores", host=on_host)
+    scores = arrays.widened(given)
+    target, is_ignored = as_numbers(target, options, on_host)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
     if not scores.ndim or not target.ndim or len(scores) != len(target) or 0 in scores.shape[1:]:
         raise ValueError(f"{shapes}; give N or N x C scores for N labels")
     if (kept := kept_samples(mask, len(scores))) is not None:
         scores, target = scores[kept], target[kept]
+        is_ignored = None if is_ignored is None else is_ignored[kept]
+    if is_ignored is not None:  # for the checks, they get a label that is right in any reading
+        target = target.copy()
+        target[is_ignored] = 1
+    batch = _read(scores, target, shapes, options)._replace(
+        precision="float64" if options.softmax else precision_of(given)
+    )
+    if is_ignored is None:
+        return batch
+    marked = batch.target.astype(np.uint8 if batch.target.ndim == 2 else np.int64)
+    marked[is_ignored.reshape(marked.shape)] = IGNORED_FLAG if marked.ndim == 2 else IGNORED_CLASS
+    return batch._replace(target=marked)
+
+
+def precision_of(scores: Array) -> str:
+    return "bfloat16" if isinstance(scores, BFloat16) else scores.dtype.name
+
+
+def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
     score_axes, target_axes = ([length for length in side.shape[1:] if length != 1] for side in (scores, target))
     is_pooled = score_axes == target_axes and (not score_axes or options.multilabel is False)
     if is_pooled:
@@ -89,11 +117,19 @@ def require_one_negative(negatives: frozenset[int]) -> None:
         )
 
 
-def _as_numbers(target: ArrayLike, positive: Label | None, on_host: bool) -> Array:
+def as_numbers(target: ArrayLike, options: Options, on_host: bool) -> tuple[Array, Array | None]:
+    """The labels, and which of them are the ignored one, if there is one."""
     labels = arrays.widened(arrays.view(target, "target", host=on_host))
     if labels.dtype.kind in "USTO":
         given = target if isinstance(target, list | tuple) and labels.ndim == 1 else labels.ravel()
         labels = identifiers(given, "target", labels.size, "labels").reshape(labels.shape)
+    ignored = options.ignore_index
+    if ignored is not None and isinstance(ignored, str) != (labels.dtype.kind == "U"):
+        raise TypeError(f"ignore_index is {ignored!r}, but target holds {labels.dtype}")
+    return _with_positive(labels, options.positive), None if ignored is None else labels == ignored
+
+
+def _with_positive(labels: Array, positive: Label | None) -> Array:
     is_text = labels.dtype.kind == "U"
     if positive is None and is_text:
         found = some([repr(label) for label in np.unique(labels).tolist()])

@@ -7,14 +7,14 @@ from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
 from fastmetrics.backends.cpu.balls import count_inside
-from fastmetrics.backends.cpu.binning import count_pairs
+from fastmetrics.backends.cpu.binning import count_columns, count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
 from fastmetrics.backends.cpu.kernel_sums import sum_kernel
 from fastmetrics.backends.cpu.labels import rank_labels
 from fastmetrics.backends.cpu.matching import rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.cpu.ordering import separate
+from fastmetrics.backends.cpu.ordering import count_below, separate
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
@@ -30,7 +30,9 @@ __all__ = [
     "add_samples",
     "cholesky",
     "count_ahead",
+    "count_below",
     "count_candidates",
+    "count_columns",
     "count_inside",
     "count_pairs",
     "direct_traces",

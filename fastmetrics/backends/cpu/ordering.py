@@ -1,6 +1,8 @@
 """Pair counts of positives and negatives: split by label, sort each side, and walk the two together."""
 
+import functools
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +14,17 @@ from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import bits, choose, count_bits, load, splat
-from fastmetrics.core.arrays import Array
-from fastmetrics.primitives.ordering import Separation
+from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.primitives.ordering import Separation, refilled
 from fastmetrics.primitives.run import Run, spans
 
 CHUNK = 2**18
 """Fixed, so that sums of precisions are the same for any number of threads."""
 COLUMNS_AT_ONCE = 16
 """A cache line of a row."""
+BUFFERED_FOR_EACH_POSITIVE = 4
+"""Each buffer costs a walk over all the positives."""
+MOST_SHARES = 16
 
 
 def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
@@ -41,6 +46,26 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     width = min(COLUMNS_AT_ONCE, run.thread_memory // (8 * samples + 1), -(-columns // run.threads)) if by_column else 1
     run_tasks(work, list(spans(columns, width)), run if by_column else replace(run, threads=1))
     return [found[number] for number in range(columns)]
+
+
+def count_below(positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run: Run) -> Ints:
+    """Each thread sorts a share of a buffer of negatives; then each walks some of the positives through every share."""
+    counts = np.zeros((2, len(positives)), np.int64)
+    wanted = max(BUFFERED_FOR_EACH_POSITIVE * len(positives), 4 * CHUNK)
+    buffer = np.empty(max(1, min(wanted, run.host_memory // 6 // positives.itemsize)), positives.dtype)
+    walks = list(spans(len(positives), CHUNK))
+    for filled in refilled(negatives, buffer):
+        shares = np.array_split(filled, min(run.threads, MOST_SHARES))
+        run_tasks(lambda share: share.sort(), shares, run.part(0))
+        run_tasks(functools.partial(_add_shares, positives, shares, counts), walks, run.part(0))
+    return counts
+
+
+def _add_shares(positives: NDArray[Any], shares: list[NDArray[Any]], counts: Ints, span: slice) -> None:
+    for share in shares:
+        _add_places(
+            positives[span], share, np.searchsorted(share, positives[span.start]), counts[0, span], counts[1, span]
+        )
 
 
 def _separate_few(scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> Separation:
@@ -147,3 +172,14 @@ def _walk(
         positive_squares += above * above
         negative_squares += (2 * at + 1) * above - (2 * (at - first_equal) + 1) * ((not_above - below) / 4)
     return ordered, tied, precisions, positive_squares, negative_squares
+
+
+@kernel
+def _add_places(positives: Array, negatives: Array, passed: int, below: Ints, tied: Ints) -> None:
+    """Add to each positive the negatives below it and equal to it. Both rise, and `passed` are below the first."""
+    not_above = passed
+    for at in range(len(positives)):
+        passed = _pass(negatives, passed, positives[at], False)
+        not_above = _pass(negatives, not_above, positives[at], True)
+        below[at] += passed
+        tied[at] += not_above - passed

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.backends.cuda.device import MAX_TILE_ELEMENTS, Device
+from fastmetrics.backends.cuda.device import BLOCK, MAX_TILE_ELEMENTS, Device
 from fastmetrics.core.arrays import Array, Ints, fetched
 from fastmetrics.primitives.binning import Detail, Pairs, pieces
-from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.run import Run, spans
 
 NOWHERE, SHARED, GLOBAL = range(3)
 MAX_SHARED_CLASSES = 104
 """Their histogram fits the 48 KiB that every GPU gives a block."""
+LEAST_THREAD_ROWS = 16
 
 
 def count_pairs(
@@ -40,6 +41,31 @@ def count_pairs(
     if batch is not None:
         matrix += batch
     return matrix, details[0] if details else None
+
+
+def count_columns(device: Device, pairs: Pairs, run: Run) -> Ints:
+    samples, columns = pairs.target.shape
+    cells = device.xp.zeros((columns, 2, 2), np.uint64)
+    fault = device.xp.zeros(1, np.int64)
+    least, most = pairs.score_range
+    rules = {"threshold": pairs.threshold, "least": least, "most": most}
+    rules |= {"ignores": pairs.ignores_a_label, "ignore_index": pairs.ignore_index or 0}
+    for span in spans(samples, device.memory(run) // (48 * columns)):
+        rows = span.stop - span.start
+        ways = max(1, min(rows // LEAST_THREAD_ROWS, device.resident_blocks * BLOCK // columns))
+        tile = {
+            "target": _labels(device, pairs.target[span], _label_type(pairs.target), fault),
+            "scores": device.stored(pairs.pred[span], exactly=True),
+        }
+        sizes = {"rows": rows, "columns": columns, "ways": ways}
+        device.launch(
+            "count_columns", device.blocks_for(ways * columns), cells=cells, fault=fault, **tile, **sizes, **rules
+        )
+        run.advance(rows / samples)
+    (is_refused,), counts = fetched(fault, cells)
+    if is_refused:
+        pairs.refuse()
+    return counts.view(np.int64)
 
 
 def _count(

@@ -207,6 +207,18 @@ def _count_pairs(device: Device, target_kind: str, pred_kind: str, meaning: str)
     yield Answer("each pixel's labels", count(*question)[1], reference.count_pairs(*question)[1])  # type: ignore[arg-type]
 
 
+def _count_columns(device: Device, target_kind: str, pred_kind: str, _: str) -> Iterator[Answer]:
+    pairs = Pairs(_numbers(target_kind, ITEMS, WIDTH, stop=3), _numbers(pred_kind, ITEMS, WIDTH), 2, 2, threshold=0.5)
+    yield Answer(
+        "each column's counts", Primitives(device).count_columns(pairs, RUN), reference.count_columns(pairs, RUN)
+    )
+
+
+def _count_below(device: Device, kind: str) -> Iterator[Answer]:
+    question = np.sort(_numbers(kind, 2 * ROWS)), [_numbers(kind, ITEMS)], RUN
+    yield Answer("the negatives' places", Primitives(device).count_below(*question), reference.count_below(*question))
+
+
 def _separate(device: Device, kind: str) -> Iterator[Answer]:
     question = _numbers(kind, ITEMS, 2), _numbers("int64", ITEMS, stop=2), RUN
     for found, wanted in zip(Primitives(device).separate(*question), reference.separate(*question), strict=True):
@@ -256,6 +268,8 @@ CHECKS = {
     "count_candidates": Check(_variant_of_scores, _count_candidates),
     "rank_labels": Check(_variant_of_scores, _rank_labels),
     "count_pairs": Check(_variant_of_pairs, _count_pairs),
+    "count_columns": Check(_variant_of_pairs, _count_columns),
+    "count_below": Check(lambda positives, *_: (_type_of(positives),), _count_below),
     "separate": Check(lambda scores, *_: (_type_of(scores),), _separate),
     "add_samples": Check(lambda _, samples, *__: (_type_of(samples),), _add_samples),
     "root_trace": Check(lambda *_: ("float64",), _root_trace),

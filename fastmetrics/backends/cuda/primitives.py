@@ -47,6 +47,8 @@ class Primitives:
         self.draw = candidates.draw
         self.count_candidates = partial(candidates.count_candidates, device)
         self.count_pairs = partial(binning.count_pairs, device)
+        self.count_columns = partial(binning.count_columns, device)
+        self.count_below = partial(ordering.count_below, device)
         self.separate = partial(ordering.separate, device)
         self.add_samples = partial(moments.add_samples, device)
         self.cholesky = moments.cholesky

@@ -7,13 +7,13 @@ from contextlib import nullcontext as lasting
 from contextlib import nullcontext as session
 
 from fastmetrics.backends.reference.balls import count_inside
-from fastmetrics.backends.reference.binning import count_pairs
+from fastmetrics.backends.reference.binning import count_columns, count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
 from fastmetrics.backends.reference.kernel_sums import sum_kernel
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.reference.ordering import separate
+from fastmetrics.backends.reference.ordering import count_below, separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.sifting import sift
@@ -28,7 +28,9 @@ __all__ = [
     "add_samples",
     "cholesky",
     "count_ahead",
+    "count_below",
     "count_candidates",
+    "count_columns",
     "count_inside",
     "count_pairs",
     "direct_traces",

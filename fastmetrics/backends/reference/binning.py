@@ -1,5 +1,7 @@
 """Pair counts, by masking and adding."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Ints, to_host
@@ -33,3 +35,11 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
     np.add.at(margins, (image, TARGETS, target), 1)
     np.add.at(margins, (image, PREDICTIONS, pred), 1)
     return matrix, margins
+
+
+def count_columns(pairs: Pairs, run: Run) -> Ints:
+    count_pairs(pairs, None, "none", run)  # so that a fault is named by its place in the whole
+    columns = (
+        replace(pairs, target=pairs.target[:, at], pred=pairs.pred[:, at]) for at in range(pairs.target.shape[1])
+    )
+    return np.array([count_pairs(column, None, "none", run)[0] for column in columns])

@@ -1,8 +1,12 @@
 """Pair counts of positives and negatives, by sorting and searching."""
 
-import numpy as np
+from collections.abc import Iterable
+from typing import Any
 
-from fastmetrics.core.arrays import Array
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run
 
@@ -24,3 +28,9 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
         squares = float(np.square(negatives_above).sum()), float(np.square(positives_below).sum())
         found.append(Separation(*counts, precision_sum, *squares))
     return found
+
+
+def count_below(positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run: Run) -> Ints:
+    rising = np.sort(np.concatenate([positives[:0], *negatives]))
+    below, not_above = (np.searchsorted(rising, positives, side) for side in ("left", "right"))
+    return np.stack([below, not_above - below])

@@ -61,8 +61,8 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
     margins = np.zeros((pairs.target.shape[0] if detail == "images" else 0, 3, classes), np.int64)
     labels = np.empty((2, pixels), np.int64) if detail == "pixels" else None
     if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
-        target = _labels(pairs, pairs.target)
-        pred = _labels(pairs, pairs.pred)
+        target = whole_labels(pairs, pairs.target)
+        pred = whole_labels(pairs, pairs.pred)
         image_size = math.prod(pairs.target.shape[1:])
         _check(pairs, target, pred)
         _count_images(target, pred, 0, image_size, _bins(pairs, matrix, 0, margins))
@@ -128,7 +128,7 @@ class _Counter:
 
         def check(piece: Piece) -> None:
             labels = self._predicted(piece)
-            _check(self._pairs, _labels(self._pairs, self._pairs.target[piece.key]), labels)
+            _check(self._pairs, whole_labels(self._pairs, self._pairs.target[piece.key]), labels)
             if self._predictor:
                 predicted[piece.pixels.start] = labels
 
@@ -140,11 +140,11 @@ class _Counter:
     def _predicted(self, piece: Piece) -> NDArray[Any]:
         if self._predictor:
             return tiles.readable(self._predictor.predict(*piece), np.int32)
-        return _labels(self._pairs, self._pairs.pred[piece.key])
+        return whole_labels(self._pairs, self._pairs.pred[piece.key])
 
     def _count(self, piece: Piece, pred: NDArray[Any], bins: Bins, first_image: int) -> None:
         first_pixel = piece.pixels.start - first_image * self._image_size
-        target = _labels(self._pairs, self._pairs.target[piece.key])
+        target = whole_labels(self._pairs, self._pairs.target[piece.key])
         if not _count_images(target, pred, first_pixel, self._image_size, bins):
             self._pairs.refuse()
         if self._labels is not None:
@@ -164,7 +164,7 @@ def _check(pairs: Pairs, target: NDArray[Any], pred: NDArray[Any]) -> None:
         pairs.refuse()
 
 
-def _labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
+def whole_labels(pairs: Pairs, tile: Array) -> NDArray[Any]:
     if tile.dtype.kind != "f":
         # Not a view for booleans, whose bytes may be anything but 0 when true, as Pillow's are.
         return tiles.readable(tile, np.uint8 if tile.dtype == bool else tile.dtype.newbyteorder("=")).reshape(-1)

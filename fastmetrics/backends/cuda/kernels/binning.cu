@@ -124,3 +124,27 @@ __global__ void whole_labels(const Real* labels, Int count, Int* out, Int* fault
         out[at] = fabs(label) < 9e18 ? Int(label) : -LARGEST_INT;
     }
 }
+
+// cells is columns x 2 x 2. Each thread takes one column, and every `ways`-th row of it, so that neighbouring threads
+// read neighbouring elements and count in registers.
+template <typename Label, typename Entry>
+__global__ void count_columns(const Label* target, const Entry* scores, Int rows, Int columns, Int ways,
+                              double threshold, double least, double most, Int ignores, Int ignore_index, Count* cells,
+                              Int* fault) {
+    for (Int task = thread_number(); task < ways * columns; task += thread_count()) {
+        Count own[4] = {0, 0, 0, 0};
+        for (Int at = task; at < rows * columns; at += ways * columns) {
+            const double score = widen(scores[at]);
+            const Int label = target[at];
+            const bool counts = !(ignores && label == ignore_index);
+            if (!(score >= least && score <= most) || (counts && label != 0 && label != 1)) atomicMin(fault, Int(-1));
+            const int chosen = 2 * (label == 1) + (score > threshold);
+#pragma unroll
+            for (int cell = 0; cell < 4; ++cell) own[cell] += counts && cell == chosen;
+        }
+#pragma unroll
+        for (int cell = 0; cell < 4; ++cell) {
+            if (own[cell]) atomicAdd(&cells[task % columns * 4 + cell], own[cell]);
+        }
+    }
+}

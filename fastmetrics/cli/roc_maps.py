@@ -1,0 +1,65 @@
+"""``fastmetrics roc`` on folders of score maps and masks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.cli import launch
+from fastmetrics.core.dispatch import Execution, default_threads
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.files.images import in_parallel
+from fastmetrics.files.mask_folders import MaskPair
+from fastmetrics.files.mask_pairs import MaskReader
+from fastmetrics.roc import RocResult, two_passes
+from fastmetrics.roc.batches import Options
+
+
+def evaluate(
+    pairs: list[MaskPair], positive: float | None, ignore_index: int | None, execution: Execution
+) -> RocResult:
+    """Without a `positive`, the masks are binary, and white is their foreground."""
+    team = launch.team()
+    own = pairs[team.share(len(pairs))]
+    reader = MaskReader(
+        pairs[0], 2 if positive is None else 0, ignore_index, threshold=0
+    )  # which leaves scores as stored
+    scales: dict[str, Any] = {}
+
+    def read(pair: MaskPair) -> tuple[Any, Any]:
+        batch = reader(pair).batch
+        scores, target = batch["scores"], batch["target"]
+        if scores.squeeze().shape != target.squeeze().shape:
+            raise ValueError(f"{pair.pred} has the shape {scores.shape[1:]}, and {pair.target} has {target.shape[1:]}")
+        if scores.dtype.kind == "f" and np.isnan(scores.max(initial=0)):
+            raise ValueError(f"{pair.pred} has NaN; check the model's output")
+        if positive is None and (is_stray := _strays(target, ignore_index)).any():
+            raise ValueError(
+                f"{pair.target} has the label {target[is_stray][0]}, but masks must be 0 and 1, or 0 and 255; "
+                "name the foreground with --positive, or a void label with --ignore-index"
+            )
+        scales.setdefault("floats" if scores.dtype.kind == "f" else scores.dtype.name, pair.pred)
+        return scores, target
+
+    with progress_bar("Two passes", execution.get("progress", False)) as advance:
+
+        def batches() -> Iterator[tuple[Any, Any]]:
+            for batch in in_parallel(read, own, execution.get("threads") or default_threads()):
+                yield batch
+                advance(0.5 / len(own))
+            reader.require_one_meaning_of_white(team.exchange(reader.spellings))
+            _require_one_scale({kind: path for each in team.exchange(scales) for kind, path in each.items()})
+
+        options = Options(positive, ignore_index=ignore_index)
+        return two_passes.evaluate(batches, options, {**execution, "progress": False}, team)
+
+
+def _strays(target: Any, ignore_index: int | None) -> Any:
+    is_stray = (target != 0) & (target != 1)
+    return is_stray if ignore_index is None else is_stray & (target != ignore_index)
+
+
+def _require_one_scale(scales: dict[str, Any]) -> None:
+    if len(scales) > 1:
+        found = " and ".join(f"{path} holds {kind}" for kind, path in scales.items())
+        raise ValueError(f"{found}, so their scores may be on different scales; save every map in one type")

@@ -1,0 +1,231 @@
+"""Several labels for each sample or pixel: a 2 x 2 matrix for each label."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from fastmetrics.confusion import batches
+from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
+from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
+from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.messages import either
+from fastmetrics.core.results import Fields, Headline, Result, field_at, ratio
+from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
+from fastmetrics.core.states import State, saved_array
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
+from fastmetrics.primitives.run import Run
+
+MAX_LABELS = 2**24
+COUNTS = "tp", "fp", "fn", "tn"
+HEADLINES = {
+    "accuracy": "accuracy",
+    "micro_precision": "micro precision",
+    "micro_recall": "micro recall",
+    "micro_f1": "micro F1",
+    "mean_precision": "mean precision",
+    "mean_recall": "mean recall",
+    "mean_f1": "mean F1",
+    "mean_iou": "mean IoU",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MultilabelResult(Result, family="multilabel"):
+    """As a `ConfusionResult`, with one value a label. Means are over the labels; micro values pool their counts."""
+
+    FREE_SETTINGS = ("thresholds",)
+
+    matrix: Ints
+    """labels x 2 x 2. Rows are the target, columns the prediction."""
+    accuracy: float
+    """Over all decisions: 1 minus the Hamming loss."""
+    tp: Ints
+    fp: Ints
+    fn: Ints
+    tn: Ints
+    precision: Floats
+    recall: Floats
+    specificity: Floats
+    dice: Floats
+    f1: Floats
+    iou: Floats
+    mcc: Floats
+    mean_precision: float
+    mean_recall: float
+    mean_specificity: float
+    mean_dice: float
+    mean_f1: float
+    mean_iou: float
+    micro_precision: float
+    micro_recall: float
+    micro_f1: float
+    per_image: dict[str, Any] | None
+    case_dice: Floats | None
+
+    @staticmethod
+    def declare(fields: Fields) -> Iterator[Headline]:
+        for metric, title in HEADLINES.items():
+            per_image = field_at(fields, "per_image", metric) if fields["per_image"] else None
+            yield Headline(metric, title, fields[metric], per_sample=per_image)
+
+    @staticmethod
+    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
+        if not fields["per_image"]:
+            cure = either("per_image=True", "--per-image FILE")
+            raise NoSamplesError(f"each sample's counts were not kept; evaluate again with {cure}")
+        terms = {name: np.asarray(fields["per_image"][name], np.int64) for name in COUNTS}
+
+        def formula(*counts: Ints) -> list[Floats]:
+            values = _values(*counts, settings=fields["settings"])
+            return [values[name] for name in HEADLINES]
+
+        scored = np.sum([each.sum(axis=1) for each in terms.values()], axis=0) > 0
+        return Sums(
+            "samples", scored, terms, [Statistic(tuple(HEADLINES), COUNTS, formula)], truth=terms["tp"] + terms["fn"]
+        )
+
+    def _labels(self) -> list[Any]:
+        return [self.matrix.sum(axis=2)]
+
+
+class MultilabelAccumulator(BaseAccumulator):
+    """``from_scores(multilabel=True)`` for batches."""
+
+    def __init__(
+        self,
+        num_labels: int,
+        ignore_index: int | None = None,
+        exclude_classes: Iterable[int] = (),
+        per_image: bool = False,
+        **execution: Unpack[Execution],
+    ) -> None:
+        self._labels = checks.integer(num_labels, "num_labels", least=1, most=MAX_LABELS)
+        self._ignored = batches.ignored_label(ignore_index)
+        self._per_image = bool(per_image)
+        excluded = batches.excluded_classes(exclude_classes, self._labels)
+        settings = {"num_labels": self._labels, "ignore_index": self._ignored, "exclude_classes": excluded}
+        super().__init__(settings | {"per_image": self._per_image}, {"family": "multilabel", **settings}, execution)
+
+    def reset(self) -> None:
+        self._matrix = np.zeros((self._labels, 2, 2), np.int64)
+        self._images: list[Ints] = []
+        self._thresholds: set[float] = set()
+
+    def update(
+        self,
+        scores: ArrayLike,
+        target: ArrayLike,
+        *,
+        threshold: float | None = None,
+        class_axis: int = 1,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        """Add `scores`, and a `target` of 0 and 1 in their shape. Axis 0 counts samples."""
+        arrays.require_aligned(target, scores, "target and scores")
+        with start("Counting", scores, **self._execution) as (backend, run):
+            target, scores = (
+                arrays.numbers(side, name, host=backend.ON_HOST, tiled=True)
+                for side, name in ((target, "target"), (scores, "scores"))
+            )
+            axis = label_axis(scores, target, class_axis)
+            if scores.shape[axis] != self._labels:
+                raise ValueError(f"scores of shape {scores.shape} do not have {self._labels:,} labels on axis {axis}")
+            pairs = batches.of_scores(target, scores, self._ignored, threshold, axis, False, backend.ON_HOST)
+            counted = [
+                _count(backend, part, pairs.take_images(images), axis, self._per_image)
+                for images, part in kept_parts(mask, [target, scores], run)
+            ]
+        for matrices in counted:
+            self.add_images(matrices)
+        self._thresholds.add(0.5 if threshold is None else float(threshold))
+
+    def add_images(self, matrices: Ints) -> None:
+        """Add images x labels x 2 x 2 counts that have been made elsewhere."""
+        self._matrix = self._matrix + matrices.sum(axis=0)
+        if self._per_image:
+            self._images.append(matrices)
+
+    def compute(self) -> MultilabelResult:
+        if not self._matrix.any():
+            raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
+        settings = {**self.settings, "thresholds": sorted(self._thresholds)}
+        pooled = as_fields(_values(*_four_counts(self._matrix), settings=settings))
+        per_image = _values(*_four_counts(self._joined()), settings=settings) if self._per_image else None
+        return MultilabelResult(
+            settings, self._matrix.copy(), **pooled, per_image=per_image, case_dice=case_dice(per_image)
+        )
+
+    def headline_names(self) -> list[str]:
+        return list(HEADLINES)
+
+    def _joined(self) -> Ints:
+        return np.concatenate([self._matrix[None][:0], *self._images])
+
+    def _absorb(self, other: Self) -> None:
+        if other._per_image != self._per_image:
+            raise ValueError("cannot merge accumulators with different settings: only one has per_image")
+        self._matrix = self._matrix + other._matrix
+        self._images.extend(other._images[:])
+        self._thresholds |= other._thresholds
+
+    def _state(self) -> State:
+        return {"matrix": self._matrix, "images": self._joined(), "thresholds": sorted(self._thresholds)}
+
+    def _restore(self, state: State) -> None:
+        self._matrix = saved_array(state, "matrix", np.int64, self._matrix.shape)
+        self._images = [saved_array(state, "images", np.int64, (None, *self._matrix.shape))]
+        self._thresholds = set(map(float, state["thresholds"]))
+
+
+def label_axis(scores: Array, target: Array, class_axis: int) -> int:
+    axis = checks.integer(class_axis, "class_axis")
+    if scores.shape != target.shape or not -scores.ndim < axis < scores.ndim or axis == 0:
+        raise ValueError(
+            f"scores has shape {scores.shape} and target has {target.shape}; for several labels, they must be the "
+            f"same, with the samples on axis 0 and the labels on another (class_axis is {axis})"
+        )
+    return axis % scores.ndim
+
+
+def _count(backend: Backend, run: Run, pairs: Pairs, axis: int, per_image: bool) -> Ints:
+    """images x labels x 2 x 2; without `per_image`, all are as one."""
+    images = len(pairs.target)
+    if pairs.target.ndim == 2 and not per_image:
+        return backend.count_columns(pairs, run)[None]
+    order = axis, *(each for each in range(pairs.target.ndim) if each != axis)
+    target, pred = pairs.target.transpose(*order), pairs.pred.transpose(*order)
+    parts = [slice(image, image + 1) for image in range(images)] if per_image else [slice(None)]
+    margins: Any = np.zeros((len(parts), len(target), 3, 2), np.int64)
+    try:
+        for number, part in enumerate(parts):  # each label is counted as an image of its own would be
+            by_label = replace(pairs, target=target[:, part], pred=pred[:, part], image_numbers=range(len(target)))
+            margins[number] = backend.count_pairs(by_label, None, "images", run.part(1 / len(parts)))[1]
+    except ValueError:
+        pairs.refuse()  # which names the place in the caller's own axes
+    tn, tp = np.moveaxis(margins[:, :, HITS], -1, 0)
+    cells = tn, margins[:, :, PREDICTIONS, 1] - tp, margins[:, :, TARGETS, 1] - tp, tp
+    return np.stack(cells, axis=-1).reshape(*tp.shape, 2, 2)
+
+
+def _four_counts(matrices: Ints) -> list[Ints]:
+    """As `COUNTS`."""
+    return [matrices[..., row, column].copy() for row, column in ((1, 1), (0, 1), (1, 0), (0, 0))]
+
+
+def _values(*counts: Ints, settings: Fields) -> dict[str, Any]:
+    averaged = ~np.isin(np.arange(settings["num_labels"]), settings["exclude_classes"])
+    tp, fp, fn, tn = counts
+    sums = [(each * averaged).sum(axis=-1) for each in counts]
+    all_tp, all_fp, all_fn, all_tn = sums
+    pooled = {
+        "accuracy": ratio(all_tp + all_tn, sum(sums)),
+        "micro_precision": ratio(all_tp, all_tp + all_fp),
+        "micro_recall": ratio(all_tp, all_tp + all_fn),
+        "micro_f1": ratio(2 * all_tp, 2 * all_tp + all_fp + all_fn),
+    }
+    as_one_class_each = (each[..., None] for each in counts)
+    return pooled | rates_of(tp, fp, fn, tn, averaged) | {"mcc": agreement(*as_one_class_each)["mcc"]}

@@ -1,0 +1,56 @@
+"""From each class's four counts to its rates and their means. Classes lie along the last axis."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.results import ratio
+
+
+def rates_of(tp: Ints, fp: Ints, fn: Ints, tn: Ints, averaged: Any) -> dict[str, Any]:
+    """With the counts themselves, by name. `averaged` says which classes count in the means."""
+    dice = ratio(2 * tp, 2 * tp + fp + fn)
+    rates = {
+        "precision": ratio(tp, tp + fp),
+        "recall": ratio(tp, tp + fn),
+        "specificity": ratio(tn, tn + fp),
+        "dice": dice,
+        "f1": dice,
+        "iou": ratio(tp, tp + fp + fn),
+    }
+    means = {f"mean_{name}": weighted_mean(values, averaged) for name, values in rates.items()}
+    # A class that occurs and is never predicted must not raise the mean by dropping out of it.
+    means["mean_precision"] = weighted_mean(np.where((tp + fp == 0) & (fn > 0), 0, rates["precision"]), averaged)
+    return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, **rates, **means}
+
+
+def agreement(tp: Ints, fp: Ints, fn: Ints, tn: Ints) -> dict[str, Floats]:
+    """MCC and Cohen's kappa over all classes.
+
+    The usual formulas subtract squares of the number of pixels, which overflow as integers and cancel as floats.
+    These are the same with that part taken out, and only their products are floats.
+    """
+
+    def sum_of_products(first: Ints, second: Ints) -> Floats:
+        return np.multiply(first, second, dtype=np.float64).sum(axis=-1)
+
+    covariance = sum_of_products(tp, tn) - sum_of_products(fp, fn)
+    spread = np.sqrt(sum_of_products(tp + fn, tn + fp) * sum_of_products(tp + fp, tn + fn))
+    return {"mcc": ratio(covariance, spread), "kappa": ratio(covariance, sum_of_products(tp + fn, tn + fn))}
+
+
+def case_dice(per_image: dict[str, Any] | None) -> Floats | None:
+    """Each class's mean Dice over the images whose target has it, as MONAI's default is."""
+    if per_image is None:
+        return None
+    return weighted_mean(per_image["dice"].T, (per_image["tp"] + per_image["fn"]).T > 0)
+
+
+def weighted_mean(values: Floats, weights: Any) -> Floats:
+    """Of those that are not NaN."""
+    return ratio(np.nansum(values * weights, axis=-1), (~np.isnan(values) * weights).sum(axis=-1))
+
+
+def as_fields(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if value.ndim else float(value) for name, value in values.items()}

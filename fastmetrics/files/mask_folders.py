@@ -1,0 +1,74 @@
+"""Which files of several folders belong together."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from fastmetrics.core.messages import counted
+from fastmetrics.core.roles import report
+from fastmetrics.files import text, volumes
+from fastmetrics.files.images import IMAGE_SUFFIXES, list_files, split_name
+
+MASK_SUFFIXES = frozenset([*IMAGE_SUFFIXES, *volumes.SUFFIXES, ".npy"])
+
+
+class MaskPair(NamedTuple):
+    name: str
+    target: Path
+    pred: Path
+    valid: Path | None = None
+
+
+class Folder(NamedTuple):
+    path: Path
+    suffix: str = ""
+    """Picks the files that end in it, and is no part of their names."""
+    image_name: str | None = None
+    """A data set's pattern for the part of a stem that is the name. Without one, the name is the relative path."""
+
+    def by_name(self, kind: str = "masks", suffixes: Collection[str] = MASK_SUFFIXES) -> dict[str, Path]:
+        stem, extension = split_name(f"name{self.suffix}")
+        ending = stem.removeprefix("name") if extension in suffixes else self.suffix
+        found: dict[str, Path] = {}
+        for path in list_files(self.path, suffixes, kind, ending):
+            name = split_name(path.name)[0].removesuffix(ending)
+            if self.image_name is None:
+                name = (path.parent.relative_to(self.path) / name).as_posix()
+            elif shared := re.match(self.image_name, name):
+                name = shared[0]
+            if (other := found.setdefault(name, path)) != path:
+                raise ValueError(
+                    f"{other} and {path} have the same stem, so neither can be paired; keep one, or pick by a suffix"
+                )
+        return found
+
+
+def pair_masks(targets: Folder, preds: Folder, valid: Folder | None, split: Path | None) -> list[MaskPair]:
+    """Each target with its prediction. With a `split`, only those that it names."""
+    of_targets, of_preds = targets.by_name(), preds.by_name()
+    if split is not None:
+        names = {
+            split_name(line)[0] if split_name(line)[1] in MASK_SUFFIXES else line for _, line in text.read_lines(split)
+        }
+        report(split, counted(len(names), "name"))
+        if not names or (missing := names - of_targets.keys()):
+            raise ValueError(
+                f"{targets.path} has no mask for {min(missing)!r} of {split}" if names else f"{split} is empty"
+            )
+        of_targets, of_preds = ({name: side[name] for name in side if name in names} for side in (of_targets, of_preds))
+    require_partners(of_targets, of_preds, preds.path)
+    require_partners(of_preds, of_targets, targets.path)
+    of_valid = {} if valid is None else valid.by_name()
+    if valid is not None:
+        require_partners(of_targets, of_valid, valid.path)
+    return [MaskPair(name, path, of_preds[name], of_valid.get(name)) for name, path in of_targets.items()]
+
+
+def require_partners(ours: dict[str, Path], theirs: dict[str, Path], folder: Path) -> None:
+    if alone := [path for name, path in ours.items() if name not in theirs]:
+        more = f" (nor have {len(alone) - 1:,} more)" if len(alone) > 1 else ""
+        raise ValueError(
+            f"{alone[0]} has no partner in {folder}{more}; files pair by relative path and stem, after each folder's "
+            "suffix, such as --target-suffix, is taken off. To score only some, list them in --split"
+        )
