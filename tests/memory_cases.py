@@ -144,7 +144,22 @@ def generative(scale):
     return lambda: fm.generative.from_features(real, generated, **options, **HOW), 2 * (ROW_BYTES + 32 * 5) * len(real)
 
 
+def pixel_roc(scale):
+    scores = normal(1000, 1000)
+    target = scores > 2.33
+    maps = 60 // scale
+    return lambda: fm.roc.from_batches(lambda: [(scores, target)] * maps, **HOW), 24 * int(target.sum()) * maps
+
+
+def multilabel(scale):
+    scores = normal(50_000 // scale, 1000).astype(np.float16)
+    target = scores > 1
+    return lambda: fm.confusion.from_scores(scores, target, multilabel=True, threshold=0, **HOW), 0
+
+
 CASES = [
+    pixel_roc,
+    multilabel,
     generative,
     reid_embeddings,
     reid_distances,

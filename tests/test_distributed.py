@@ -69,6 +69,8 @@ def files(tmp_path, rng):
     for name in (f"{side}/{number}.png" for side in ("target", "pred") for number in range(5)):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.fromarray(rng.integers(0, 3, (6, 6), np.uint8)).save(tmp_path / name)
+    (tmp_path / "map.json").write_text('{"0": 1, "1": 0, "2": 2}')
+    (tmp_path / "regions.json").write_text('{"both": [1, 2], "one": [1]}')
     return tmp_path
 
 
@@ -86,6 +88,7 @@ def alone(line, cwd):
         "reid --distances distances.npz --per-query out.csv",
         "recsys --users query.npy --items gallery.npy --test test.npz --per-user out.csv",
         "confusion --target target --pred pred --num-classes 3 --per-image out.csv",
+        "confusion --target target --pred pred --label-map map.json --regions regions.json --per-image out.csv",
     ],
 )
 def test_commands_print_and_write_once(files, line):
@@ -97,8 +100,10 @@ def test_commands_print_and_write_once(files, line):
     )
 
 
-def test_the_verify_command_shares_its_pairs(files):
-    line = "verify gallery.npz --far 0.1 --json"
+@pytest.mark.parametrize(
+    "line", ["verify gallery.npz --far 0.1 --json", "roc --scores pred --target target --positive 2 --best-f1 --json"]
+)
+def test_commands_that_share_pairs_and_pixels(files, line):
     assert json.loads(torchrun(2, "-m", "fastmetrics", *line.split(), cwd=files).stdout) == json.loads(
         alone(line, files)
     )

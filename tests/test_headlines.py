@@ -13,6 +13,7 @@ SCORES, TARGET = rng.standard_normal((40, 6)), rng.integers(0, 6, 40)
 IDS = np.append(TARGET[1:], 99)  # the last query has no match
 RECSYS = ["precision", "recall", "ndcg", "map", "mrr", "hit_rate", "hit_ratio"]
 AT_R = ["map_at_r", "r_precision"]
+AGREEMENT = ["mean_f1", "balanced_accuracy", "mcc", "kappa"]
 CASES = {
     "verification": (lambda: fm.verification.all_pairs(SCORES, IDS, far=(0.01, 0.1)), ["tar@0.01", "tar@0.1"], 0),
     "reid": (lambda: fm.reid.leave_one_out(SCORES, IDS, max_rank=9), ["map", "minp", "rank-1", "rank-5", *AT_R], 6),
@@ -36,7 +37,7 @@ CASES = {
     "rprecision": (lambda: fm.rprecision.from_embeddings(SCORES, SCORES + 1, candidates=9), ["score"], 1),
     "confusion": (
         lambda: fm.confusion.from_scores(SCORES, TARGET),
-        ["accuracy", "mean_precision", "mean_recall", "mean_dice", "mean_iou", "weighted_iou"],
+        ["accuracy", "mean_precision", "mean_recall", "mean_dice", "mean_iou", "weighted_iou", *AGREEMENT],
         0,
     ),
     "roc": (lambda: fm.roc.from_scores(SCORES, TARGET, softmax=True), ["auc", "average_precision"], 0),

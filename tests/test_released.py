@@ -37,6 +37,8 @@ def test_results_compare_with_new_ones(family):
 def test_accumulators_compute_merge_and_take_more_batches(family):
     stored, saved = accumulator(family), json.loads((FOLDER / f"{family}.json").read_text())
     found = stored.compute().to_dict()
+    if family == "confusion":
+        found["per_image"] = {name: found["per_image"][name] for name in saved["per_image"]}
     assert {name: found[name] for name in saved} == saved
     fresh = type(stored)(**{"confusion": {"num_classes": 5, "per_image": True}, "recsys": {"k": 2}}.get(family, {}))
     for each in (stored, fresh):

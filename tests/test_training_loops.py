@@ -89,6 +89,10 @@ def test_two_processes_give_the_value_of_one_if_samples_are_numbered(tmp_path):
 
 
 BATCHES = {
+    "multilabel": (
+        fm.confusion.MultilabelAccumulator(3),
+        lambda rows: {"scores": SCORES[rows] / 3, "target": SCORES[rows].flip(1) > 1},
+    ),
     "confusion": (fm.confusion.Accumulator(3), lambda rows: {"scores": SCORES[rows], "target": TARGET[rows]}),
     "lanes": (fm.lanes.Accumulator(), lambda rows: {"scores": SCORES[rows], "target": TARGET[rows]}),
     "topk": (fm.topk.Accumulator(), lambda rows: {"scores": SCORES[rows], "target": TARGET[rows]}),

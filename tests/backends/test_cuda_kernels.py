@@ -243,6 +243,8 @@ def unchecked(monkeypatch, tmp_path):
             for target, pred in (("uint8", "uint8"), ("int64", "float16"), ("bfloat16", "bool"), ("bool", "int32"))
             for meaning in ("labels", "scores")
         ),
+        *(("count_columns", (target, "float16", "scores")) for target in ("bool", "int64", "float32")),
+        *(("count_below", (kind,)) for kind in ("float32", "int64")),
         ("root_trace", ("float64",)),
         ("direct_traces", ("float64",)),
     ],
