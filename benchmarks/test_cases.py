@@ -13,6 +13,8 @@ from benchmarks.harness import Case
 OUR_SECONDS, RIVAL_SECONDS = 6.0, 2.0
 LONG_SECONDS = 5.0
 """A rival that takes this long is timed once, when its answer is checked."""
+OUR_LONG_SECONDS = 15.0
+"""A job of ours that takes this long is timed once, on its second call."""
 ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES)]
 
 
@@ -20,7 +22,8 @@ ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES
 @pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
 def test_case(benchmark: Any, case: Case, scale: float) -> None:
     job = case.build(scale)
-    ours, rivals = job.ours(), {"reference": [job.reference] if job.reference else [], "peers": job.peers()}
+    first_seconds, ours = harness.timed(job.ours)
+    rivals = {"reference": [job.reference] if job.reference else [], "peers": job.peers()}
     first_times = {}
     for rival in (*rivals["reference"], *rivals["peers"]):
         first_times[rival], theirs = harness.timed(rival.run)
@@ -40,7 +43,10 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
 
     time_rivals("floor", job.floors)  # before and after us, since a machine's speed drifts
     time.sleep(harness.SETTLING_SECONDS)
-    benchmark.pedantic(job.ours, rounds=max(2, harness.rounds_for(harness.timed(job.ours)[0], OUR_SECONDS)))
+    is_long = first_seconds > OUR_LONG_SECONDS
+    benchmark.pedantic(
+        job.ours, rounds=1 if is_long else max(2, harness.rounds_for(harness.timed(job.ours)[0], OUR_SECONDS))
+    )
     for role, members in ({"floor": job.floors} | rivals).items():
         time_rivals(role, members)
     benchmark.extra_info["megabytes"] = harness.peak_megabytes(job.ours)

@@ -15,7 +15,7 @@ from fastmetrics.core.team import ALONE, Team
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
-from fastmetrics.fid.stats import Origin, Stats
+from fastmetrics.fid.stats import FORMAT_VERSION, Origin, Stats
 from fastmetrics.files import storage
 from fastmetrics.files.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
@@ -96,8 +96,8 @@ class ImageReader:
         reading.report(described(array), remark)
         if array.ndim != 2:
             return array
-        is_labelled = "format_version" in bundle.names
-        labels = storage.read_archive(path, (), Origin._fields) if is_labelled and path.suffix == ".npz" else {}
+        is_labelled = path.suffix.lower() == ".npz" and storage.has_version(path, FORMAT_VERSION)
+        labels = storage.read_archive(path, (), Origin._fields) if is_labelled else {}
         origin = Origin(**{name: str(label) for name, label in labels.items()})
         accumulator = Accumulator(preset=origin.preset, weights=origin.weights, **self.execution)
         accumulator.add(array[self.team.share(len(array))], str(path))

@@ -127,12 +127,8 @@ class Stats:
     @classmethod
     def load(cls, path: PathLike) -> "Stats":
         """Read a file from `save`, or any ``.npz`` with ``mu`` and ``sigma``."""
-        version = storage.read_archive(path, (), ["format_version"]).get("format_version")
-        if version is not None and version.tolist() != FORMAT_VERSION:
-            raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
-        found = storage.read_archive(
-            path, ["mu", "sigma"], () if version is None else ["count", "probe", *Origin._fields]
-        )
+        extras = ["count", "probe", *Origin._fields] if storage.has_version(path, FORMAT_VERSION) else []
+        found = storage.read_archive(path, ["mu", "sigma"], extras)
         labels = {name: str(found[name]) for name in Origin._fields if name in found}
         try:
             stats = cls(found["mu"], found["sigma"], found["count"].tolist() if "count" in found else None, **labels)

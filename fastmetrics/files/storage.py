@@ -98,6 +98,14 @@ def read_archive(path: PathLike, required: Iterable[str], optional: Iterable[str
     return found
 
 
+def has_version(path: PathLike, known: int) -> bool:
+    """Whether an ``.npz`` file is one of ours. One of another version than the `known` is refused."""
+    version = read_archive(path, (), ["format_version"]).get("format_version")
+    if version is not None and version.tolist() != known:
+        raise ValueError(f"{path} has format version {version}, and this release reads {known}; upgrade")
+    return version is not None
+
+
 @contextmanager
 def reading(path: PathLike, kind: str = "a NumPy file of numbers or strings", *more: type[Exception]) -> Iterator[None]:
     """Turn the errors of a damaged file, and `more` that its reader raises, into one that names it."""

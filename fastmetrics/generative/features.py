@@ -29,11 +29,8 @@ class Maker(NamedTuple):
     @classmethod
     def load(cls, path: PathLike) -> "Maker":
         """From an ``.npz`` file, without reading its features."""
-        version = storage.read_archive(path, (), ["format_version"]).get("format_version")
-        if version is None:
+        if not storage.has_version(path, FORMAT_VERSION):
             return cls()
-        if version.tolist() != FORMAT_VERSION:
-            raise ValueError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
         found = storage.read_archive(path, (), cls._fields)
         labels: dict[str, Any] = {name: str(found[name]) for name in LABELS if name in found}
         with storage.reading(path):

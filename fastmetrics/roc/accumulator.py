@@ -81,7 +81,7 @@ class Accumulator(BaseAccumulator):
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        precisions = [scores.dtype.name for scores, _ in old["_batches"]]
+        precisions = [scores.dtype.char for scores, _ in old["_batches"]]
         return {}, _joined_on_host(old["_batches"]) | {"negatives": [], "precisions": precisions, "is_pooled": False}
 
     def _absorb(self, other: Self) -> None:

@@ -46,8 +46,8 @@ class Batch(NamedTuple):
     """Which of 0 and -1 stood for a negative."""
     is_pooled: bool = False
     """Whether these are the elements of maps."""
-    precision: str = "float64"
-    """The type in which the caller holds the scores."""
+    precision: str = "d"
+    """The type in which the caller holds the scores: NumPy's letter for it, or "bfloat16"."""
 
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
@@ -64,9 +64,7 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     if is_ignored is not None:  # for the checks, they get a label that is right in any reading
         target = target.copy()
         target[is_ignored] = 1
-    batch = _read(scores, target, shapes, options)._replace(
-        precision="float64" if options.softmax else precision_of(given)
-    )
+    batch = _read(scores, target, shapes, options)._replace(precision="d" if options.softmax else precision_of(given))
     if is_ignored is None:
         return batch
     marked = batch.target.astype(np.uint8 if batch.target.ndim == 2 else np.int64)
@@ -75,7 +73,7 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
 
 
 def precision_of(scores: Array) -> str:
-    return "bfloat16" if isinstance(scores, BFloat16) else scores.dtype.name
+    return "bfloat16" if isinstance(scores, BFloat16) else scores.dtype.char
 
 
 def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
