@@ -28,6 +28,8 @@ HEADLINES = (
     "roc",
     "rprecision",
     "fid-statistics",
+    "pixel-auc",
+    "balls",
 )
 PACKAGES = (
     "numpy",
@@ -41,6 +43,8 @@ PACKAGES = (
     "scikit-learn",
     "fastreid",
     "pytorch-fid",
+    "prdc",
+    "torch-fidelity",
 )
 RUN_PACKAGES = ("numpy", "duckdb", "pandas", "pytrec-eval-terrier")
 
