@@ -21,14 +21,17 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
     elif pairs.threshold is not None:
         pred = pred.astype(np.float64) > pairs.threshold
     target = target.astype(np.int64)
-    with np.errstate(invalid="ignore"):  # beside an ignored target, a prediction may be any number
-        pixels = np.stack([target, pred.ravel().astype(np.int64)])
+    pixels = None
+    if detail == "pixels":
+        with np.errstate(invalid="ignore"):  # beside an ignored target, a prediction may be any number
+            pixels = np.stack([target, pred.ravel().astype(np.int64)])
     counted = np.ones(len(target), bool) if pairs.ignore_index is None else target != pairs.ignore_index
-    target, pred = pixels[:, counted]
+    target = target[counted]
+    pred = pred.ravel()[counted].astype(np.int64)
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
     np.add.at(matrix.reshape(-1), target * classes + pred, 1)
     if detail != "images":
-        return matrix, pixels if detail == "pixels" else None
+        return matrix, pixels
     image = np.repeat(np.arange(images), len(counted) // max(images, 1))[counted]
     margins = np.zeros((images, 3, classes), np.int64)
     np.add.at(margins, (image, HITS, target), target == pred)
