@@ -21,9 +21,8 @@ def evaluate(
     """Without a `positive`, the masks are binary, and white is their foreground."""
     team = launch.team()
     own = pairs[team.share(len(pairs))]
-    reader = MaskReader(
-        pairs[0], 2 if positive is None else 0, ignore_index, threshold=0
-    )  # which leaves scores as stored
+    classes = 2 if positive is None else 0
+    reader = MaskReader(pairs[0], classes, ignore_index, threshold=0)  # a threshold leaves scores as stored
     scales: dict[str, Any] = {}
 
     def read(pair: MaskPair) -> tuple[Any, Any]:

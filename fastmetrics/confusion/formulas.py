@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of, weighted_mean
+from fastmetrics.confusion.rates import agreement, as_fields, case_dice, headlines, rates_of, weighted_mean
 from fastmetrics.confusion.samples import MOST_SAMPLES
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import either
-from fastmetrics.core.results import Fields, Headline, Result, field_at, ratio
+from fastmetrics.core.results import Fields, Headline, Result, ratio
 from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
 
@@ -70,9 +70,7 @@ class ConfusionResult(Result, family="confusion"):
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
-        for metric, title in HEADLINES.items():
-            per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
-            yield Headline(metric, title, fields.get(metric), per_sample=per_image)
+        return headlines(fields, HEADLINES)
 
     @staticmethod
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:

@@ -1,5 +1,6 @@
 """Counting pairs of mask files. Label maps and regions are applied to each image's counts, and not to its pixels."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -53,11 +54,15 @@ class ImageCounter:
         regions = {name: list(own) for name, own in self._regions.items()}
         return of_classes, replace(of_regions, settings=of_regions.settings | {"regions": regions})
 
+    @functools.cached_property
+    def _unmapped(self) -> Lookup:
+        return Lookup.of_classes(self._classes, self._ignored)
+
     def _mapped_matrix(self, target: Array, pred: Array, maps: Maps) -> Ints:
         labels = int(max(target.max(initial=0), pred.max(initial=0))) + 1
         with start("Counting", None, **self._execution) as (backend, run):
             stored = to_host(backend.count_pairs(Pairs(target, pred, labels), None, "none", run)[0])
-        of_target, of_pred = (each or Lookup.of_classes(self._classes, self._ignored) for each in maps)
+        of_target, of_pred = (each or self._unmapped for each in maps)
         targets, preds = stored.nonzero()
         rows = of_target.classes_of(targets, "the target")
         is_counted = rows != VOID

@@ -7,13 +7,13 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics.confusion import batches
-from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of
+from fastmetrics.confusion.rates import agreement, as_fields, case_dice, headlines, rates_of
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution, start
 from fastmetrics.core.messages import either
-from fastmetrics.core.results import Fields, Headline, Result, field_at, ratio
+from fastmetrics.core.results import Fields, Headline, Result, ratio
 from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
@@ -68,9 +68,7 @@ class MultilabelResult(Result, family="multilabel"):
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
-        for metric, title in HEADLINES.items():
-            per_image = field_at(fields, "per_image", metric) if fields["per_image"] else None
-            yield Headline(metric, title, fields[metric], per_sample=per_image)
+        return headlines(fields, HEADLINES)
 
     @staticmethod
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:

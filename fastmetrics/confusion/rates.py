@@ -1,27 +1,32 @@
 """From each class's four counts to its rates and their means. Classes lie along the last axis."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import ratio
+from fastmetrics.core.results import Fields, Headline, field_at, ratio
 
 
 def rates_of(tp: Ints, fp: Ints, fn: Ints, tn: Ints, averaged: Any) -> dict[str, Any]:
     """With the counts themselves, by name. `averaged` says which classes count in the means."""
+    precision = ratio(tp, tp + fp)
+    recall = ratio(tp, tp + fn)
+    specificity = ratio(tn, tn + fp)
     dice = ratio(2 * tp, 2 * tp + fp + fn)
-    rates = {
-        "precision": ratio(tp, tp + fp),
-        "recall": ratio(tp, tp + fn),
-        "specificity": ratio(tn, tn + fp),
-        "dice": dice,
-        "f1": dice,
-        "iou": ratio(tp, tp + fp + fn),
+    iou = ratio(tp, tp + fp + fn)
+    rates = {"precision": precision, "recall": recall, "specificity": specificity, "dice": dice, "f1": dice, "iou": iou}
+    is_missed = (tp + fp == 0) & (fn > 0)  # such a class must not raise the mean by dropping out of it
+    mean_dice = weighted_mean(dice, averaged)
+    means = {
+        "mean_precision": weighted_mean(np.where(is_missed, 0, precision), averaged),
+        "mean_recall": weighted_mean(recall, averaged),
+        "mean_specificity": weighted_mean(specificity, averaged),
+        "mean_dice": mean_dice,
+        "mean_f1": mean_dice,
+        "mean_iou": weighted_mean(iou, averaged),
     }
-    means = {f"mean_{name}": weighted_mean(values, averaged) for name, values in rates.items()}
-    # A class that occurs and is never predicted must not raise the mean by dropping out of it.
-    means["mean_precision"] = weighted_mean(np.where((tp + fp == 0) & (fn > 0), 0, rates["precision"]), averaged)
     return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, **rates, **means}
 
 
@@ -50,6 +55,12 @@ def case_dice(per_image: dict[str, Any] | None) -> Floats | None:
 def weighted_mean(values: Floats, weights: Any) -> Floats:
     """Of those that are not NaN."""
     return ratio(np.nansum(values * weights, axis=-1), (~np.isnan(values) * weights).sum(axis=-1))
+
+
+def headlines(fields: Fields, titles: Mapping[str, str]) -> Iterator[Headline]:
+    for metric, title in titles.items():
+        per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
+        yield Headline(metric, title, fields.get(metric), per_sample=per_image)
 
 
 def as_fields(values: dict[str, Any]) -> dict[str, Any]:

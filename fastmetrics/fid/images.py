@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.dispatch import Execution
 from fastmetrics.core.roles import Reading, Role, find_name, report
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.fid import probes
@@ -44,9 +44,7 @@ class ImageReader:
             raise ValueError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
         if self.extractor is not None and self.weights is not None:
             raise ValueError("give weights for the Inception network or an extractor, not both")
-        check_execution(self.execution)
-        threads = self.execution.get("threads")
-        self._pipeline = Pipeline(self.batch_size, threads, self.execution.get("progress", False), self.team)
+        self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
 
     def stats_of_each(self, *sources: Source) -> list[Stats]:
         """Every source is opened and checked against the others before the first image is encoded."""
@@ -63,16 +61,13 @@ class ImageReader:
     def _network(self) -> Any:
         if self.extractor is not None:
             return ImageFunction(self.extractor, "the extractor")
-        from fastmetrics.encoders import inception
-
-        path = inception.standard_weights(STANDARD_WEIGHTS) if self.weights is None else Path(self.weights)
-        return inception.FidInception(path, self.dims, self.preset, self.device)
+        return load_inception(self.weights, self.dims, self.preset, self.device)
 
     @property
     def _origin(self) -> Origin:
         if self.extractor is None:
             return Origin(self.preset, self._network.weights_hash)
-        return Origin("custom", getattr(self.extractor, "__qualname__", type(self.extractor).__qualname__))
+        return origin_of_function(self.extractor)
 
     def _open(self, source: Source) -> Any:
         """`Stats`, or images: a list of their files, an array of them, or an iterable of such."""
@@ -123,6 +118,17 @@ class ImageReader:
     def _probe(self) -> Floats | None:
         """Taken after the images, so that a network with a state of its own sees those first."""
         return None if self.extractor is None else probes.probe(self.extractor, self._network.image_shape)
+
+
+def load_inception(weights: PathLike | None, dims: int, preset: str, device: str | None) -> Any:
+    from fastmetrics.encoders import inception
+
+    path = inception.standard_weights(STANDARD_WEIGHTS) if weights is None else Path(weights)
+    return inception.FidInception(path, dims, preset, device)
+
+
+def origin_of_function(network: Network) -> Origin:
+    return Origin("custom", getattr(network, "__qualname__", type(network).__qualname__))
 
 
 def reported(stats: Stats, path: Path) -> Stats:

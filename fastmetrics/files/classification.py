@@ -133,8 +133,7 @@ def _from_table(table: Table, given: Given, score_columns: list[str], binary: bo
             require_score_of_positive(table.names[classes.columns[0]], labels, positive)
     if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
         classes = class_columns.Classes([classes.columns[classes.of_labels[own[0]]]])
-    for number, column in enumerate(classes.columns):
-        reading.assign(f"class {number}" if len(classes.columns) > 1 else "score", column)
+    assign_scores(reading, classes.columns)
 
     are_numbers = all(NUMBER.fullmatch(label) or label.lower() in TRUTH_VALUES for label in labels)
     if classes.of_labels is not None:
@@ -146,6 +145,11 @@ def _from_table(table: Table, given: Given, score_columns: list[str], binary: bo
     scores = table.numbers(classes.columns)
     reading.report(counted(len(scores), "row"))
     return Scored(scores, target, [table.names[column] for column in classes.columns])
+
+
+def assign_scores(reading: Reading, columns: list[int]) -> None:
+    for number, column in enumerate(columns):
+        reading.assign(f"class {number}" if len(columns) > 1 else "score", column)
 
 
 def refuse_totals(table: Table, columns: list[int]) -> None:

@@ -94,7 +94,7 @@ def _by_subfolder(folder: Path, files: list[Path]) -> str:
 def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
     try:
         Image.init()
-        with Image.open(source, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
+        with Image.open(source, formats=[kind for kind in FORMATS if kind in Image.OPEN]) as image:
             if image.format == "BMP" and image.mode == "1" and _bmp_depth(source) > 1:
                 raise ValueError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
             yield image

@@ -38,8 +38,7 @@ def read_predictions(
         labels, codes = _labels(table, sides, match_case)
         classes = _score_columns(table, reading, labels, codes[-1], score_columns, positive)
         columns = classes.columns if classes else []
-        for number, column in enumerate(columns):
-            reading.assign(f"class {number}" if len(columns) > 1 else "score", column)
+        classification.assign_scores(reading, columns)
         names, of_labels = _classes(table, labels, classes, positive)
         reading.report(counted(len(codes[0]), "row"))
         scores = table.numbers(columns) if columns else None

@@ -31,9 +31,8 @@ def read_volume(path: Path, like: Path) -> NDArray[Any]:
         turn = nibabel.orientations.ornt_transform(*(nibabel.io_orientation(each.affine) for each in (volume, grid)))
         values = np.asanyarray(volume.dataobj)
     values = values.reshape(_spatial(volume) + tuple(length for length in values.shape[3:] if length != 1))
-    if (volume.dataobj.slope, volume.dataobj.inter) != (1, 0) and np.abs(
-        values - values.round()
-    ).max() <= MOST_SCALING_ERROR:
+    is_scaled = (volume.dataobj.slope, volume.dataobj.inter) != (1, 0)
+    if is_scaled and np.abs(values - values.round()).max() <= MOST_SCALING_ERROR:
         values = values.round()  # labels that were saved from floats, through a scale
     affine = volume.affine @ nibabel.orientations.inv_ornt_aff(turn, _spatial(volume))
     values = nibabel.apply_orientation(values, turn)

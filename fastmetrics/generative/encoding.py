@@ -4,18 +4,17 @@ import contextlib
 import functools
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from fastmetrics.core import arrays, checks
-from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.dispatch import Execution
 from fastmetrics.core.extras import require
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.fid import probes
-from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS
-from fastmetrics.fid.images import Preset, Source
+from fastmetrics.fid.distance import STANDARD_FEATURES
+from fastmetrics.fid.images import Preset, Source, load_inception, origin_of_function
 from fastmetrics.files.storage import PathLike
 from fastmetrics.generative import evaluation, sets
 from fastmetrics.generative.evaluation import Side
@@ -48,9 +47,7 @@ class Encoder:
             checks.choice(self.preset, "preset", Preset)
             if self.encoder != "inception":
                 raise ValueError("a preset says how to resize for Inception; other encoders have one way of their own")
-        check_execution(self.execution)
-        threads = self.execution.get("threads")
-        self._pipeline = Pipeline(self.batch_size, threads, self.execution.get("progress", False), self.team)
+        self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
 
     def open_all(self, sources: list[tuple[str, Source]], options: Options) -> list[OpenSet]:
         """Each is checked against the first before any is read, and as far as can be before the weights are."""
@@ -90,7 +87,7 @@ class Encoder:
         if not opened.has_images:
             return opened.maker
         if callable(self.encoder):
-            return Maker("custom", "custom", getattr(self.encoder, "__qualname__", type(self.encoder).__qualname__))
+            return Maker("custom", *origin_of_function(self.encoder))
         return Maker(self.encoder, "dgm-eval" if self.encoder == "dinov2" else self.preset or "pytorch-fid")
 
     def _in_full(self, opened: OpenSet) -> OpenSet:
@@ -108,10 +105,7 @@ class Encoder:
             from fastmetrics.encoders.dinov2 import Dinov2
 
             return Dinov2(os.fspath(self.weights or DINOV2_WEIGHTS), self.device)
-        from fastmetrics.encoders import inception
-
-        path = inception.standard_weights(STANDARD_WEIGHTS) if self.weights is None else Path(self.weights)
-        return inception.FidInception(path, STANDARD_FEATURES, self.preset or "pytorch-fid", self.device)
+        return load_inception(self.weights, STANDARD_FEATURES, self.preset or "pytorch-fid", self.device)
 
     @functools.cached_property
     def _probe(self) -> Any:

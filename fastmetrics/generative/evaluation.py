@@ -64,6 +64,10 @@ def maker_of(side: Side) -> Maker:
     return side.maker if isinstance(side, Features) else Maker(None, *side.origin, side.probe)
 
 
+def count_of(side: Side) -> int | None:
+    return len(side) if isinstance(side, Features) else side.count
+
+
 def width_of(side: Side) -> int:
     return side.rows.shape[1] if isinstance(side, Features) else len(side.mean)
 
@@ -88,9 +92,7 @@ def require_enough(count: int | None, is_statistics: bool, name: str, options: O
 
 def evaluate(real: Side, generated: Side, options: Options, execution: Execution) -> GenerativeResult:
     names = getattr(real, "name", "real"), getattr(generated, "name", "generated")
-    real_count, generated_count = (
-        len(side) if isinstance(side, Features) else side.count for side in (real, generated)
-    )
+    real_count, generated_count = count_of(real), count_of(generated)
     require_enough(real_count, isinstance(real, fid.Stats), names[0], options)
     require_enough(generated_count, isinstance(generated, fid.Stats), names[1], options)
     maker = maker_of(real).shared_with(maker_of(generated), names)

@@ -10,7 +10,7 @@ from fastmetrics.core import arrays
 from fastmetrics.core.messages import some
 from fastmetrics.core.roles import Reading, find_name
 from fastmetrics.fid.images import SAMPLES, Source, keep_alone, reported
-from fastmetrics.generative.evaluation import Side, maker_of, width_of
+from fastmetrics.generative.evaluation import Side, count_of, maker_of, width_of
 from fastmetrics.generative.features import Features, Maker
 
 MAX_FEATURE_BYTES = 2**35
@@ -46,8 +46,8 @@ def open_set(source: Source, name: str) -> OpenSet:
 
 
 def _of_side(side: Side, name: str) -> OpenSet:
-    count = len(side) if isinstance(side, Features) else side.count
-    return OpenSet(name, lambda: side, False, count, width_of(side), maker_of(side), isinstance(side, fid.Stats))
+    is_statistics = isinstance(side, fid.Stats)
+    return OpenSet(name, lambda: side, False, count_of(side), width_of(side), maker_of(side), is_statistics)
 
 
 def _of_statistics(path: Path) -> OpenSet:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import default_threads
+from fastmetrics.core.dispatch import Execution, check_execution, default_threads
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.pipeline import sources
@@ -24,6 +24,11 @@ class Pipeline:
         for name, value in (("batch_size", self.batch_size), ("threads", self.threads)):
             if value is not None:
                 checks.integer(value, name, least=1)
+
+    @classmethod
+    def of(cls, batch_size: int | None, execution: Execution, team: Team) -> "Pipeline":
+        check_execution(execution)
+        return cls(batch_size, execution.get("threads"), execution.get("progress", False), team)
 
     def features(self, source: Any, network: ImageNetwork) -> Generator[Array, None, None]:
         """Batches of features on the host, in order, for this process's share of any of the `sources`."""

@@ -4,6 +4,7 @@ The operations on whole arrays are the same in NumPy and CuPy.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -74,6 +75,11 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
 
 def precision_of(scores: Array) -> str:
     return "bfloat16" if isinstance(scores, BFloat16) else scores.dtype.char
+
+
+def common_type(precisions: Iterable[str]) -> np.dtype[Any]:
+    """The NumPy type that holds scores of all these `precision_of`."""
+    return np.result_type(*(name.replace("bfloat16", "float32") for name in precisions))
 
 
 def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:

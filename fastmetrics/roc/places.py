@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import spans
+from fastmetrics.roc.batches import common_type
 
 SUMMED_AT_ONCE = 2**16
 
@@ -108,7 +109,7 @@ def _just_below(level: Any, precisions: Collection[str]) -> float:
         lower = np.nextafter(np.float32(level), np.float32(-np.inf))
         word = int(lower.view(np.uint32)) + (0xFFFF if lower < 0 else 0)
         return float(np.uint32(word & 0xFFFF0000).view(np.float32))
-    dtype = np.result_type(*(name.replace("bfloat16", "float32") for name in precisions))
+    dtype = common_type(precisions)
     if dtype.kind != "f":
         return float(int(level) - 1)
     with np.errstate(over="ignore"):

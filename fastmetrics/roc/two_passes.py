@@ -12,7 +12,7 @@ from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Execution, check_execution, start
 from fastmetrics.core.team import Team
 from fastmetrics.primitives.run import spans
-from fastmetrics.roc.batches import Options, as_numbers, precision_of, require_one_negative
+from fastmetrics.roc.batches import Options, as_numbers, common_type, precision_of, require_one_negative
 from fastmetrics.roc.formulas import RocResult, summarise
 from fastmetrics.roc.places import Places
 
@@ -115,7 +115,7 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
 
 def _exact_type(precisions: Iterable[str]) -> np.dtype[Any]:
     """One that kernels take, and that holds every score."""
-    common = np.result_type(*(name.replace("bfloat16", "float32") for name in precisions))
+    common = common_type(precisions)
     return common if common.itemsize == 8 else np.result_type(common, np.float32)
 
 
