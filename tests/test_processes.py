@@ -69,13 +69,14 @@ def test_ctrl_c_stops_every_thread_within_a_tile(monkeypatch, rng):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         place(*arguments)
 
+    fm.reid.from_embeddings(rows[:5], rows[:50], np.arange(5), np.arange(50))  # a first call may load another BLAS
     blas = threadpoolctl.threadpool_info()
     monkeypatch.setattr(fold, "place", counted)
     with pytest.raises(KeyboardInterrupt):
         fm.reid.from_embeddings(rows[:500], rows, np.arange(500), np.arange(len(rows)) % 50_000, threads=2)
     placed = len(tiles)
     time.sleep(0.1)  # a thread that had gone on would place more
-    assert len(tiles) == placed < 25 and all(each in threadpoolctl.threadpool_info() for each in blas)
+    assert len(tiles) == placed < 25 and threadpoolctl.threadpool_info() == blas
 
 
 def test_a_call_while_python_shuts_down():

@@ -46,6 +46,14 @@ def masks(rng, size):
     return [fm.confusion.from_labels(target=target, pred=pred, num_classes=5, per_image=True, **HOW) for pred in preds]
 
 
+def several_labels(rng, size):
+    """Some samples have many labels and some are hard, so a sample's labels are far from independent."""
+    target = rng.random((size, 6)) < rng.beta(2, 4, (size, 1))
+    shared = rng.uniform(0, 3, (size, 1)) * (target - 0.5) + rng.normal(size=(size, 1))
+    options = {"multilabel": True, "threshold": 0, "per_image": True, **HOW}
+    return [fm.confusion.from_scores(shared + rng.normal(size=shared.shape), target, **options) for _ in range(2)]
+
+
 def class_scores(rng, size):
     target = rng.choice(5, size, p=[0.4, 0.25, 0.15, 0.1, 0.1])
     shared = 2 * np.eye(5)[target] + rng.normal(size=(size, 5))
@@ -90,6 +98,7 @@ def rprecision(rng, size):
         (reid, 300, ["map"]),
         (masks, 500, ["mean_iou"]),
         (labels, 1000, ["mean_dice"]),
+        (several_labels, 300, ["micro_f1", "mean_f1"]),
         (topk, 1000, ["accuracy@1"]),
         (roc, 3000, ["auc", "average_precision"]),
         (roc_of_classes, 2000, ["auc", "average_precision"]),
