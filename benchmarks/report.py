@@ -11,7 +11,7 @@ from typing import Any
 
 import threadpoolctl
 
-from benchmarks.cases import CASES, gpu
+from benchmarks.cases import CASES
 from benchmarks.harness import Case
 from fastmetrics import plots
 from fastmetrics.backends.cpu.runtime import instruction_sets
@@ -150,9 +150,9 @@ def main() -> None:
     parser.add_argument("results", type=Path, nargs="+", help="a case in a later file replaces that of an earlier one")
     parser.add_argument("--write", action="store_true", help="update the docs; without it, only print")
     arguments = parser.parse_args()
-    runs, cases = [json.loads(path.read_text()) for path in arguments.results], (*CASES, *gpu.CASES)
+    runs = [json.loads(path.read_text()) for path in arguments.results]
     measured = {each["name"]: each for run in runs for each in run["benchmarks"]}
-    rows = [Row(case, each) for case in cases if (each := measured.get(f"test_case[{case.name}]"))]
+    rows = [Row(case, each) for case in CASES if (each := measured.get(f"test_case[{case.name}]"))]
     targets = [target for row in rows for target in row.targets()]
     targets += [row for each in measured.values() for row in each["extra_info"].get("rows", [])]
     header = [

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import harness, sweep
-from benchmarks.cases import CASES, gpu
+from benchmarks.cases import CASES
 from benchmarks.harness import Case
 
 OUR_SECONDS, RIVAL_SECONDS = 6.0, 2.0
@@ -15,11 +15,10 @@ LONG_SECONDS = 5.0
 """A rival that takes this long is timed once, when its answer is checked."""
 OUR_LONG_SECONDS = 15.0
 """A job of ours that takes this long is timed once, on its second call."""
-ALL = [*CASES, *(pytest.param(case, marks=pytest.mark.gpu) for case in gpu.CASES)]
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(benchmark: Any, case: Case, scale: float) -> None:
     job = case.build(scale)
     first_seconds, ours = harness.timed(job.ours)

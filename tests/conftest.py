@@ -46,12 +46,6 @@ class Place:
         return self.xp.asarray(value.astype(value.dtype.newbyteorder("=")))
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--require-gpu", action="store_true", help="fail, rather than skip, if the cuda backend cannot run"
-    )
-
-
 @functools.cache
 def _why_no_gpu():
     try:

@@ -4,7 +4,6 @@ import json
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn import metrics as sk
@@ -160,6 +159,8 @@ def test_a_group_has_the_values_of_its_samples_alone(backend, rng, evaluate):
 
 
 def test_a_recommender_is_the_same_however_its_lists_were_made(rng):
+    import pandas as pd
+
     users, items = rng.normal(size=(50, 4)), rng.normal(size=(30, 4))
     test = sparse.csr_array(rng.random((50, 30)) < 0.06)
     base = fm.recsys.from_embeddings(users, items, test, k=(3, 5))

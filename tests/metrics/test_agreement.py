@@ -5,7 +5,6 @@ import pickle
 from fractions import Fraction
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -48,10 +47,14 @@ def test_a_trillion_pixels_neither_overflow_nor_cancel(cells):
     assert result.kappa == pytest.approx(Fraction(2 * covariance, (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)), 1e-14)
 
 
+def as_series(labels):
+    import pandas as pd
+
+    return pd.Series(labels, dtype=object)
+
+
 @pytest.mark.parametrize("classes", [["dog", "cat", "eel"], [7, -2, 2**40], [0.5, 1.5, 0.25], ["1", 1, None]])
-@pytest.mark.parametrize(
-    "form", [list, lambda labels: np.array(labels, object), lambda labels: pd.Series(labels, dtype=object)]
-)
+@pytest.mark.parametrize("form", [list, lambda labels: np.array(labels, object), as_series])
 def test_labels_of_any_type(backend, classes, form):
     target, pred = ([classes[at] for at in side] for side in ([0, 0, 1, 2], [0, 1, 1, 0]))
     result = fm.confusion.from_labels(target=form(target), pred=form(pred), classes=classes, backend=backend)
@@ -60,6 +63,8 @@ def test_labels_of_any_type(backend, classes, form):
 
 
 def test_named_classes_are_ignored_excluded_and_saved_by_name():
+    import pandas as pd
+
     accumulator = fm.confusion.Accumulator(classes=np.array(["cat", "dog"]), ignore_index="?", exclude_classes="dog")
     accumulator.update(target=np.array([["cat", "?"], ["dog", "cat"]]), pred=[["cat", "dog"], ["dog", "dog"]])
     accumulator = pickle.loads(pickle.dumps(accumulator))

@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -215,6 +214,8 @@ def test_a_target_of_minus_one_is_a_miss_for_ufld():
 
 @pytest.mark.parametrize("family", [fm.roc, fm.topk, fm.confusion])
 def test_one_pandas_index_in_two_orders(family):
+    import pandas as pd
+
     scores, target = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]]), pd.Series([1, 0], index=[1, 0])
     with pytest.raises(ValueError, match=r"sort_index\(\).*to_numpy\(\)"):
         family.from_scores(scores, target)

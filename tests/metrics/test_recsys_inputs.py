@@ -4,8 +4,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import torch
 from hypothesis import given
@@ -66,6 +64,8 @@ def test_padding():
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])
 def test_every_scipy_layout_and_an_empty_train(layout):
+    import pandas as pd
+
     test = sparse.csr_array([[0, 1, 0]]).asformat(layout)
     for train in ({}, pd.DataFrame({"user": [], "item": []})):
         assert fm.recsys.from_scores([[3, 2, 1]], test, train).mrr == {10: 0.5}
@@ -73,11 +73,15 @@ def test_every_scipy_layout_and_an_empty_train(layout):
 
 @pytest.mark.parametrize(("odd", "tested", "mrr"), [(2.5, 2, 0), ("x", "x", 1)])
 def test_one_odd_id_among_many_objects(odd, tested, mrr):
+    import pandas as pd
+
     items = pd.Series([1] * 15_007 + [odd] + [1] * 14_993, dtype=object)
     assert fm.recsys.from_run(pd.DataFrame({"user": items.index, "item": items}), {15_007: [tested]}).mrr == {10: mrr}
 
 
 def test_a_frame_with_one_row_a_user_is_read_by_name():
+    import pandas as pd
+
     test = pd.DataFrame({"item": [0, 2], "user": [1, 0]})
     assert fm.recsys.from_lists([[2], [0]], test, k=1).recall == {1: 1}
     assert fm.recsys.from_embeddings(np.eye(2), [[0, 1], [0, 0], [1, 0]], test, k=1).recall == {1: 1}
@@ -85,6 +89,9 @@ def test_a_frame_with_one_row_a_user_is_read_by_name():
 
 
 def test_a_series_goes_by_its_index():
+    import pandas as pd
+    import polars as pl
+
     grouped = pd.DataFrame({"user": [1, 0], "item": [0, 2]}).groupby("user", sort=False).item.apply(list)
     assert fm.recsys.from_lists([[2], [0], [1]], grouped, k=1).recall == {1: 1}
     assert fm.recsys.from_lists(grouped, [[2], [0]], k=1).recall == {1: 1}
@@ -114,6 +121,8 @@ def test_one_score_an_item_serves_all_users(backend):
 
 
 def test_ids_name_the_rows_of_factors():
+    import pandas as pd
+
     users, items = np.eye(2), np.array([[3, 1], [2, 2], [1, 3]])
     ids = {"user_ids": ["zoe", "al"], "item_ids": pd.Index(["x", "y", "z"])}
     for test in ({"al": ["z"], "zoe": ["y"]}, [["y"], ["z"]], [[1], [2]], sparse.csr_array(np.eye(2, 3, 1))):
