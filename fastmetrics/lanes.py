@@ -9,13 +9,14 @@ import numpy as np
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.core import checks, digests
+from fastmetrics.core import checks, digests, dispatch
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.results import Fields, Headline, Result, ratio
 from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.core.states import State, joined_if_known, saved_if_known
+from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
 
@@ -88,14 +89,16 @@ class Accumulator(BaseAccumulator):
         self._images: list[Ints | None] = [np.zeros((3 + len(self._k), 0), np.int64)]
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
-        with start("Counting", scores, **self._execution) as (backend, run):
-            pairs = batches.of_scores(target, scores, self._background, None, 1, False, backend.ON_HOST)
+
+        def count(backend: Backend, run: Run) -> tuple[int, Counts, list[Ints]]:
+            pairs = batches.of_scores(target, scores, self._background, None, 1, False)
             if pairs.class_axis is None:
                 raise ValueError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
                 )
-            parts = self._counts.add(backend, run, pairs, mask, "pixels")
-        positions = math.prod(pairs.target.shape[1:])
+            return math.prod(pairs.target.shape[1:]), *self._counts.plus(backend, run, pairs, mask, "pixels")
+
+        positions, self._counts, parts = dispatch.call("Counting", scores, count, self._execution)
         for labels in (part for part in parts if part.size):
             self._positions += labels.shape[1]
             self._images.append(self._of_each_image(*labels.reshape(2, -1, positions)))

@@ -7,10 +7,10 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, one_hot, ranking
+from fastmetrics.core import arrays, checks, dispatch, one_hot, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.results import Fields, Headline, Result, values_by_sample
 from fastmetrics.core.samples import Samples, Sums
 from fastmetrics.core.states import State, joined_if_known, saved_array, saved_if_known
@@ -91,18 +91,22 @@ class Accumulator(BaseAccumulator):
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         arrays.require_aligned(scores, target, "scores and target")
-        with start("Ranking", scores, **self._execution) as (backend, run):
-            matrix = ranking.matrix(backend, scores, "scores", "samples x classes")
-            labels = _labels(target, matrix.shape, backend.ON_HOST)
+
+        def rank(backend: Backend, run: Run) -> tuple[int, list[tuple[Floats, Ints]]]:
+            matrix = ranking.matrix(scores, "scores", "samples x classes")
+            labels = _labels(target, matrix.shape)
             self._check_classes(matrix.shape[1])
-            parts = [
+            if mask is None:
+                return matrix.shape[1], [self._rank(backend, run, matrix, labels)]
+            return matrix.shape[1], [
                 self._rank(backend, part, matrix.take_rows(rows), labels[rows])
                 for rows, part in kept_parts(mask, [matrix.values], run)
             ]
+
+        self._classes, parts = dispatch.call("Ranking", scores, rank, self._execution)
         for ranks, labels in parts:
             self._ranks.append(ranks)
             self._targets.append(labels)
-        self._classes = matrix.shape[1]
 
     def compute(self) -> TopkResult:
         ranks = np.concatenate([np.zeros(0), *self._ranks])
@@ -159,12 +163,12 @@ class Accumulator(BaseAccumulator):
             raise ValueError(f"scores has {classes:,} classes, but earlier batches had {self._classes:,}")
 
 
-def _labels(target: ArrayLike, shape: tuple[int, int], on_host: bool) -> Array:
+def _labels(target: ArrayLike, shape: tuple[int, int]) -> Array:
     """One class number a sample, from those or from one-hot rows."""
     samples, classes = shape
-    given = arrays.numbers(target, "target", host=on_host)
+    given = arrays.numbers(target, "target")
     if classes > 1 and given.shape == shape and samples and one_hot.is_one_hot(given, 1):
         given = one_hot.class_numbers(given, 1, "target")
     if given.shape not in {(samples,), (samples, 1)}:
         raise ValueError(f"scores has shape {shape}, so target must have ({samples},), not {given.shape}")
-    return arrays.integers(given, "target", host=on_host).reshape(samples)
+    return arrays.integers(given, "target", host=False).reshape(samples)

@@ -14,6 +14,7 @@ from fastmetrics.backends.cuda import signatures
 from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.extras import MissingExtraError, NoGpuError
 from tests import emulator
+from tests.emulator.arrays import Meter
 
 settings.register_profile(
     "seeded",
@@ -43,13 +44,14 @@ class Place:
         if isinstance(value, arrays.BFloat16):
             return arrays.BFloat16(self.put(value.bits))
         value = np.asarray(value)
-        return self.xp.asarray(value.astype(value.dtype.newbyteorder("=")))
+        upload = emulator.on_card if self.xp is emulator.cupy else self.xp.asarray
+        return upload(value.astype(value.dtype.newbyteorder("=")))
 
 
 @functools.cache
 def _why_no_gpu():
     try:
-        dispatch.choose_backend("cuda", None)
+        dispatch.open_backend("cuda")
     except (MissingExtraError, NoGpuError) as error:
         return str(error)
     return None
@@ -67,6 +69,9 @@ def _open(name, request, monkeypatch):
     for lazy in [module for key, module in list(sys.modules.items()) if key.startswith("cupy")]:
         getattr(lazy, "__file__", None)  # if the real CuPy is there, its lazy parts must not load from the stand-in
     monkeypatch.setitem(sys.modules, "cupy", emulator.cupy)
+    monkeypatch.setitem(sys.modules, "cupy.cublas", emulator.cupy.cublas)
+    request.addfinalizer(Meter.scratch.free.clear)
+    monkeypatch.setattr("fastmetrics.core.gpu.torch_in_use", lambda: None)
     return Place(name, emulator.EmulatedBackend(name.partition("-")[2]), emulator.cupy)
 
 

@@ -6,15 +6,19 @@ import json
 import pickle
 import sys
 import traceback
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch.distributed as dist
 from scipy import sparse
 from torch.utils.data import DistributedSampler
 
 import fastmetrics as fm
 from fastmetrics.distributed.processes import Processes
+from tests.emulator import on_card
+from tests.emulator.runtime import FakeCuPy
 
 rng = np.random.default_rng(0)
 QUERY, GALLERY = (np.rint(2 * rng.standard_normal((rows, 3))) + 0.5 for rows in (23, 101))  # many exact ties
@@ -58,6 +62,35 @@ def reid(kind, sharded):
         excluded = {"clothes": (clothes[0][queries], clothes[1][items])}
         ours = fm.distributed.reid(*own, sharded=sharded, exclude_same=excluded, **indices, **options)
         same(ours, fm.reid.from_embeddings(*itertools.chain(*pairs), exclude_same={"clothes": clothes}, **options))
+
+
+def a_gpu_that_fails(kernel):
+    """Only the last rank has a GPU. It fails at that kernel, so before or after some messages have been sent."""
+    compilations = itertools.count()
+    fake = FakeCuPy()
+    compile_kernel = fake.RawModule
+
+    def failing(**source):
+        if next(compilations) == int(kernel):
+            raise RuntimeError("the compiler has crashed")
+        return compile_kernel(**source)
+
+    fake.RawModule = failing
+    put = on_last_rank(on_card, np.asarray)
+    items, _ = split("uneven", 101)
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        warnings.catch_warnings(record=True) as said,
+    ):
+        patch.setitem(sys.modules, "cupy", fake)
+        patch.setattr("fastmetrics.backends.cuda.self_check.require", lambda *_: None)
+        patch.setattr("fastmetrics.core.fallback._reported", set())
+        warnings.simplefilter("always")
+        ours = fm.distributed.reid(
+            QUERY, put(GALLERY[items]), QUERY_LABELS[0], GALLERY_LABELS[0][items], sharded="gallery"
+        )
+    same(ours, fm.reid.from_embeddings(QUERY, GALLERY, QUERY_LABELS[0], GALLERY_LABELS[0]))
+    assert sum("has crashed" in str(each.message) for each in said) == on_last_rank(1, 0)
 
 
 def reid_accumulator(kind):
@@ -170,7 +203,8 @@ def reid_with(**odd):
 
 
 KINDS = ("uneven", "empty", "masked", "padded", "shuffled")
-CALLS = [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gallery", "both")]
+CALLS = [(a_gpu_that_fails, kernel) for kernel in "036"]
+CALLS += [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gallery", "both")]
 CALLS += [(recsys, kind, sharded) for kind in KINDS for sharded in ("users", "items")]
 CALLS += [(case, kind) for case in (reid_distances, rprecision) for kind in KINDS]
 CALLS += [(case, kind) for case in (accumulators, reid_accumulator) for kind in ("uneven", "empty", "shuffled")] + [

@@ -30,7 +30,7 @@ def command(
     ] = None,
     plot: Annotated[Path | None, file_option("Draw the matrix as a heat map.")] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

@@ -60,7 +60,7 @@ def command(
     photos: Annotated[Path | None, file_option("The images to draw those over.", metavar="DIR")] = None,
     photo_suffix: Annotated[str, file_option("Ends each photo's stem.", metavar="TEXT")] = "",
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

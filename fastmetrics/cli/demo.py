@@ -12,7 +12,7 @@ from fastmetrics.cli.reid import summary
 
 def command(
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     progress: options.Progress = True,
 ) -> None:

@@ -22,7 +22,7 @@ def command(
     num_workers: Annotated[int | None, file_option("pytorch-fid's name for --threads.", metavar="N")] = None,
     device: options.Device = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

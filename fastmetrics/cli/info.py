@@ -1,5 +1,6 @@
 """``fastmetrics info``."""
 
+import os
 import platform
 from importlib import metadata
 
@@ -7,8 +8,8 @@ import threadpoolctl
 
 import fastmetrics
 from fastmetrics.cli import launch, options, output
-from fastmetrics.core.dispatch import default_threads
-from fastmetrics.core.extras import MissingExtraError, NoGpuError
+from fastmetrics.core.dispatch import BACKEND_VARIABLE, default_backend, default_threads
+from fastmetrics.core.extras import MissingExtraError, NoGpuError, WrongKernelError
 
 
 def command(as_json: options.Json = False) -> None:
@@ -24,7 +25,8 @@ def command(as_json: options.Json = False) -> None:
     launch.leave_to_main()
     try:
         gpu = cuda.open_backend(None).device.name
-    except (MissingExtraError, NoGpuError) as error:
+        fastmetrics.topk.from_scores([[0.0, 1.0]], [1], backend="cuda")  # compiles one kernel, and checks it
+    except (MissingExtraError, NoGpuError, WrongKernelError) as error:
         gpu = f"unavailable. {error}"
     blas = (
         f"{each['internal_api']} {each['version']} {each.get('architecture', '')}"
@@ -33,6 +35,7 @@ def command(as_json: options.Json = False) -> None:
     facts = {
         "fastmetrics": fastmetrics.__version__,
         "python": platform.python_version(),
+        "default backend": default_backend() + (f" (from {BACKEND_VARIABLE})" if os.getenv(BACKEND_VARIABLE) else ""),
         "reference backend": f"NumPy {metadata.version('numpy')}",
         "cpu backend": f"Numba {metadata.version('numba')}",
         "cuda backend": gpu,

@@ -19,7 +19,10 @@ def file_option(text: str, *names: str, metavar: str = "FILE") -> Any:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
-BackendFlag = Annotated[BackendName, typer.Option(help="Where to compute; auto is the CPU for files.")]
+BackendFlag = Annotated[
+    BackendName | None,
+    typer.Option(help="Where to compute. Default: FASTMETRICS_BACKEND, else the CPU.", show_default=False),
+]
 Threads = Annotated[int | None, typer.Option(help="Default: OMP_NUM_THREADS, else all cores.", show_default=False)]
 MemoryLimit = Annotated[str | None, file_option("Scratch memory, such as 500M or 2G.", metavar="SIZE")]
 Progress = Annotated[bool, typer.Option(help="Show a bar on standard error, if that is a terminal.")]
@@ -46,7 +49,7 @@ ScoreColumns = Annotated[
 ]
 
 
-def execution(backend: BackendName, threads: int | None, memory_limit: str | None, progress: bool) -> Execution:
+def execution(backend: BackendName | None, threads: int | None, memory_limit: str | None, progress: bool) -> Execution:
     limit = None
     if memory_limit is not None:
         if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", memory_limit.upper())):

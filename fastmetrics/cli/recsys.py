@@ -71,7 +71,7 @@ def command(
     per_user: Annotated[Path | None, file_option("Write each user's values as CSV.")] = None,
     plot: Annotated[Path | None, file_option("Draw the metrics against k.")] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

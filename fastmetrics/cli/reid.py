@@ -69,7 +69,7 @@ def command(
         list[Path] | None, file_option("Where the paths start; repeat it if the gallery's differs.", metavar="DIR")
     ] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from fastmetrics import plots
 from fastmetrics.cli import output
 from fastmetrics.cli.reid_input import SIDES, Input
-from fastmetrics.core import ranking
+from fastmetrics.core import dispatch, ranking
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.primitives.run import Run
 from fastmetrics.reid import ReidResult
 from fastmetrics.reid.lists import nearest_items
 from fastmetrics.reid.matches import Matches
@@ -32,20 +33,24 @@ class Nearest(NamedTuple):
         """`fm.reid.nearest`, for a matrix and for one set too."""
         more = given.exclusions([*options.exclude_same, *options.exclude_different])
         labels = *given.of_each_side("ids"), *given.of_each_side("cams")
-        scores: Any
-        with start("Listing", None, **execution) as (backend, run):
+
+        def find(backend: Backend, run: Run) -> "Nearest":
+            scores: Any
             if options.metric is None:
                 matrix = given.found["distances"]
-                scores = ranking.matrix(backend, matrix, "distances", "queries x gallery", lower_is_better=True)
+                scores = ranking.matrix(matrix, "distances", "queries x gallery", lower_is_better=True)
             else:
                 sides = given.found["query"], given.found[given.sides[-1]]
                 scores = ranking.embeddings(backend, run, *sides, ("query", "gallery"), options.metric)
             if given.is_one_set:
                 matches = Matches.among(scores.shape[0], labels[0], labels[1], options, more)
             else:
-                matches = Matches.for_backend(backend, scores.shape, labels, options, more)
+                matches = Matches.of(scores.shape, labels[0], labels[1], labels[2], labels[3], options, more)
             items, values = nearest_items(backend, run, scores, matches, options, length, given.is_one_set)
-        return cls(items, values, (matches.labels.of_items[items] == matches.labels.of_rows[:, None]) & (items >= 0))
+            is_match = matches.labels.of_items[items] == matches.labels.of_rows[:, None]
+            return cls(items, values, is_match & (items >= 0))
+
+        return dispatch.call("Listing", None, find, execution)
 
 
 def require_images(given: Input, roots: list[Path]) -> None:

@@ -34,7 +34,7 @@ def command(
     best_f1: Annotated[bool, typer.Option("--best-f1", help="Show the threshold with the best F1.")] = False,
     plot: Annotated[Path | None, file_option("Draw the ROC and precision-recall curves.")] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

@@ -52,7 +52,7 @@ def command(
     batch_size: options.BatchSize = None,
     device: options.Device = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

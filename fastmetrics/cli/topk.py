@@ -18,7 +18,7 @@ def command(
     score_column: options.ScoreColumns = None,
     plot: Annotated[Path | None, file_option("Draw the accuracy against k.")] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

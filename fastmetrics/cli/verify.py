@@ -39,7 +39,7 @@ def command(
     junk_id: reid_input.JunkId = "-1",
     plot: Annotated[Path | None, file_option("Draw TAR against FAR.")] = None,
     as_json: options.Json = False,
-    backend: options.BackendFlag = "auto",
+    backend: options.BackendFlag = None,
     threads: options.Threads = None,
     memory_limit: options.MemoryLimit = None,
     progress: options.Progress = True,

@@ -3,16 +3,16 @@
 A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
 from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult, label_axis
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, needs_host
+from fastmetrics.core.dispatch import Execution
 
 __all__ = ["Accumulator", "ConfusionResult", "MultilabelAccumulator", "MultilabelResult", "from_labels", "from_scores"]
 
@@ -66,19 +66,26 @@ def from_scores(
     """
     if multilabel and (classes is not None or one_hot):
         raise ValueError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
-    if num_classes is None and classes is None:
-        arrays.require_aligned(target, scores, "target and the prediction")
-        on_host = needs_host(scores, execution)
-        target = arrays.numbers(target, "target", host=on_host, tiled=True)
-        scores = arrays.numbers(scores, "scores", host=on_host, tiled=True)
+    arrays.require_aligned(target, scores, "target and the prediction")
+
+    def steps(execution: Execution) -> Any:
+        labels, values, count = target, scores, num_classes
+        if num_classes is None and classes is None:
+            labels = arrays.numbers(target, "target", tiled=True)
+            values = arrays.numbers(scores, "scores", tiled=True)
+            if multilabel:
+                count = values.shape[label_axis(values, labels, class_axis)]
+            else:
+                count = batches.of_scores(labels, values, None, threshold, class_axis, one_hot).classes
         if multilabel:
-            num_classes = scores.shape[label_axis(scores, target, class_axis)]
-        else:
-            num_classes = batches.of_scores(target, scores, None, threshold, class_axis, one_hot, on_host).classes
-    if multilabel:
-        several = MultilabelAccumulator(num_classes or 0, ignore_index, exclude_classes, per_image, **execution)
-        several.update(scores, target, threshold=threshold, class_axis=class_axis)
-        return several.compute()
-    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, classes=classes, **execution)
-    accumulator.update(target=target, scores=scores, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
-    return accumulator.compute()
+            several = MultilabelAccumulator(count or 0, ignore_index, excluded, per_image, **execution)
+            several.update(values, labels, threshold=threshold, class_axis=class_axis)
+            return several.compute()
+        accumulator = Accumulator(count, ignore_index, excluded, per_image, classes=named, **execution)
+        accumulator.update(target=labels, scores=values, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
+        return accumulator.compute()
+
+    # The steps may be taken twice, and an iterator gives its labels once.
+    named = list(classes) if isinstance(classes, Iterator) else classes
+    excluded = list(exclude_classes) if isinstance(exclude_classes, Iterator) else exclude_classes
+    return dispatch.call_steps(scores, steps, execution)

@@ -10,12 +10,12 @@ from fastmetrics.confusion.classes import Classes
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
 from fastmetrics.confusion.samples import SampleLabels
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
 
 
@@ -81,21 +81,25 @@ class Accumulator(BaseAccumulator):
             target = self._named.numbers_of(target, "target")
             pred = None if pred is None else self._named.numbers_of(pred, "pred")
             one_hot = False
-        with start("Counting", pred if scores is None else scores, **self._execution) as (backend, run):
+
+        def count(backend: Backend, run: Run) -> tuple[Pairs, Detail, Counts, list[Ints]]:
             if scores is None:
-                pairs = batches.of_labels(
-                    target, pred, self._classes, self._ignored, class_axis, one_hot, backend.ON_HOST
-                )
+                pairs = batches.of_labels(target, pred, self._classes, self._ignored, class_axis, one_hot)
             else:
-                pairs = batches.of_scores(
-                    target, scores, self._ignored, threshold, class_axis, one_hot, backend.ON_HOST
-                )
+                pairs = batches.of_scores(target, scores, self._ignored, threshold, class_axis, one_hot)
             if pairs.classes != self._classes:
                 raise ValueError(
                     f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "
                     f"classes, but num_classes is {self._classes:,}"
                 )
-            self._count(backend, run, pairs, mask)
+            detail = self._detail_of(pairs)
+            return pairs, detail, *self._counts.plus(backend, run, pairs, mask, detail)
+
+        main_input = pred if scores is None else scores
+        pairs, detail, self._counts, details = dispatch.call("Counting", main_input, count, self._execution)
+        if detail == "images":
+            self._margins += details
+        self._labels.add(details if detail == "pixels" else None)
         if pairs.threshold is not None:
             self._thresholds.add(0.5 if threshold is None else float(threshold))
 
@@ -115,15 +119,10 @@ class Accumulator(BaseAccumulator):
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         return summarise(self._counts.lend(), _joined(self._margins), self._labels.joined(), settings)
 
-    def _count(self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None) -> None:
-        labels = None
+    def _detail_of(self, pairs: Pairs) -> Detail:
         if self._per_image:
-            self._margins += self._counts.add(backend, run, pairs, mask, "images")
-        elif self._labels.would_keep(pairs):
-            labels = self._counts.add(backend, run, pairs, mask, "pixels")
-        else:
-            self._counts.add(backend, run, pairs, mask)
-        self._labels.add(labels)
+            return "images"
+        return "pixels" if self._labels.would_keep(pairs) else "none"
 
     def headline_names(self) -> list[str]:
         return list(HEADLINES)

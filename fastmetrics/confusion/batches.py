@@ -33,10 +33,9 @@ def of_labels(
     ignore_index: int | None,
     axis: int,
     hot: bool | None,
-    on_host: bool,
 ) -> Pairs:
     """`hot` says whether `target`, and a `pred` of its shape, are one-hot along `axis`."""
-    target, pred = _with_an_axis(target, "target", on_host), _with_an_axis(pred, "pred", on_host)
+    target, pred = _with_an_axis(target, "target"), _with_an_axis(pred, "pred")
     if hot:
         pred = one_hot.class_numbers(pred, axis, "pred") if pred.shape == target.shape else pred
         target = one_hot.class_numbers(target, axis, "target")
@@ -55,11 +54,10 @@ def of_scores(
     threshold: float | None,
     axis: int,
     hot: bool | None,
-    on_host: bool,
 ) -> Pairs:
     """The number of classes comes from the scores. A class axis of length 1 holds a binary score."""
-    target = _with_an_axis(target, "target", on_host)
-    scores = _with_an_axis(scores, "scores", on_host)
+    target = _with_an_axis(target, "target")
+    scores = _with_an_axis(scores, "scores")
     if hot:
         target = one_hot.class_numbers(target, axis, "target")
     elif hot is None and threshold is None and target.ndim > 1:
@@ -87,8 +85,8 @@ def of_scores(
     return Pairs(target, scores, 2, ignore_index, _rounded(threshold, scores), probabilities=threshold is None)
 
 
-def _with_an_axis(value: ArrayLike, name: str, on_host: bool) -> Array:
-    array = arrays.numbers(value, name, host=on_host, tiled=True)
+def _with_an_axis(value: ArrayLike, name: str) -> Array:
+    array = arrays.numbers(value, name, tiled=True)
     return array if array.ndim else array.reshape(1)
 
 

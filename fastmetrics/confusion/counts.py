@@ -17,19 +17,22 @@ class Counts:
         self._matrix: Array | None = None
         self._lent = False
 
-    def add(
+    def plus(
         self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, detail: Detail = "none"
-    ) -> list[Ints]:
-        """Count the images that `mask` keeps, and return their `detail`, in parts."""
+    ) -> tuple["Counts", list[Ints]]:
+        """The counts with the images that `mask` keeps, and their `detail`, in parts.
+
+        These counts must not be used after it has returned, since a backend on the host changes the matrix in place.
+        """
         self._check_classes(pairs.classes)
         matrix = self._matrix.copy() if self._lent and self._matrix is not None else self._matrix  # on the host
+        total = Counts()
         if mask is None:
-            self._matrix, details = backend.count_pairs(pairs, matrix, detail, run)
+            total._matrix, details = backend.count_pairs(pairs, matrix, detail, run)
             parts = [details]
         else:
-            self._matrix, parts = _count_kept(backend, run, pairs, mask, matrix, detail)
-        self._lent = False
-        return [part for part in parts if part is not None]
+            total._matrix, parts = _count_kept(backend, run, pairs, mask, matrix, detail)
+        return total, [part for part in parts if part is not None]
 
     def absorb(self, other: "Counts") -> None:
         if other._matrix is not None:
@@ -65,7 +68,7 @@ class Counts:
 def _count_kept(
     backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike, matrix: Array | None, detail: Detail
 ) -> tuple[Array, list[Ints | None]]:
-    """A part at a time. If one is refused, the earlier ones are taken off again."""
+    """A part at a time. If one is refused, the earlier ones are taken off a matrix that changed in place."""
     counted = []
     details = []
     try:
@@ -74,7 +77,7 @@ def _count_kept(
             counted.append(images)
             details.append(own)
     except ValueError:
-        for images in counted:
+        for images in counted if backend.ON_HOST else ():
             matrix -= backend.count_pairs(pairs.take_images(images), None, "none", run.part(0))[0]
         raise
     return matrix, details

@@ -10,11 +10,13 @@ import numpy as np
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
 from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult
+from fastmetrics.core import dispatch
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.team import Team
 from fastmetrics.files.lookups import VOID, Lookup
 from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.run import Run
 
 Maps = tuple[Lookup | None, Lookup | None]
 """Of the target's labels and of the prediction's, where those are not classes yet. Both sides are then uint8."""
@@ -60,8 +62,11 @@ class ImageCounter:
 
     def _mapped_matrix(self, target: Array, pred: Array, maps: Maps) -> Ints:
         labels = int(max(target.max(initial=0), pred.max(initial=0))) + 1
-        with start("Counting", None, **self._execution) as (backend, run):
-            stored = to_host(backend.count_pairs(Pairs(target, pred, labels), None, "none", run)[0])
+
+        def count(backend: Backend, run: Run) -> Ints:
+            return to_host(backend.count_pairs(Pairs(target, pred, labels), None, "none", run)[0])
+
+        stored = dispatch.call("Counting", None, count, self._execution)
         of_target, of_pred = (each or self._unmapped for each in maps)
         targets, preds = stored.nonzero()
         rows = of_target.classes_of(targets, "the target")

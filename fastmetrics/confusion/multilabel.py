@@ -8,10 +8,10 @@ import numpy as np
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.rates import agreement, as_fields, case_dice, headlines, rates_of
-from fastmetrics.core import arrays, checks
+from fastmetrics.core import arrays, checks, dispatch
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.messages import either
 from fastmetrics.core.results import Fields, Headline, Result, ratio
 from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
@@ -124,20 +124,20 @@ class MultilabelAccumulator(BaseAccumulator):
     ) -> None:
         """Add `scores`, and a `target` of 0 and 1 in their shape. Axis 0 counts samples."""
         arrays.require_aligned(target, scores, "target and scores")
-        with start("Counting", scores, **self._execution) as (backend, run):
-            target, scores = (
-                arrays.numbers(side, name, host=backend.ON_HOST, tiled=True)
-                for side, name in ((target, "target"), (scores, "scores"))
-            )
-            axis = label_axis(scores, target, class_axis)
-            if scores.shape[axis] != self._labels:
-                raise ValueError(f"scores of shape {scores.shape} do not have {self._labels:,} labels on axis {axis}")
-            pairs = batches.of_scores(target, scores, self._ignored, threshold, axis, False, backend.ON_HOST)
-            counted = [
+
+        def count(backend: Backend, run: Run) -> list[Ints]:
+            labels = arrays.numbers(target, "target", tiled=True)
+            values = arrays.numbers(scores, "scores", tiled=True)
+            axis = label_axis(values, labels, class_axis)
+            if values.shape[axis] != self._labels:
+                raise ValueError(f"scores of shape {values.shape} do not have {self._labels:,} labels on axis {axis}")
+            pairs = batches.of_scores(labels, values, self._ignored, threshold, axis, False)
+            return [
                 _count(backend, part, pairs.take_images(images), axis, self._per_image)
-                for images, part in kept_parts(mask, [target, scores], run)
+                for images, part in kept_parts(mask, [labels, values], run)
             ]
-        for matrices in counted:
+
+        for matrices in dispatch.call("Counting", scores, count, self._execution):
             self.add_images(matrices)
         self._thresholds.add(0.5 if threshold is None else float(threshold))
 

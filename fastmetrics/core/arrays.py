@@ -79,28 +79,28 @@ def module_of(array: Array) -> Any:
 
 
 def fetched(*arrays: Array) -> list[NDArray[Any]]:
-    """Each array `to_host`. Those on one GPU come in one transfer, since every transfer waits for the card."""
-    distant = [widened(array) for array in arrays if on_gpu(array)]
-    if len(distant) < 2 or len({array.device.id for array in distant}) > 1:
+    """Each array `to_host`. Those on the session's GPU come in one transfer, since each waits for the card."""
+    distant = [widened(array) for array in arrays if in_session(array)]
+    if len(distant) < 2:
         return [to_host(array) for array in arrays]
     cupy = sys.modules["cupy"]
     raw = cupy.concatenate([cupy.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in distant]).get()
     parts = np.split(raw, np.cumsum([array.size * array.dtype.itemsize for array in distant]))
     brought = (part.copy().view(array.dtype).reshape(array.shape) for part, array in zip(parts, distant, strict=False))
-    return [next(brought) if on_gpu(array) else to_host(array) for array in arrays]
+    return [next(brought) if in_session(array) else to_host(array) for array in arrays]
 
 
-def fetched_labels(*values: ArrayLike, host: bool) -> Sequence[ArrayLike]:
-    """A call's ids, with those on the GPU `fetched`. A backend on the `host` may have no CuPy to do that with."""
-    if host:
+def fetched_labels(*values: ArrayLike) -> Sequence[ArrayLike]:
+    """A call's ids, with those on a GPU `fetched`."""
+    if not any(map(on_gpu, values)):
         return values
     brought = iter(fetched(*(view(value, "ids") for value in values if on_gpu(value))))
     return [next(brought) if on_gpu(value) else value for value in values]
 
 
 def joined(parts: Sequence[Array], *, host: bool = False) -> Array:
-    """Arrays end to end along axis 0, in new memory: on their GPU if they share one, else on the host."""
-    if host or not all(map(on_gpu, parts)) or len({part.device.id for part in parts}) > 1:
+    """Arrays end to end along axis 0, in new memory: on the session's GPU if all are there, else on the host."""
+    if host or not all(map(in_session, parts)):
         return np.concatenate([to_host(part) for part in parts])
     return sys.modules["cupy"].concatenate(parts)
 
@@ -193,15 +193,21 @@ def on_gpu(value: object) -> bool:
     return (cupy is not None and isinstance(value, cupy.ndarray)) or (is_tensor(value) and value.is_cuda)  # type: ignore[attr-defined]
 
 
+def in_session(value: Any) -> bool:
+    """Whether `value` is on the GPU of the open session."""
+    return on_gpu(value) and gpu.session_of(value.bits if isinstance(value, BFloat16) else value) is not None
+
+
 def to_host(array: Array) -> NDArray[Any]:
     """An `Array` as NumPy. This copies GPU and bfloat16 data, so large inputs go through it a tile at a time."""
-    return np.asarray(array.get() if on_gpu(array) and not isinstance(array, BFloat16) else array)
+    return np.asarray(gpu.read(array) if on_gpu(array) and not isinstance(array, BFloat16) else array)
 
 
 def view(value: ArrayLike, name: str, *, host: bool = False, tiled: bool = False) -> Array:
     """`value` as an array of any dtype, without a copy where it is one already.
 
-    `host` brings GPU data over. If the caller reads it `tiled`, a large tensor is left `Distant`.
+    GPU data stays where it is only in the session of its own GPU, and unless it is wanted on the `host`. If the caller
+    reads it `tiled`, a large tensor that must come over is left `Distant`.
     """
     if (type(value) is np.ndarray and value.dtype.kind != "V") or isinstance(value, Distant):
         return value
@@ -212,7 +218,7 @@ def view(value: ArrayLike, name: str, *, host: bool = False, tiled: bool = False
     if (isinstance(value, np.ndarray) or on_gpu(value)) and value.dtype.name == "bfloat16":  # of ml_dtypes
         return BFloat16(view(value.view(np.uint16), name, host=host))
     if on_gpu(value):
-        return to_host(value) if host else value
+        return value if not host and in_session(value) else to_host(value)
     if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix; pass a dense array, such as {name}.toarray()")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -275,11 +281,8 @@ def _view_tensor(tensor: Any, name: str, host: bool, tiled: bool) -> Array:
         tensor = tensor.detach().resolve_neg()
     if tensor.dtype == torch.bfloat16:
         return BFloat16(_view_tensor(tensor.view(torch.int16), name, host, tiled).view(np.uint16))
-    if tensor.is_cuda and not host:
-        cupy = gpu.require_cupy()
-        # DLPack makes CuPy's stream wait for torch's, which cupy.asarray does not.
-        with torch.cuda.device(tensor.device):
-            return cupy.from_dlpack(tensor)
+    if tensor.is_cuda and not host and (session := gpu.session_of(tensor)):
+        return session.adopt(tensor)
     if tensor.is_cuda and tiled and tensor.nbytes > MOST_COPIED_BYTES:
         # Bringing one number waits for the caller's stream, which the threads that read the tiles do not know of.
         return Distant(tensor, tensor[(0,) * tensor.ndim].cpu().numpy().dtype)

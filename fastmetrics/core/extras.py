@@ -13,7 +13,7 @@ class NoGpuError(RuntimeError):
 
 
 class WrongKernelError(RuntimeError):
-    """A CUDA kernel gave a wrong answer to a known question on this GPU."""
+    """A CUDA kernel gave a wrong answer, or none, to a known question on this GPU."""
 
 
 def require(module: str, extra: str, purpose: str) -> Any:

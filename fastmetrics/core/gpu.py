@@ -1,10 +1,16 @@
-"""Where torch and CuPy meet. Both are found through ``sys.modules``, unless the GPU backend is wanted."""
+"""Where torch and CuPy meet. Both are found through ``sys.modules``, unless the GPU backend is wanted.
+
+Work on a GPU happens only in a `Session`, which has made that GPU and its stream the current ones. `arrays.view` and
+`arrays.joined` give a device array only inside the session of its own GPU. Anywhere else, they bring it to the host.
+"""
 
 import importlib
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +19,65 @@ from fastmetrics.core.extras import missing
 
 LEAST_CUPY = (14, 1)
 """Earlier ones compile our kernels again in every process."""
+
+
+class Session(Protocol):
+    """One call's stay on one GPU."""
+
+    number: int
+
+    def adopt(self, tensor: Any) -> Any:
+        """A tensor of this GPU as a CuPy array. The session's work waits for what was queued for it."""
+
+    def lasting(self) -> AbstractContextManager[Any]:
+        """See `lasting`."""
+
+    def free_bytes(self) -> int:
+        """What the GPU could give when this was first asked."""
+
+
+SESSION: ContextVar[Session | None] = ContextVar("session", default=None)
+"""The one that is open in this thread."""
+
+
+def number_of(array: Any) -> int:
+    """The GPU of a CuPy array or a CUDA tensor."""
+    device = array.device
+    return device.id if hasattr(device, "id") else device.index
+
+
+def session_of(array: Any) -> Session | None:
+    """The open session, if it is on the GPU of this CuPy array or CUDA tensor."""
+    session = SESSION.get()
+    return session if session is not None and session.number == number_of(array) else None
+
+
+@contextmanager
+def on_host() -> Iterator[None]:
+    """Hides the open session from a backend that cannot take its arrays."""
+    token = SESSION.set(None)
+    try:
+        yield
+    finally:
+        SESSION.reset(token)
+
+
+def lasting() -> AbstractContextManager[Any]:
+    """Surrounds the making of arrays that outlive the call, and so must not hold on to a block of its scratch."""
+    session = SESSION.get()
+    return nullcontext() if session is None else session.lasting()
+
+
+def read(array: Any) -> NDArray[Any]:
+    """A CuPy array on the host. It is read on its own GPU, after the work on that GPU's current stream."""
+    if session_of(array):
+        return array.get()
+    with selected(array.device.id):
+        stream = sys.modules["cupy"].cuda.get_current_stream()
+        try:
+            return array.get()
+        finally:
+            stream.use()  # reading a strided array enters the stream, and leaving it undoes the caller's use()
 
 
 def require_cupy() -> Any:

@@ -24,8 +24,8 @@ MATRIX_BLOCK_BYTES = 48 * 2**20
 """A matrix has nothing to prepare, so it loses nothing by blocks that stay in cache."""
 
 
-def matrix(backend: Backend, values: ArrayLike, name: str, axes: str, *, lower_is_better: bool = False) -> Matrix:
-    return Matrix(arrays.numbers(values, name, axes=axes, host=backend.ON_HOST, tiled=True), name, lower_is_better)
+def matrix(values: ArrayLike, name: str, axes: str, *, lower_is_better: bool = False) -> Matrix:
+    return Matrix(arrays.numbers(values, name, axes=axes, tiled=True), name, lower_is_better)
 
 
 def embeddings(
@@ -40,8 +40,8 @@ def embeddings(
     """Check two sets of embeddings, called `names` in messages, and measure their norms."""
     checks.choice(metric, "metric", Metric)
     same = items is queries
-    queries = arrays.numbers(queries, names[0], axes="rows x width", host=backend.ON_HOST, tiled=True)
-    items = queries if same else arrays.numbers(items, names[1], axes="rows x width", host=backend.ON_HOST, tiled=True)
+    queries = arrays.numbers(queries, names[0], axes="rows x width", tiled=True)
+    items = queries if same else arrays.numbers(items, names[1], axes="rows x width", tiled=True)
     if queries.shape[1] != items.shape[1]:
         raise ValueError(
             f"{names[0]} has shape {queries.shape} and {names[1]} has {items.shape}; "

@@ -6,6 +6,14 @@ from typing import Any, TypeVar
 AnyAccumulator = TypeVar("AnyAccumulator")
 
 
+class SharedError(Exception):
+    """An error that needs no passing on: every process raises it, or the others cannot be reached."""
+
+
+class StartAgain(SharedError):
+    """Another process has begun the current job anew, so this one must too."""
+
+
 class Team:
     """One process, alone. `distributed.processes.Processes` is a team of several."""
 
@@ -24,6 +32,9 @@ class Team:
     def exchange(self, message: Any) -> list[Any]:
         """Every process's message, in rank order."""
         return [message]
+
+    def start_again(self) -> None:
+        """In place of the next message: the `exchange` of every other process raises `StartAgain`."""
 
     def merged(self, accumulator: AnyAccumulator) -> AnyAccumulator:
         """An accumulator with the batches of every process, in rank order."""

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.dispatch import Execution, default_backend
 
 
 def split_keywords(function: Callable[..., Any], given: dict[str, Any]) -> tuple[dict[str, Any], Execution]:
@@ -18,5 +18,6 @@ def split_keywords(function: Callable[..., Any], given: dict[str, Any]) -> tuple
 
 def settings_of(options: Any, execution: Execution) -> dict[str, Any]:
     """What ranks must agree on. Memory sets the size of the blocks that they work through in step."""
-    running = {"memory_limit": execution.get("memory_limit"), "reference": execution.get("backend") == "reference"}
+    is_reference = (execution.get("backend") or default_backend()) == "reference"
+    running = {"memory_limit": execution.get("memory_limit"), "reference": is_reference}
     return dataclasses.asdict(options) | running

@@ -1,16 +1,12 @@
 """The collectives that everything here uses, and how a failure on one rank reaches the others."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from fastmetrics.core.extras import require
 from fastmetrics.core.results import describe_differences
-from fastmetrics.core.team import Team
-
-
-class SharedError(Exception):
-    """An error that needs no passing on: every process raises it, or the others cannot be reached."""
+from fastmetrics.core.team import SharedError, StartAgain, Team
 
 
 class SharedValueError(SharedError, ValueError): ...
@@ -79,7 +75,13 @@ class Processes(Team):
         for rank, each in enumerate(messages):
             if isinstance(each, _Failure):
                 raise each.kind(f"on rank {rank}: {each.message}")
+        if any(each is StartAgain for each in messages):
+            raise StartAgain
         return messages
+
+    def start_again(self) -> None:
+        with suppress(StartAgain):
+            self.exchange(StartAgain)
 
     def broadcast(self, message: Any, source: int) -> Any:
         """The message of the rank `source`. Gathering would take a buffer of its size for every rank."""

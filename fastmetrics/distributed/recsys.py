@@ -5,13 +5,15 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from fastmetrics.core import checks, ranking
+from fastmetrics.core import checks, dispatch, ranking
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend, start
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import DIGEST_VALUES, Shard, embedding_rows, fingerprint
+from fastmetrics.primitives.ranking import Embeddings
+from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import from_embeddings
 from fastmetrics.recsys.exposure import Exposure, popularity_in
 from fastmetrics.recsys.formulas import PerUser, RecsysResult, summarise
@@ -52,37 +54,66 @@ def recsys(
         processes.agree(
             sharded=sharded, metric=metric, beyond_accuracy=beyond_accuracy, **has, **settings_of(options, execution)
         )
-        users = embedding_rows(processes, users, "users", execution)
-        items = embedding_rows(processes, items, "items", execution)
-        shard = Shard.of(processes, len(users if sharded == "users" else items), indices, "indices")
-        with start("Ranking", items, **execution) as (backend, run):
-            scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, bias)
-            count = len(items) if sharded == "users" else shard.total
-            test, train = sources.read({"test": test, "train": train}, len(users), count, options)
-            given = Interactions.of(test, train, (len(users), count), options, run, sources.item_ids)
+
+        def rank(backend: Backend, run: Run) -> RecsysResult:
+            sides = embedding_rows(processes, users, "users"), embedding_rows(processes, items, "items")
+            rows, own_items = map(len, sides)
+            shard = Shard.of(processes, rows if sharded == "users" else own_items, indices, "indices")
+            scores = ranking.embeddings(backend, run, *sides, ("users", "items"), metric, bias)
+            count = own_items if sharded == "users" else shard.total
+            tested, seen = sources.read({"test": test, "train": train}, rows, count, options)
+            given = Interactions.of(tested, seen, (rows, count), options, run, sources.item_ids)
             user_ids = sources.user_ids
-            exposure = None
             if sharded == "users":
-                processes.agree(items=fingerprint([scores.items, scores.bias]))
-                given = given.of_users(shard.rows)
-                if beyond_accuracy:
-                    popularity = np.sum(processes.exchange(popularity_in(given.train, count)), axis=0)
-                    exposure = Exposure(options.k, len(shard.numbers), popularity, shard.total)
-                own = score_all(backend, run, scores.take_rows(shard.rows), count, given, options, exposure)
-                if exposure:
-                    exposure.shown = np.sum(processes.exchange(exposure.shown), axis=0)
-                    exposure.surprise = shard.in_input_order(exposure.surprise, axis=-1)
-                    exposure.listed = shard.in_input_order(exposure.listed, axis=-1)
-                per_user = PerUser(*(shard.in_input_order(field, axis=-1) for field in cast(Any, own)))
+                per_user, exposure = _of_own_users(backend, run, shard, scores, given, options, beyond_accuracy)
                 user_ids = None if user_ids is None else shard.in_input_order(user_ids[shard.rows])
             else:
-                processes.agree(users_and_interactions=fingerprint(_shared_by_all(scores.queries, given)))
-                spread = cast(Backend, ShardedBackend(backend, shard))
-                if beyond_accuracy:
-                    exposure = Exposure(options.k, len(users), popularity_in(given.train, count), len(users))
-                per_user = score_all(spread, run, scores.take_items(shard.rows), count, given, options, exposure)
-        result = summarise(per_user, options, user_ids, metric=metric)
-        return exposure.added_to(result) if exposure else result
+                per_user, exposure = _of_own_items(backend, run, shard, scores, given, options, beyond_accuracy)
+            result = summarise(per_user, options, user_ids, metric=metric)
+            return exposure.added_to(result) if exposure else result
+
+        return dispatch.call("Ranking", items, rank, execution, processes)
+
+
+def _of_own_users(
+    backend: Backend,
+    run: Run,
+    shard: Shard,
+    scores: Embeddings,
+    given: Interactions,
+    options: Options,
+    beyond_accuracy: bool,
+) -> tuple[PerUser, Exposure | None]:
+    processes = shard.processes
+    items = scores.shape[1]
+    processes.agree(items=fingerprint([scores.items, scores.bias]))
+    given = given.of_users(shard.rows)
+    exposure = None
+    if beyond_accuracy:
+        popularity = np.sum(processes.exchange(popularity_in(given.train, items)), axis=0)
+        exposure = Exposure(options.k, len(shard.numbers), popularity, shard.total)
+    own = score_all(backend, run, scores.take_rows(shard.rows), items, given, options, exposure)
+    if exposure:
+        exposure.shown = np.sum(processes.exchange(exposure.shown), axis=0)
+        exposure.surprise = shard.in_input_order(exposure.surprise, axis=-1)
+        exposure.listed = shard.in_input_order(exposure.listed, axis=-1)
+    return PerUser(*(shard.in_input_order(field, axis=-1) for field in cast(Any, own))), exposure
+
+
+def _of_own_items(
+    backend: Backend,
+    run: Run,
+    shard: Shard,
+    scores: Embeddings,
+    given: Interactions,
+    options: Options,
+    beyond_accuracy: bool,
+) -> tuple[PerUser, Exposure | None]:
+    users = scores.shape[0]
+    shard.processes.agree(users_and_interactions=fingerprint(_shared_by_all(scores.queries, given)))
+    spread = cast(Backend, ShardedBackend(backend, shard))
+    exposure = Exposure(options.k, users, popularity_in(given.train, shard.total), users) if beyond_accuracy else None
+    return score_all(spread, run, scores.take_items(shard.rows), shard.total, given, options, exposure), exposure
 
 
 def _shared_by_all(users: Array, given: Interactions) -> Iterator[Array]:

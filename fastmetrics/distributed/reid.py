@@ -1,19 +1,20 @@
 """Re-ID with the queries, the gallery or both spread across ranks."""
 
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, ranking
-from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, start
+from fastmetrics.core import arrays, checks, dispatch, ranking
+from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.matching import REMOVED
+from fastmetrics.primitives.run import Run
 from fastmetrics.reid import from_distances, from_embeddings
 from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
 from fastmetrics.reid.matches import Matches, pair_of, require_both_cameras
@@ -53,40 +54,33 @@ def reid(
             raise ValueError(f"indices go with a side that is sharded, but only the {sharded} side is")
         if options.single_gallery_shot and sharded != "queries":
             raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
-        query = embedding_rows(processes, query, "query", execution)
-        gallery = embedding_rows(processes, gallery, "gallery", execution)
-        query_labels = _labels(query_ids, query_cams, more, "query", len(query))
-        gallery_labels = _labels(gallery_ids, gallery_cams, more, "gallery", len(gallery))
         require_both_cameras(query_cams, gallery_cams)
-        if sharded != "gallery":
-            queries = Shard.of(processes, len(query), query_indices, "query_indices")
-            query = query[queries.rows]
-            query_labels = [labels[queries.rows] for labels in query_labels]
-        is_pooled = options.rerank is not None  # every row's neighbours are among all the others
-        if sharded == "both" or (is_pooled and sharded == "queries"):
-            query = queries.in_input_order(arrays.to_host(query))
-            query_labels = [queries.in_input_order(labels.astype(object)) for labels in query_labels]
-        if sharded != "queries":
-            items = Shard.of(processes, len(gallery), gallery_indices, "gallery_indices")
-            gallery = gallery[items.rows]
-            gallery_labels = [labels[items.rows] for labels in gallery_labels]
-            if is_pooled:
-                gallery = items.in_input_order(arrays.to_host(gallery))
-                gallery_labels = [items.in_input_order(labels.astype(object)) for labels in gallery_labels]
 
-        with start("Ranking", gallery, **execution) as (backend, run):
-            scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), chosen["metric"])
-            matches = _matches(query_labels, gallery_labels, options)
+        def rank(backend: Backend, run: Run) -> ReidResult:
+            queries = _LabelledRows.of(processes, "query", query, query_ids, query_cams, more)
+            items = _LabelledRows.of(processes, "gallery", gallery, gallery_ids, gallery_cams, more)
+            is_pooled = options.rerank is not None  # every row's neighbours are among all the others
+            if sharded != "gallery":
+                query_shard = Shard.of(processes, len(queries.rows), query_indices, "query_indices")
+                queries = queries.of_shard(query_shard, gathered=sharded == "both" or is_pooled)
+            if sharded != "queries":
+                item_shard = Shard.of(processes, len(items.rows), gallery_indices, "gallery_indices")
+                items = items.of_shard(item_shard, gathered=is_pooled)
+
+            scores = ranking.embeddings(backend, run, queries.rows, items.rows, ("query", "gallery"), chosen["metric"])
+            matches = _matches(queries.labels, items.labels, options)
             if is_pooled:
-                processes.agree(everything=fingerprint([scores.queries, scores.items, *query_labels, *gallery_labels]))
+                processes.agree(everything=fingerprint([scores.queries, scores.items, *queries.labels, *items.labels]))
                 return summarise(score_queries(backend, run, scores, matches, options), options, matches)
             if sharded == "queries":
-                processes.agree(gallery=fingerprint([scores.items, *gallery_labels]))
-                return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
-            processes.agree(queries=fingerprint([scores.queries, *query_labels]))
-            matches = _global_matches(items, matches, query_labels, gallery_labels, options)
-            per_query = score_queries(cast(Backend, ShardedBackend(backend, items)), run, scores, matches, options)
-            return summarise(per_query, options, matches)
+                processes.agree(gallery=fingerprint([scores.items, *items.labels]))
+                return _gathered(query_shard, score_queries(backend, run, scores, matches, options), options, matches)
+            processes.agree(queries=fingerprint([scores.queries, *queries.labels]))
+            matches = _global_matches(item_shard, matches, queries.labels, items.labels, options)
+            spread = cast(Backend, ShardedBackend(backend, item_shard))
+            return summarise(score_queries(spread, run, scores, matches, options), options, matches)
+
+        return dispatch.call("Ranking", gallery, rank, execution, processes)
 
 
 def reid_distances(
@@ -105,18 +99,48 @@ def reid_distances(
         chosen, execution = split_keywords(from_distances, keywords)
         more = labels_of(chosen["exclude_same"], chosen["exclude_different"])
         options = Options(None, **chosen)
-        distances = embedding_rows(processes, distances, "distances", execution)
-        query_labels = _labels(query_ids, query_cams, more, "query", len(distances))
-        gallery_labels = _labels(gallery_ids, gallery_cams, more, "gallery", distances.shape[1])
         require_both_cameras(query_cams, gallery_cams)
-        processes.agree(gallery=fingerprint(gallery_labels), **settings_of(options, execution))
-        queries = Shard.of(processes, len(distances), query_indices, "query_indices")
-        matches = _matches([labels[queries.rows] for labels in query_labels], gallery_labels, options)
-        with start("Ranking", distances, **execution) as (backend, run):
-            scores = ranking.matrix(
-                backend, distances[queries.rows], "distances", "queries x gallery", lower_is_better=True
-            )
-            return _gathered(queries, score_queries(backend, run, scores, matches, options), options, matches)
+
+        def rank(backend: Backend, run: Run) -> ReidResult:
+            queries = _LabelledRows.of(processes, "query", distances, query_ids, query_cams, more, "distances")
+            gallery_labels = _labels(gallery_ids, gallery_cams, more, "gallery", queries.rows.shape[1])
+            processes.agree(gallery=fingerprint(gallery_labels), **settings_of(options, execution))
+            shard = Shard.of(processes, len(queries.rows), query_indices, "query_indices")
+            queries = queries.of_shard(shard, gathered=False)
+            matches = _matches(queries.labels, gallery_labels, options)
+            scores = ranking.matrix(queries.rows, "distances", "queries x gallery", lower_is_better=True)
+            return _gathered(shard, score_queries(backend, run, scores, matches, options), options, matches)
+
+        return dispatch.call("Ranking", distances, rank, execution, processes)
+
+
+class _LabelledRows(NamedTuple):
+    rows: Array
+    labels: list[Any]
+    """As `_labels` gives them."""
+
+    @classmethod
+    def of(
+        cls,
+        processes: Processes,
+        side: str,
+        given: ArrayLike,
+        ids: ArrayLike,
+        cams: ArrayLike | None,
+        more: dict[str, Any],
+        name: str | None = None,
+    ) -> "_LabelledRows":
+        rows = embedding_rows(processes, given, name or side)
+        return cls(rows, _labels(ids, cams, more, side, len(rows)))
+
+    def of_shard(self, shard: Shard, gathered: bool) -> "_LabelledRows":
+        """The rows that count: this rank's, or those of all ranks if they are `gathered`."""
+        rows = self.rows[shard.rows]
+        labels = [each[shard.rows] for each in self.labels]
+        if gathered:
+            rows = shard.in_input_order(arrays.to_host(rows))
+            labels = [shard.in_input_order(each.astype(object)) for each in labels]
+        return _LabelledRows(rows, labels)
 
 
 def _labels(ids: ArrayLike, cams: ArrayLike | None, more: dict[str, Any], side: str, count: int) -> list[Any]:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from fastmetrics.core import arrays, ranking
-from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import start
+from fastmetrics.core import arrays, dispatch, ranking
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
+from fastmetrics.primitives.run import Run
 from fastmetrics.rprecision import from_embeddings
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, summarise
 from fastmetrics.rprecision.pool import Pool, require_pairs
@@ -28,19 +29,29 @@ def rprecision(
         true_text, groups = chosen.pop("true_text"), chosen.pop("groups")
         options = Options(**chosen)
         processes.agree(true_text=true_text is not None, **settings_of(options, execution))
-        images = embedding_rows(processes, images, "images", execution)
-        texts = embedding_rows(processes, texts, "texts", execution)
-        shard = Shard.of(processes, len(images), indices, "indices")
-        options.require(shard.total)
-        if true_text is None:
-            require_pairs(shard.total, len(texts))
-        true = shard.numbers if true_text is None else arrays.integers(true_text, "true_text")
-        if true_text is not None and true.shape != (len(images),):
-            raise ValueError(f"true_text must have one row number for each of this rank's {len(images):,} images")
-        pool = Pool.of(len(shard.numbers), len(texts), true if true_text is None else true[shard.rows], groups)
-        with start("Ranking", texts, **execution) as (backend, run):
-            scores = ranking.embeddings(backend, run, images[shard.rows], texts, NAMES, "cosine")
+
+        def rank(backend: Backend, run: Run) -> RPrecisionResult:
+            own_images = embedding_rows(processes, images, "images")
+            all_texts = embedding_rows(processes, texts, "texts")
+            shard = Shard.of(processes, len(own_images), indices, "indices")
+            options.require(shard.total)
+            true = _true_texts(shard, true_text, len(own_images), len(all_texts))
+            pool = Pool.of(len(shard.numbers), len(all_texts), true, groups)
+            scores = ranking.embeddings(backend, run, own_images[shard.rows], all_texts, NAMES, "cosine")
             processes.agree(texts_and_groups=fingerprint([scores.items, *pool.own]))
             hits, tied = score_images(backend, run, scores, replace(pool, indices=shard.numbers), options)
-        hits, tied, true = map(shard.in_input_order, (hits, tied, pool.true_text))
-        return summarise(hits, tied, true, options)
+            hits, tied, true = map(shard.in_input_order, (hits, tied, pool.true_text))
+            return summarise(hits, tied, true, options)
+
+        return dispatch.call("Ranking", texts, rank, execution, processes)
+
+
+def _true_texts(shard: Shard, true_text: ArrayLike | None, images: int, texts: int) -> Ints:
+    """Of those of this rank's `images` that count."""
+    if true_text is None:
+        require_pairs(shard.total, texts)
+        return shard.numbers
+    true = arrays.integers(true_text, "true_text")
+    if true.shape != (images,):
+        raise ValueError(f"true_text must have one row number for each of this rank's {images:,} images")
+    return true[shard.rows]

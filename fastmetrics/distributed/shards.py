@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fastmetrics.core import arrays, digests
 from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, needs_host
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.primitives.run import spans
 
@@ -57,9 +56,9 @@ class Shard:
         return np.concatenate(filled, axis=axis).take(np.argsort(np.concatenate(numbers)), axis=axis)
 
 
-def embedding_rows(processes: Processes, value: ArrayLike, name: str, execution: Execution) -> Array:
+def embedding_rows(processes: Processes, value: ArrayLike, name: str) -> Array:
     """Rows x width. A rank without rows may pass any empty array, or an empty list."""
-    rows = arrays.numbers(value, name, host=needs_host(value, execution), tiled=True)
+    rows = arrays.numbers(value, name, tiled=True)
     rows = rows if not rows.size else arrays.numbers(rows, name, axes="rows x width")
     widths = {width for width in processes.exchange(rows.shape[1] if rows.size else None) if width}
     if len(widths) > 1:

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from fastmetrics.core import dispatch
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.shards import embedding_rows, fingerprint
+from fastmetrics.primitives.run import Run
 from fastmetrics.reid.options import Options
 from fastmetrics.verification import evaluation
 from fastmetrics.verification.formulas import VerificationResult, rates
@@ -45,10 +48,14 @@ def _shared(group: Any, named: dict[str, Any], given: dict[str, Any], keywords: 
         chosen, execution = split_keywords(evaluation.from_embeddings, keywords)
         far = rates(chosen["far"])
         options = Options.of_pairs(chosen["metric"], chosen["junk_id"], chosen["compare_ids"])
-        sides = tuple(embedding_rows(processes, value, name, execution) for name, value in named.items())
-        labels = tuple(
-            None if value is None else identifiers(value, name, len(sides[-1 if "gallery" in name else 0]), "rows")
-            for name, value in given.items()
-        )
-        processes.agree(far=far, data=fingerprint([*sides, *labels]), **settings_of(options, execution))
-        return evaluation.evaluate(processes, sides, labels, far, options, execution)
+
+        def compare(backend: Backend, run: Run) -> VerificationResult:
+            sides = tuple(embedding_rows(processes, value, name) for name, value in named.items())
+            labels = tuple(
+                None if value is None else identifiers(value, name, len(sides[-1 if "gallery" in name else 0]), "rows")
+                for name, value in given.items()
+            )
+            processes.agree(far=far, data=fingerprint([*sides, *labels]), **settings_of(options, execution))
+            return evaluation.evaluate(processes, sides, labels, far, options, backend, run)
+
+        return dispatch.call("Comparing", next(iter(named.values())), compare, execution, processes)

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import start
+from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.primitives.run import spans
+from fastmetrics.primitives.run import Run, spans
 from fastmetrics.reid.options import KReciprocal
 from fastmetrics.reid.reranking import encode, neighbours_needed
 
@@ -39,7 +39,7 @@ def re_ranking(
     def distances_of(lists: ItemLists) -> Floats:
         return pooled.listed_squares(lists) / largest[lists.owners()]
 
-    with start("Ranking", None) as (backend, run):
+    def fill(backend: Backend, run: Run) -> None:
         codes = encode(backend, run, method, others, distances_of, (np.arange(queries), np.arange(queries, count)))
         first = 0
         while first < queries:
@@ -51,6 +51,8 @@ def re_ranking(
             block[lists.owners(), lists.items] -= (1 - method.mix) * similarities
             final[rows] = block
             first = rows.stop
+
+    dispatch.call("Ranking", None, fill, {})
     return final
 
 

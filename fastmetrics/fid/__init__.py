@@ -5,36 +5,40 @@ A metric family: it may import `pipeline`, `files`, `core` and `primitives`, and
 
 from typing import Unpack
 
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, needs_host, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import FidResult, distance, distance_in_place
 from fastmetrics.fid.images import ImageReader, Preset, Source
 from fastmetrics.fid.stats import Stats
 from fastmetrics.files.storage import PathLike
 from fastmetrics.pipeline.networks import Network
+from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "FidResult", "Stats", "from_features", "from_images", "from_stats", "stats_of_images"]
 
 
 def from_features(a: ArrayLike, b: ArrayLike, **execution: Unpack[Execution]) -> FidResult:
     """The distance between two sets of samples x width features."""
-    sides = {
-        name: arrays.numbers(side, name, axes="samples x width", host=needs_host(side, execution), tiled=True)
-        for name, side in (("a", a), ("b", b))
-    }
-    if sides["a"].shape[1] != sides["b"].shape[1]:
-        raise ValueError(f"a has shape {sides['a'].shape} and b has {sides['b'].shape}; they must have the same width")
-    stats = []
-    for name, features in sides.items():
-        if len(features) < 2:
-            raise ValueError(f"a covariance needs at least 2 samples, but {name} has {len(features)}")
-        accumulator = Accumulator(**execution)
-        accumulator.add(features, name)
-        stats.append(accumulator.compute())
-    with start("Distance", a, **execution) as (backend, run):
-        return distance(backend, run, *stats)
+
+    def steps(execution: Execution) -> FidResult:
+        sides = {name: arrays.numbers(side, name, axes="samples x width", tiled=True) for name, side in given.items()}
+        if sides["a"].shape[1] != sides["b"].shape[1]:
+            raise ValueError(
+                f"a has shape {sides['a'].shape} and b has {sides['b'].shape}; they must have the same width"
+            )
+        stats = []
+        for name, features in sides.items():
+            if len(features) < 2:
+                raise ValueError(f"a covariance needs at least 2 samples, but {name} has {len(features)}")
+            accumulator = Accumulator(**execution)
+            accumulator.add(features, name)
+            stats.append(accumulator.compute())
+        return from_stats(*stats, **execution)
+
+    given = {"a": a, "b": b}
+    return dispatch.call_steps(a if arrays.on_gpu(a) else b, steps, execution)
 
 
 def from_stats(
@@ -43,8 +47,11 @@ def from_stats(
     """The distance between two `Stats`, or (mean, covariance) pairs."""
     _require_stats(a, "a")
     _require_stats(b, "b")
-    with start("Distance", None if isinstance(a, Stats) else a[1], **execution) as (backend, run):
+
+    def measure(backend: Backend, run: Run) -> FidResult:
         return distance_in_place(backend, run, a, b) or distance(backend, run, _as_stats(a, "a"), _as_stats(b, "b"))
+
+    return dispatch.call("Distance", None if isinstance(a, Stats) else a[1], measure, execution)
 
 
 def from_images(

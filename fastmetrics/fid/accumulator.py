@@ -4,10 +4,10 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core import arrays, checks, dispatch, gpu, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
-from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.arrays import Array, ArrayLike, Floats
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.fid import factors
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
@@ -33,7 +33,6 @@ class Accumulator(BaseAccumulator):
     def reset(self) -> None:
         self._sums: Sums | None = None
         self._waiting: list[Array] = []
-        self._waiting_rows = 0
         self._width: int | None = None
 
     def update(self, features: ArrayLike, *, mask: ArrayLike | None = None) -> None:
@@ -42,18 +41,22 @@ class Accumulator(BaseAccumulator):
 
     def add(self, features: ArrayLike, name: str, mask: ArrayLike | None = None) -> None:
         """`update`, for features that messages call `name`."""
-        with start("Moments", features, **self._execution) as (backend, run):
-            rows = arrays.numbers(features, name, axes="samples x width", host=backend.ON_HOST, tiled=True)
+
+        def absorb(backend: Backend, run: Run) -> tuple[int, Sums | None, list[Array]]:
+            rows = arrays.numbers(features, name, axes="samples x width", tiled=True)
             self._check_width(checks.integer(rows.shape[1], f"the width of {name}", least=1, most=MAX_FEATURES))
             parts = list(kept_parts(mask, [rows], run))
             for kept, part in parts:
                 ranking.checked_norms(backend, part, rows[kept], name, row_numbers=picked(range(len(rows)), kept))
-            self._width = rows.shape[1]
+            sums, waiting = self._sums, self._waiting
             for kept, part in parts:
-                self._add_in_blocks(backend, part, rows[kept])
+                sums, waiting = _added_in_blocks(backend, part, sums, waiting, rows[kept])
+            return rows.shape[1], sums, waiting
+
+        self._width, self._sums, self._waiting = dispatch.call("Moments", features, absorb, self._execution)
 
     def compute(self) -> Stats:
-        count = self._waiting_rows + (self._sums.samples if self._sums else 0)
+        count = sum(map(len, self._waiting)) + (self._sums.samples if self._sums else 0)
         if count < 2 or self._width is None:
             raise ValueError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
         if self._sums is None and count < self._width:
@@ -64,12 +67,18 @@ class Accumulator(BaseAccumulator):
             rows -= offset
             rows /= np.sqrt(count - 1)
             return Stats.of_checked(origin + offset, None, rows, count, self._origin)
-        sums = self._sums and self._sums._replace(scatter=self._sums.scatter.copy())
-        if self._waiting:
-            with start("Moments", self._waiting[0], **self._execution) as (backend, run):
-                sums = self._with_waiting(backend, run, sums)
-        assert sums is not None
-        covariance = factors.mirrored(arrays.to_host(sums.scatter))
+
+        def sum_all(backend: Backend, run: Run) -> tuple[Sums, Floats]:
+            sums = self._sums
+            if sums and isinstance(sums.scatter, np.ndarray):  # which would change in place
+                sums = sums._replace(scatter=sums.scatter.copy())
+            if self._waiting:
+                sums = backend.add_samples(sums, arrays.joined(self._waiting), run)
+            assert sums is not None
+            return sums, arrays.to_host(sums.scatter)
+
+        sums, scatter = dispatch.call("Moments", self._waiting[0] if self._waiting else None, sum_all, self._execution)
+        covariance = factors.mirrored(scatter)
         covariance /= count - 1
         return Stats.of_checked(sums.origin + sums.offset, covariance, None, count, self._origin)
 
@@ -85,32 +94,10 @@ class Accumulator(BaseAccumulator):
             self._sums = Sums(samples, origin, offset, saved_array(state, "scatter", np.float64, (width, width)))
         if state["waiting"] is not None:
             self._waiting = [saved_array(state, "waiting", None, (None, width))]
-            self._waiting_rows = len(self._waiting[0])
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
         return old["_origin"]._asdict(), _state_of(old["_width"], old["_sums"], old["_waiting"])
-
-    def _add_in_blocks(self, backend: Backend, run: Run, rows: Array) -> None:
-        block = max(rows.shape[1], LEAST_BLOCK)
-        first = 0
-        while self._waiting_rows + len(rows) - first >= block:
-            stop = first + max(block - self._waiting_rows, 0)
-            share = run.part((stop - first) / max(len(rows), 1))
-            self._sums = self._with_waiting(backend, share, self._sums, rows[first:stop])
-            self._waiting = []
-            self._waiting_rows = 0
-            first = stop
-        if first < len(rows):
-            rest = arrays.widened(rows[first:])
-            with backend.lasting():
-                self._waiting.append(rest.copy())
-            self._waiting_rows += len(rows) - first
-
-    def _with_waiting(self, backend: Backend, run: Run, sums: Sums | None, *more: Array) -> Sums:
-        parts = [*self._waiting, *map(arrays.widened, more)]
-        whole = parts[0] if len(parts) == 1 and more else arrays.joined(parts, host=backend.ON_HOST)
-        return backend.add_samples(sums, whole, run)
 
     def headline_names(self) -> list[str]:
         """Those of a distance between its statistics and others."""
@@ -130,6 +117,25 @@ class Accumulator(BaseAccumulator):
     def _check_width(self, width: int) -> None:
         if self._width not in {None, width}:
             raise ValueError(f"these features have width {width:,}, but earlier ones had {self._width:,}")
+
+
+def _added_in_blocks(
+    backend: Backend, run: Run, sums: Sums | None, waiting: list[Array], rows: Array
+) -> tuple[Sums | None, list[Array]]:
+    """The sums with every whole block of the `waiting` samples and the `rows`, and the samples that still wait."""
+    block = max(rows.shape[1], LEAST_BLOCK)
+    first = 0
+    while (stop := first + max(block - sum(map(len, waiting)), 0)) <= len(rows):
+        taken = arrays.widened(rows[first:stop])
+        share = run.part((stop - first) / max(len(rows), 1))
+        sums = backend.add_samples(sums, arrays.joined([*waiting, taken]) if waiting else taken, share)
+        waiting = []
+        first = stop
+    if first < len(rows):
+        rest = arrays.widened(rows[first:])
+        with gpu.lasting():
+            waiting = [*waiting, rest.copy()]
+    return sums, waiting
 
 
 def _state_of(width: int | None, sums: Sums | None, waiting: list[Array]) -> State:

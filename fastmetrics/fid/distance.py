@@ -69,7 +69,7 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
 
 def distance_in_place(backend: Backend, run: Run, a: Any, b: Any) -> FidResult | None:
     """For two (mean, covariance) pairs on the backend's GPU. None leaves anything unusual to `Stats` and its checks."""
-    if backend.ON_HOST or isinstance(a, Stats) or isinstance(b, Stats) or not all(map(arrays.on_gpu, (*a, *b))):
+    if isinstance(a, Stats) or isinstance(b, Stats) or not all(map(arrays.in_session, (*a, *b))):
         return None
     means = [arrays.numbers(side[0], "mean") for side in (a, b)]
     covariances = [arrays.numbers(side[1], "covariance") for side in (a, b)]

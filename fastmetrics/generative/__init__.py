@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.dispatch import Execution
 from fastmetrics.fid.images import Preset, Source
 from fastmetrics.files.storage import PathLike
 from fastmetrics.generative.accumulator import Accumulator
 from fastmetrics.generative.encoding import Encoder, EncoderName
-from fastmetrics.generative.evaluation import GenerativeResult, as_side, evaluate
+from fastmetrics.generative.evaluation import GenerativeResult, evaluate
 from fastmetrics.generative.features import Features
 from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
 from fastmetrics.generative.sets import open_set
@@ -38,8 +38,7 @@ def from_features(
     KID is the mean over subsets that `seed` draws, or with ``kid_subsets=None`` one value from all pairs.
     """
     options = Options(metrics, k, kid_subsets, kid_subset_size, seed)
-    check_execution(execution)
-    return evaluate(as_side(real, "real", execution), as_side(generated, "generated", execution), options, execution)
+    return evaluate(real, generated, options, execution)
 
 
 def from_images(

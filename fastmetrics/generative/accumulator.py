@@ -7,14 +7,14 @@ from typing import Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays, dispatch, gpu, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.generative.evaluation import GenerativeResult, as_side, evaluate
+from fastmetrics.generative.evaluation import GenerativeResult, evaluate
 from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
-from fastmetrics.primitives.run import AS_GIVEN
+from fastmetrics.primitives.run import AS_GIVEN, Run
 
 
 class Accumulator(BaseAccumulator):
@@ -40,33 +40,45 @@ class Accumulator(BaseAccumulator):
         """Add samples x width features, of the real set or of the generated one."""
         if not isinstance(real, bool | np.bool_):
             raise TypeError(f"real must be True or False, not {real!r}")
-        with start("Checking", features, **self._execution) as (backend, run):
-            rows = arrays.numbers(features, "features", axes="samples x width", host=backend.ON_HOST)
+
+        def read(backend: Backend, run: Run) -> Array:
+            rows = arrays.numbers(features, "features", axes="samples x width")
             kept = kept_samples(mask, len(rows))
             rows = arrays.widened(rows if kept is None else rows[kept])
             ranking.checked_norms(backend, run, rows, "features", row_numbers=AS_GIVEN if kept is None else kept)
-            with backend.lasting():
-                self._add([(rows.copy(), np.full(len(rows), real))])
+            with gpu.lasting():
+                return rows.copy()
+
+        rows = dispatch.call("Checking", features, read, self._execution)
+        self._add([(rows, np.full(len(rows), real))])
 
     def compute(self, real: ArrayLike | None = None) -> GenerativeResult:
         """`real` stands in for real batches. As `Features`, its own work is done once for all epochs."""
         if not self._batches:
             raise ValueError("there are no samples to score")
-        rows, is_real = self._joined(host=False)
-        if real is not None and is_real.any():
-            raise ValueError("real features were given twice: in batches, and to compute")
-        first = as_side(rows[np.flatnonzero(is_real)] if real is None else real, "real", self._execution)
-        second = as_side(rows[np.flatnonzero(~is_real)], "generated", self._execution)
-        return evaluate(first, second, self._options, self._execution)
+
+        def steps(execution: Execution) -> GenerativeResult:
+            rows, is_real = self._joined(host=False)
+            if real is not None and is_real.any():
+                raise ValueError("real features were given twice: in batches, and to compute")
+            first = rows[np.flatnonzero(is_real)] if real is None else real
+            return evaluate(first, rows[np.flatnonzero(~is_real)], self._options, execution)
+
+        return dispatch.call_steps(self._batches[0][0], steps, self._execution)
 
     def headline_names(self) -> list[str]:
         return self._options.headline_names()
 
     def reorder(self, order: Ints) -> None:
         """KID's subsets are drawn by position."""
-        if self._batches:
+
+        def reordered(_: Execution) -> tuple[Array, NDArray[np.bool_]]:
             rows, is_real = self._joined(host=False)
-            self._batches = [(rows[order], is_real[order])]
+            with gpu.lasting():
+                return rows[order], is_real[order]
+
+        if self._batches:
+            self._batches = [dispatch.call_steps(self._batches[0][0], reordered, self._execution)]
 
     def _add(self, batches: list[tuple[Array, NDArray[np.bool_]]]) -> None:
         if batches and self._batches and (width := batches[0][0].shape[1]) != (earlier := self._batches[0][0].shape[1]):

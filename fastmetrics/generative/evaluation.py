@@ -1,22 +1,22 @@
 """All the metrics of one generated set against a real one."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, cast
 
 from fastmetrics import fid
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution, choose_backend, key_of, needs_host, start
+from fastmetrics.core.dispatch import Backend, Execution, key_of
 from fastmetrics.core.messages import option
 from fastmetrics.core.results import Fields, Headline, Result
 from fastmetrics.core.samples import NoSamplesError, Samples
-from fastmetrics.fid.distance import distance
 from fastmetrics.generative.balls import Points, ball_metrics
 from fastmetrics.generative.features import Features, Maker
 from fastmetrics.generative.kid import kid, subset_size
 from fastmetrics.generative.options import BALL_METRICS, Options
+from fastmetrics.primitives.run import Run
 
 Side = Features | fid.Stats
 """Statistics are enough for FID alone."""
@@ -53,11 +53,10 @@ class GenerativeResult(Result, family="generative"):
         raise NoSamplesError("these metrics have no interval, groups or paired test: each compares two whole sets")
 
 
-def as_side(given: ArrayLike, name: str, execution: Execution) -> Side:
+def _as_side(given: ArrayLike, name: str) -> Side:
     if isinstance(given, Side):
         return given
-    rows = arrays.numbers(given, name, axes="samples x width", host=needs_host(given, execution))
-    return Features.without_copy(rows, name, Maker())
+    return Features.without_copy(arrays.numbers(given, name, axes="samples x width"), name, Maker())
 
 
 def maker_of(side: Side) -> Maker:
@@ -90,7 +89,16 @@ def require_enough(count: int | None, is_statistics: bool, name: str, options: O
         options.require_samples(count, name)
 
 
-def evaluate(real: Side, generated: Side, options: Options, execution: Execution) -> GenerativeResult:
+def evaluate(real: ArrayLike, generated: ArrayLike, options: Options, execution: Execution) -> GenerativeResult:
+    """Each set is a `Side`, or an array of features."""
+
+    def steps(execution: Execution) -> GenerativeResult:
+        return _evaluate(_as_side(real, "real"), _as_side(generated, "generated"), options, execution)
+
+    return dispatch.call_steps(generated.rows if isinstance(generated, Features) else generated, steps, execution)
+
+
+def _evaluate(real: Side, generated: Side, options: Options, execution: Execution) -> GenerativeResult:
     names = getattr(real, "name", "real"), getattr(generated, "name", "generated")
     real_count, generated_count = count_of(real), count_of(generated)
     require_enough(real_count, isinstance(real, fid.Stats), names[0], options)
@@ -106,11 +114,11 @@ def evaluate(real: Side, generated: Side, options: Options, execution: Execution
         values["fid"] = _frechet(real, generated, execution)
     if isinstance(real, Features) and isinstance(generated, Features):
         settings["kid_subset_size"] = subset_size(options, len(real), len(generated))
+        sets = real, generated
         if "kid" in options.metrics:
-            with start("KID", generated.rows, **execution) as (backend, run):
-                values |= kid(backend, run, _for(backend, real), _for(backend, generated), options)
+            values |= dispatch.call("KID", None, partial(_kid, *sets, options), execution)
         if "prdc" in options.metrics:
-            values |= _balls(real, generated, options.k, execution)
+            values |= dispatch.call("Balls", None, partial(_balls, *sets, options.k), execution)
     return GenerativeResult(settings, real_count, generated_count, **values)
 
 
@@ -121,26 +129,25 @@ def _frechet(real: Side, generated: Side, execution: Execution) -> float:
         return accumulator.compute()
 
     if isinstance(real, Features):
-        backend = choose_backend(execution.get("backend", "auto"), real.rows)
-        real = real.remembered(("fid", key_of(backend)), functools.partial(stats_of, real))
-    on_device = getattr(generated, "rows", None)
+        real = real.remembered(("fid", key_of(execution["backend"])), partial(stats_of, real))
     second = stats_of(generated) if isinstance(generated, Features) else generated
-    with start("Distance", on_device, **execution) as (backend, run):
-        return distance(backend, run, cast(fid.Stats, real), second).value
+    return fid.from_stats(cast(fid.Stats, real), second, **execution).value
 
 
-def _balls(real: Features, generated: Features, k: int, execution: Execution) -> dict[str, float]:
-    with start("Balls", generated.rows, **execution) as (backend, run):
-
-        def points_of(side: Features) -> Points:
-            return Points.of(backend, run.part(0.25), _for(backend, side).rows, side.name, k)
-
-        of_real = real.remembered(("balls", key_of(backend), k), lambda: points_of(real))
-        return ball_metrics(backend, run.part(0.5), of_real, points_of(generated), k)
+def _kid(real: Features, generated: Features, options: Options, backend: Backend, run: Run) -> dict[str, float]:
+    return kid(backend, run, _readable(real), _readable(generated), options)
 
 
-def _for(backend: Backend, side: Features) -> Features:
+def _balls(real: Features, generated: Features, k: int, backend: Backend, run: Run) -> dict[str, float]:
+    def points_of(side: Features) -> Points:
+        return Points.of(backend, run.part(0.25), _readable(side).rows, side.name, k)
+
+    of_real = real.remembered(("balls", key_of(backend), k), lambda: points_of(real))
+    return ball_metrics(backend, run.part(0.5), of_real, points_of(generated), k)
+
+
+def _readable(side: Features) -> Features:
     """Where the backend can read it."""
-    if not backend.ON_HOST or not arrays.on_gpu(side.rows):
+    if not arrays.on_gpu(side.rows) or arrays.in_session(side.rows):
         return side
     return side.remembered("on host", lambda: Features.without_copy(arrays.to_host(side.rows), side.name, side.maker))

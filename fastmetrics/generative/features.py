@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks
+from fastmetrics.core import arrays, checks, dispatch, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
-from fastmetrics.core.dispatch import needs_host
+from fastmetrics.core.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES
 from fastmetrics.files import storage
@@ -57,8 +57,13 @@ class Features:
 
     def __init__(self, features: ArrayLike) -> None:
         """It takes a copy, on the same device."""
-        rows = arrays.numbers(features, "features", axes="samples x width", host=needs_host(features, {}))
-        self._fill(arrays.widened(rows).copy(), "features", Maker())
+
+        def copied(_: Execution) -> Array:
+            rows = arrays.widened(arrays.numbers(features, "features", axes="samples x width"))
+            with gpu.lasting():
+                return rows.copy()
+
+        self._fill(dispatch.call_steps(features, copied, {}), "features", Maker())
 
     @classmethod
     def without_copy(cls, rows: Array, name: str, maker: Maker) -> "Features":

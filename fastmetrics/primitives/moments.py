@@ -69,7 +69,7 @@ def root_of_eigenvalues(eigenvalues: Floats) -> tuple[float, float]:
 
 class Moments(Protocol):
     def add_samples(self, sums: Sums | None, samples: Array, run: Run) -> Sums:
-        """Add finite samples x width features. The scatter changes in place if it is on this backend's device."""
+        """Add finite samples x width features. A backend on the host may change a scatter there in place."""
 
     def cholesky(self, correlation: Floats, least_pivot: float, run: Run) -> Factor:
         """Factor a symmetric matrix whose diagonal is at most 1, and which this may overwrite.

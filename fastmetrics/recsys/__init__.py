@@ -6,12 +6,13 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from fastmetrics.core import checks, ranking
+from fastmetrics.core import checks, dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Execution, check_execution, start
+from fastmetrics.core.dispatch import Backend, Execution, check_execution
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.files.description import Columns
 from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.accumulator import Accumulator
 from fastmetrics.recsys.exposure import Exposure, popularity_in
@@ -60,15 +61,18 @@ def from_embeddings(
     sources, execution = Sources.of(keywords)
     sources.name_rows(user_ids, item_ids)
     sources.refuse_ignored_labels([test, train], getattr(users, "index", None), getattr(items, "index", None))
-    with start("Ranking", users, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> RecsysResult:
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
-        test, train = sources.read({"test": test, "train": train}, *scores.shape, options)
-        given = Interactions.of(test, train, scores.shape, options, run, sources.item_ids)
+        tested, seen = sources.read({"test": test, "train": train}, *scores.shape, options)
+        given = Interactions.of(tested, seen, scores.shape, options, run, sources.item_ids)
         rows, count = scores.shape
         exposure = Exposure(options.k, rows, popularity_in(given.train, count), rows) if beyond_accuracy else None
         per_user = score_all(backend, run, scores, count, given, options, exposure)
-    result = summarise(per_user, options, sources.user_ids, metric=metric)
-    return exposure.added_to(result) if exposure else result
+        result = summarise(per_user, options, sources.user_ids, metric=metric)
+        return exposure.added_to(result) if exposure else result
+
+    return dispatch.call("Ranking", users, rank, execution)
 
 
 def from_scores(
@@ -157,13 +161,17 @@ def top_k(
     `exclude` is like ``train``. Equal scores put the lower index first. Euclidean scores are minus the squared
     distance.
     """
-    with start("Ranking", users, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> tuple[Ints, Floats]:
         scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
         rows, count = scores.shape
-        k = checks.integer(k, "k", least=1, most=MAX_LIST_ENTRIES // max(rows, 1))
+        length = checks.integer(k, "k", least=1, most=MAX_LIST_ENTRIES // max(rows, 1))
+        seen = None
         if exclude is not None:
-            (exclude,) = Sources().read({"train": exclude}, rows, count, Options(k, "binary", "relevant"))
-        excluded = interactions.read_seen(exclude, "exclude", rows, count)
+            (seen,) = Sources().read({"train": exclude}, rows, count, Options(length, "binary", "relevant"))
+        excluded = interactions.read_seen(seen, "exclude", rows, count)
         if not count:
             raise ValueError("items is empty, so there is nothing to rank")
-        return best_items(backend, run, scores, k, excluded)
+        return best_items(backend, run, scores, length, excluded)
+
+    return dispatch.call("Ranking", users, rank, execution)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays, dispatch, ranking
 from fastmetrics.core.accumulators import kept_parts
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.primitives.ranking import Matrix
+from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.formulas import PerUser
 from fastmetrics.recsys.interactions import Interactions
 from fastmetrics.recsys.options import Options
@@ -27,17 +28,20 @@ def score_matrix(
         user_labels = scores.index if scores.ndim == 2 else None
         sources.refuse_ignored_labels([test, train], user_labels, scores.axes[-1])
     given = {"test": test, "train": train}
-    with start("Ranking", scores, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> PerUser:
         if arrays.is_flat(scores):
             shared = arrays.to_host(arrays.numbers(scores, "scores", host=True))
-            test, train = sources.read(given, None, len(shared), options)
-            matrix = Matrix(np.broadcast_to(shared, (count_users(test), len(shared))), "scores")
+            tested, seen = sources.read(given, None, len(shared), options)
+            matrix = Matrix(np.broadcast_to(shared, (count_users(tested), len(shared))), "scores")
         else:
-            matrix = ranking.matrix(backend, scores, "scores", "users x items")
-            test, train = sources.read(given, *matrix.shape, options)
-        everyone = Interactions.of(test, train, matrix.shape, options, run, sources.item_ids)
+            matrix = ranking.matrix(scores, "scores", "users x items")
+            tested, seen = sources.read(given, *matrix.shape, options)
+        everyone = Interactions.of(tested, seen, matrix.shape, options, run, sources.item_ids)
         parts = [
             score_all(backend, part, matrix.take_rows(users), matrix.shape[1], everyone.of_users(users), options)
             for users, part in kept_parts(mask, [matrix.values], run)
         ]
-    return parts[0] if len(parts) == 1 else PerUser.joined(parts, options)
+        return parts[0] if len(parts) == 1 else PerUser.joined(parts, options)
+
+    return dispatch.call("Ranking", scores, rank, execution)

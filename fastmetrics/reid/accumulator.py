@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core import arrays, checks, dispatch, gpu, ranking
 from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds, Identifiers, identifiers
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.ranking import Metric, Ties
-from fastmetrics.primitives.run import AS_GIVEN
+from fastmetrics.primitives.run import AS_GIVEN, Run
 from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
 from fastmetrics.reid.formulas import HEADLINE_RANKS, ReidResult
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
@@ -90,29 +90,34 @@ class Accumulator(BaseAccumulator):
         if missing := [name for name in self._excluded if name not in (labels or {})]:
             raise ValueError(f"the exclusions need labels={{{missing[0]!r}: ...}} in every batch")
         named = {"ids": ids} | ({} if cams is None else {"cams": cams}) | dict(sorted((labels or {}).items()))
-        with start("Checking", embeddings, **self._execution) as (backend, run):
-            rows = arrays.numbers(embeddings, "embeddings", axes="rows x width", host=backend.ON_HOST)
-            is_query, mask, *values = arrays.fetched_labels(is_query, mask, *named.values(), host=backend.ON_HOST)
+
+        def read(backend: Backend, run: Run) -> list[_Batch]:
+            rows = arrays.numbers(embeddings, "embeddings", axes="rows x width")
+            sides, kept_flags, *values = arrays.fetched_labels(is_query, mask, *named.values())
             count = len(rows)
-            kept = kept_samples(mask, count)
+            kept = kept_samples(kept_flags, count)
             chosen = slice(None) if kept is None else kept
             own = {
                 name: identifiers(value, name, count, "embeddings")[chosen].copy()
                 for name, value in zip(named, values, strict=True)
             }
-            flags = None if is_query is None else _flags(is_query, count)[chosen].copy()
+            flags = None if sides is None else _flags(sides, count)[chosen].copy()
             rows = arrays.widened(rows[chosen])
             ranking.checked_norms(
                 backend, run, rows, "embeddings", self._options.metric or "dot", AS_GIVEN if kept is None else kept
             )
-            with backend.lasting():
-                self._add([_Batch(rows.copy(), flags, own)] if len(rows) else [])
+            with gpu.lasting():
+                return [_Batch(rows.copy(), flags, own)] if len(rows) else []
+
+        self._add(dispatch.call("Checking", embeddings, read, self._execution))
 
     def compute(self) -> ReidResult:
         if not self._batches:
             raise ValueError("there are no queries to score")
-        options = self._options
-        keywords: dict[str, Any] = vars(options) | self._execution
+        return dispatch.call_steps(self._batches[0].embeddings, self._evaluate, self._execution)
+
+    def _evaluate(self, execution: Execution) -> ReidResult:
+        keywords: dict[str, Any] = vars(self._options) | execution
         whole = self._joined(host=False)
         if whole.is_query is None:
             given: list[Any] = [whole.embeddings]
@@ -147,10 +152,15 @@ class Accumulator(BaseAccumulator):
 
     def reorder(self, order: Ints) -> None:
         """Ties go to the earlier gallery item."""
-        if self._batches:
+
+        def reordered(_: Execution) -> _Batch:
             embeddings, is_query, labels = self._joined(host=False)
             labels = {name: values[order] for name, values in labels.items()}
-            self._batches = [_Batch(embeddings[order], None if is_query is None else is_query[order], labels)]
+            with gpu.lasting():
+                return _Batch(embeddings[order], None if is_query is None else is_query[order], labels)
+
+        if self._batches:
+            self._batches = [dispatch.call_steps(self._batches[0].embeddings, reordered, self._execution)]
 
     def _absorb(self, other: Self) -> None:
         self._add(other._batches[:])

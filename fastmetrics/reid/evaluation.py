@@ -2,12 +2,13 @@
 
 from typing import Unpack
 
-from fastmetrics.core import ranking
+from fastmetrics.core import dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.primitives.run import Run
 from fastmetrics.reid.formulas import ReidResult, summarise
 from fastmetrics.reid.lists import Lists, nearest_items
 from fastmetrics.reid.matches import Matches
@@ -49,12 +50,13 @@ def from_embeddings(
     more = labels_of(exclude_same, exclude_different)
     protocol = exclude_same or (), exclude_different or (), rerank
     options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
-    with start("Ranking", query, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
-        matches = Matches.for_backend(
-            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
-        )
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
+
+    return dispatch.call("Ranking", query, rank, execution)
 
 
 def from_distances(
@@ -80,12 +82,13 @@ def from_distances(
     more = labels_of(exclude_same, exclude_different)
     protocol = exclude_same or (), exclude_different or (), rerank
     options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
-    with start("Ranking", distances, **execution) as (backend, run):
-        scores = ranking.matrix(backend, distances, "distances", "queries x gallery", lower_is_better=True)
-        matches = Matches.for_backend(
-            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
-        )
+
+    def rank(backend: Backend, run: Run) -> ReidResult:
+        scores = ranking.matrix(distances, "distances", "queries x gallery", lower_is_better=True)
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
+
+    return dispatch.call("Ranking", distances, rank, execution)
 
 
 def leave_one_out(
@@ -110,10 +113,13 @@ def leave_one_out(
     more = labels_of(exclude_same, exclude_different)
     protocol = exclude_same or (), exclude_different or (), rerank
     options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
-    with start("Ranking", embeddings, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
         matches = Matches.among(scores.shape[0], ids, cams, options, more)
         return summarise(score_queries(backend, run, scores, matches, options, is_one_set=True), options, matches)
+
+    return dispatch.call("Ranking", embeddings, rank, execution)
 
 
 def nearest(
@@ -141,9 +147,10 @@ def nearest(
     protocol = exclude_same or (), exclude_different or (), rerank
     more = labels_of(exclude_same, exclude_different)
     options = Options.of_pairs(metric, junk_id, compare_ids, *protocol)
-    with start("Ranking", query, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> Lists:
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
-        matches = Matches.for_backend(
-            backend, scores.shape, (query_ids, gallery_ids, query_cams, gallery_cams), options, more
-        )
+        matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
         return nearest_items(backend, run, scores, matches, options, n, is_one_set=False)
+
+    return dispatch.call("Ranking", query, rank, execution)

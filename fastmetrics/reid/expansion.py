@@ -1,14 +1,15 @@
 """Query expansion: each embedding becomes a weighted mean of its neighbours."""
 
+from functools import partial
 from numbers import Real
 from typing import Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core import arrays, checks, dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution, start
-from fastmetrics.primitives.run import spans
+from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.primitives.run import Run, spans
 from fastmetrics.reid.options import MAX_NEIGHBOURS
 
 BLOCK_ELEMENTS = 2**16
@@ -26,17 +27,23 @@ def expand_queries(
     k = checks.integer(k, "k", least=1, most=MAX_NEIGHBOURS)
     if not isinstance(alpha, Real) or not 0 <= alpha <= MAX_ALPHA:
         raise ValueError(f"alpha must be a number from 0 to {MAX_ALPHA}, not {alpha!r}")
-    with start("Expanding", query, **execution) as (backend, run):
-        sides = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), "cosine")
-        rows = arrays.joined([arrays.widened(sides.queries), arrays.widened(sides.items)])
-        pooled = ranking.embeddings(backend, run, rows, rows, ("embeddings", "embeddings"), "cosine")
-        count = len(rows)
-        nearest, cosines = np.arange(count)[:, None], np.ones((count, 1))
-        if (others := min(k, count) - 1) > 0:
-            found = backend.neighbours(pooled, others, run)
-            nearest = np.column_stack([nearest, found.items])
-            cosines = np.column_stack([cosines, found.scores])
-        rows = arrays.to_host(rows)
+    work = partial(_expand, query, gallery, k, alpha)
+    return dispatch.call("Expanding", query, work, execution)
+
+
+def _expand(
+    query: ArrayLike, gallery: ArrayLike, k: int, alpha: float, backend: Backend, run: Run
+) -> tuple[Floats, Floats]:
+    sides = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), "cosine")
+    rows = arrays.joined([arrays.widened(sides.queries), arrays.widened(sides.items)])
+    pooled = ranking.embeddings(backend, run, rows, rows, ("embeddings", "embeddings"), "cosine")
+    count = len(rows)
+    nearest, cosines = np.arange(count)[:, None], np.ones((count, 1))
+    if (others := min(k, count) - 1) > 0:
+        found = backend.neighbours(pooled, others, run)
+        nearest = np.column_stack([nearest, found.items])
+        cosines = np.column_stack([cosines, found.scores])
+    rows = arrays.to_host(rows)
     if alpha % 1 and cosines.min(initial=0) < 0:
         raise ValueError(
             f"a negative cosine is among the {k} nearest, and has no power {alpha}; use a smaller k or a whole alpha"

@@ -9,7 +9,6 @@ import numpy as np
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels
-from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
 from fastmetrics.core.item_lists import find
 from fastmetrics.primitives.matching import REMOVED, Labels, Rule
@@ -59,6 +58,9 @@ class Matches:
     ) -> "Matches":
         """`more` has the pair of labels for each exclusion of the `options`."""
         require_both_cameras(query_cams, gallery_cams)
+        query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(
+            query_ids, gallery_ids, query_cams, gallery_cams
+        )
 
         def both(kind: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> dict[str, Identifiers]:
             query = f"query_{kind}"
@@ -75,19 +77,6 @@ class Matches:
         for name, pair in (more or {}).items():
             rules.append(_rule(both(name, *pair_of(name, pair)), name in options.exclude_same, options))
         return cls._grouped(distinct, ids, rules, options, query_cams is not None)
-
-    @classmethod
-    def for_backend(
-        cls,
-        backend: Backend,
-        shape: tuple[int, int],
-        labels: tuple[ArrayLike, ...],
-        options: Options,
-        more: Mapping[str, Any] | None = None,
-    ) -> "Matches":
-        """`of`, for its four `labels`, which come over from a GPU together."""
-        query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(*labels, host=backend.ON_HOST)
-        return cls.of(shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
 
     @classmethod
     def among(

@@ -5,9 +5,11 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 
 from typing import Unpack
 
+from fastmetrics.core import dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.team import ALONE
+from fastmetrics.primitives.run import Run
 from fastmetrics.roc import two_passes
 from fastmetrics.roc.accumulator import Accumulator
 from fastmetrics.roc.batches import Label, Options, read_batch
@@ -36,11 +38,14 @@ def from_scores(
     are left out.
     """
     options = Options(positive, softmax, multilabel, ignore_index)
-    with start("Sorting", scores, **execution) as (backend, run):
-        batch = read_batch(scores, target, None, options, backend.ON_HOST)
+
+    def sort(backend: Backend, run: Run) -> RocResult:
+        batch = read_batch(scores, target, None, options)
         return evaluate(
             backend, run, batch.scores, batch.target, frozenset([batch.precision]), batch.is_pooled, options
         )
+
+    return dispatch.call("Sorting", scores, sort, execution)
 
 
 def from_batches(

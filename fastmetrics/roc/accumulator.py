@@ -6,12 +6,13 @@ from typing import Any, Self, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.core import arrays
+from fastmetrics.core import arrays, dispatch, gpu
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
-from fastmetrics.roc.batches import Label, Options, read_batch, require_one_negative, without_nan
+from fastmetrics.primitives.run import Run
+from fastmetrics.roc.batches import Batch, Label, Options, read_batch, require_one_negative, without_nan
 from fastmetrics.roc.formulas import RocResult, evaluate
 from fastmetrics.roc.influences import NAMES
 
@@ -40,25 +41,30 @@ class Accumulator(BaseAccumulator):
         self._target_copies = _Copies()
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
-        with start("Checking", scores, **self._execution) as (backend, _):
-            scores, target, negatives, is_pooled, precision = read_batch(
-                scores, target, mask, self._options, backend.ON_HOST
+        def read(backend: Backend, run: Run) -> Batch:
+            batch = read_batch(scores, target, mask, self._options)
+            self._check_like_earlier(batch.scores, batch.target)
+            require_one_negative(self._negatives | batch.negatives)
+            return batch._replace(
+                scores=self._score_copies.make(batch.scores, batch.scores.dtype),
+                target=self._target_copies.make(batch.target, np.uint8 if batch.target.ndim == 2 else np.int64),
             )
-            self._check_like_earlier(scores, target)
-            require_one_negative(self._negatives | negatives)
-            kept_scores = self._score_copies.make(backend, scores, scores.dtype)
-            kept_target = self._target_copies.make(backend, target, np.uint8 if target.ndim == 2 else np.int64)
-            self._batches.append((kept_scores, kept_target))
-            self._negatives |= negatives
-            self._is_pooled |= is_pooled
-            self._precisions |= {precision}
+
+        kept = dispatch.call("Checking", scores, read, self._execution)
+        self._batches.append((kept.scores, kept.target))
+        self._negatives |= kept.negatives
+        self._is_pooled |= kept.is_pooled
+        self._precisions |= {kept.precision}
 
     def compute(self) -> RocResult:
         if not self._batches:
             raise ValueError("there are no samples to score")
-        with start("Sorting", self._batches[0][0], **self._execution) as (backend, run):
-            scores, target = (arrays.joined(parts, host=backend.ON_HOST) for parts in zip(*self._batches, strict=True))
+
+        def sort(backend: Backend, run: Run) -> RocResult:
+            scores, target = (arrays.joined(parts) for parts in zip(*self._batches, strict=True))
             return evaluate(backend, run, scores, target, self._precisions, self._is_pooled, self._options)
+
+        return dispatch.call("Sorting", self._batches[0][0], sort, self._execution)
 
     def headline_names(self) -> list[str]:
         return list(NAMES)
@@ -111,12 +117,12 @@ class _Copies:
         self._spare: Array = None
         self._copied = 0
 
-    def make(self, backend: Backend, array: Array, dtype: DTypeLike) -> Array:
+    def make(self, array: Array, dtype: DTypeLike) -> Array:
         if not arrays.on_gpu(array):
             return np.array(array, dtype, order="C")
         spare = self._spare
-        if spare is None or spare.size < array.size or (spare.dtype, spare.device.id) != (dtype, array.device.id):
-            with backend.lasting():
+        if spare is None or spare.size < array.size or spare.dtype != dtype or not arrays.in_session(spare):
+            with gpu.lasting():
                 size = max(array.size, min(self._copied, self.MOST_SPARE_ELEMENTS))
                 spare = arrays.module_of(array).empty(size, dtype)
         copy = spare[: array.size].reshape(array.shape)

@@ -51,11 +51,11 @@ class Batch(NamedTuple):
     """The type in which the caller holds the scores: NumPy's letter for it, or "bfloat16"."""
 
 
-def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options, on_host: bool) -> Batch:
+def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options) -> Batch:
     arrays.require_aligned(scores, target, "scores and target")
-    given = arrays.numbers(scores, "scores", host=on_host)
+    given = arrays.numbers(scores, "scores")
     scores = arrays.widened(given)
-    target, is_ignored = as_numbers(target, options, on_host)
+    target, is_ignored = as_numbers(target, options)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
     if not scores.ndim or not target.ndim or len(scores) != len(target) or 0 in scores.shape[1:]:
         raise ValueError(f"{shapes}; give N or N x C scores for N labels")
@@ -121,9 +121,9 @@ def require_one_negative(negatives: frozenset[int]) -> None:
         )
 
 
-def as_numbers(target: ArrayLike, options: Options, on_host: bool) -> tuple[Array, Array | None]:
+def as_numbers(target: ArrayLike, options: Options, host: bool = False) -> tuple[Array, Array | None]:
     """The labels, and which of them are the ignored one, if there is one."""
-    labels = arrays.widened(arrays.view(target, "target", host=on_host))
+    labels = arrays.widened(arrays.view(target, "target", host=host))
     if labels.dtype.kind in "USTO":
         given = target if isinstance(target, list | tuple) and labels.ndim == 1 else labels.ravel()
         labels = identifiers(given, "target", labels.size, "labels").reshape(labels.shape)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.core import checks
+from fastmetrics.core import checks, gpu
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.results import Fields, Headline, Result, defined_mean
@@ -162,7 +162,7 @@ def evaluate(
     separations = (
         _separate_counted(backend, run, scores, target) if may_ignore else backend.separate(scores, target, run)
     )
-    with backend.lasting():  # only now, so that the copies take the memory that the sorted ones had
+    with gpu.lasting():  # only now, so that the copies take the memory that the sorted ones had
         kept = Scored(scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int32), may_ignore)
     return summarise(separations, kept, precisions, is_pooled, options)
 

@@ -51,10 +51,15 @@ class Scored:
         return dict(zip(NAMES, total, strict=True))
 
     def flat_of(self, samples: Ints) -> dict[str, float]:
-        chosen = Scored(self.scores[samples], self.target[samples], self.may_ignore)
+        scores, target = self._on_host
+        chosen = Scored(scores[samples], target[samples], self.may_ignore)
         values = np.array([column.values for column, _ in chosen._columns()])
         means = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
         return dict(zip(NAMES, means.tolist(), strict=True))
+
+    @functools.cached_property
+    def _on_host(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return arrays.to_host(self.scores), arrays.to_host(self.target)
 
     def _labels_of(self, number: int) -> tuple[NDArray[np.bool_], Any]:
         """Whether each sample that counts has this class, and the index of those samples."""

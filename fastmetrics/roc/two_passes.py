@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays
-from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, check_execution, start
+from fastmetrics.core import arrays, dispatch
+from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.dispatch import Backend, Execution, check_execution
 from fastmetrics.core.team import Team
-from fastmetrics.primitives.run import spans
+from fastmetrics.primitives.run import Run, spans
 from fastmetrics.roc.batches import Options, as_numbers, common_type, precision_of, require_one_negative
 from fastmetrics.roc.formulas import RocResult, summarise
 from fastmetrics.roc.places import Places
@@ -41,7 +41,7 @@ class Pass:
                 raise TypeError(f"each batch must be a pair of scores and target, but batch {number} is not")
             arrays.require_aligned(*batch, "scores and target")
             scores = arrays.numbers(batch[0], "scores", host=True)
-            target, is_ignored = as_numbers(batch[1], options, True)
+            target, is_ignored = as_numbers(batch[1], options, host=True)
             if [each for each in scores.shape if each != 1] != [each for each in target.shape if each != 1]:
                 raise ValueError(f"in batch {number}, scores has shape {scores.shape} and target has {target.shape}")
             self.precisions.add(precision_of(scores))
@@ -94,14 +94,16 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
     del parts
     positives.sort()
 
-    with start("Counting", None, **execution) as (backend, run):
+    def count(backend: Backend, run: Run) -> Ints:
 
         def negatives() -> Iterator[NDArray[Any]]:
             for tile, is_positive, _ in second.tiles(batches, options):
                 yield tile[~is_positive].astype(dtype, copy=False)
                 run.advance(len(tile) / max(first.samples, 1))
 
-        counts = backend.count_below(positives, negatives(), run)
+        return backend.count_below(positives, negatives(), run)
+
+    counts = dispatch.call("Counting", None, count, execution)
     if second != first:
         sizes = f"{first.samples:,} scores and {second.samples:,}"
         raise ValueError(

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays, dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, credit, expected_credit, summarise
@@ -20,38 +20,44 @@ def evaluate(
     images: ArrayLike, texts: ArrayLike, pool: Pool, options: Options, execution: Execution
 ) -> RPrecisionResult:
     options.require(len(pool.true_text))
-    with start("Ranking", images, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> RPrecisionResult:
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
         if scores.shape != (len(pool.true_text), pool.captions):
             raise ValueError(f"true_text has {len(pool.true_text):,} values, but there are {scores.shape[0]:,} images")
         return summarise(*score_images(backend, run, scores, pool, options), pool.true_text, options)
+
+    return dispatch.call("Ranking", images, rank, execution)
 
 
 def draw_from(pool: Pool, options: Options, execution: Execution) -> Ints:
     if options.candidates is None or options.seed is None:
         raise ValueError("a draw needs a number of candidates and a seed")
     pool.require(options.candidates, options.replace)
-    with start("Drawing", None, **execution) as (backend, run):
-        wrong = backend.draw(pool.draw(slice(None), options.candidates, options.seed, options.replace), run)
+    draw = pool.draw(slice(None), options.candidates, options.seed, options.replace)
+    wrong = dispatch.call("Drawing", None, lambda backend, run: backend.draw(draw, run), execution)
     return np.column_stack([pool.true_text, wrong])
 
 
 def evaluate_listed(
     images: ArrayLike, texts: ArrayLike, candidate_indices: ArrayLike, options: Options, execution: Execution
 ) -> RPrecisionResult:
-    with start("Ranking", images, **execution) as (backend, run):
+
+    def rank(backend: Backend, run: Run) -> RPrecisionResult:
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
-        listed = arrays.integers(candidate_indices, "candidate_indices", host=backend.ON_HOST)
+        listed = arrays.integers(candidate_indices, "candidate_indices", host=False)
         if listed.ndim != 2 or len(listed) != scores.shape[0]:
             raise ValueError(
                 f"candidate_indices must have the shape ({scores.shape[0]} x candidates), not {listed.shape}"
             )
-        options = replace(options, candidates=listed.shape[1], seed=None)
-        options.require(len(listed))
+        as_listed = replace(options, candidates=listed.shape[1], seed=None)
+        as_listed.require(len(listed))
         true_text, *extremes = arrays.fetched(listed[:, 0], listed.min(), listed.max())
         require_captions(listed, extremes, "candidate_indices", scores.shape[1])
         better, tied = backend.count_candidates(scores, listed[:, 0], listed[:, 1:], run)
-    return summarise(credit(better, tied, options), tied, true_text.copy(), options)
+        return summarise(credit(better, tied, as_listed), tied, true_text.copy(), as_listed)
+
+    return dispatch.call("Ranking", images, rank, execution)
 
 
 def score_images(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> tuple[Floats, Ints]:

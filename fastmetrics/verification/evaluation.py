@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 
-from fastmetrics.core import ranking
+from fastmetrics.core import dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution, start
+from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.ranking import Metric
+from fastmetrics.primitives.run import Run
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
 from fastmetrics.verification import thresholds
@@ -38,7 +40,9 @@ def from_embeddings(
     Pairs with one id and one camera are removed, as are those with `junk_id` on either side.
     """
     labels = query_ids, gallery_ids, query_cams, gallery_cams
-    return evaluate(ALONE, (query, gallery), labels, far, Options.of_pairs(metric, junk_id, compare_ids), execution)
+    options = Options.of_pairs(metric, junk_id, compare_ids)
+    work = partial(evaluate, ALONE, (query, gallery), labels, rates(far), options)
+    return dispatch.call("Comparing", query, work, execution)
 
 
 def all_pairs(
@@ -53,34 +57,35 @@ def all_pairs(
     **execution: Unpack[Execution],
 ) -> VerificationResult:
     """As `from_embeddings`, over each unordered pair of one set, once."""
-    return evaluate(ALONE, (embeddings,), (ids, cams), far, Options.of_pairs(metric, junk_id, compare_ids), execution)
+    options = Options.of_pairs(metric, junk_id, compare_ids)
+    work = partial(evaluate, ALONE, (embeddings,), (ids, cams), rates(far), options)
+    return dispatch.call("Comparing", embeddings, work, execution)
 
 
 def evaluate(
     team: Team,
     sides: tuple[ArrayLike, ...],
     given: tuple[ArrayLike, ...],
-    far: float | Iterable[float],
+    wanted: Iterable[float],
     options: Options,
-    execution: Execution,
+    backend: Backend,
+    run: Run,
 ) -> VerificationResult:
-    """For two `sides` and their four labels, or for one and its two."""
-    wanted = rates(far)
+    """At the `wanted` rates: for two `sides` and their four labels, or for one and its two."""
     is_one_set = len(sides) == 1
     names = ("embeddings", "embeddings") if is_one_set else ("query", "gallery")
-    with start("Comparing", sides[0], **execution) as (backend, run):
-        scores = ranking.embeddings(backend, run, sides[0], sides[-1], names, options.metric)  # type: ignore[arg-type]
-        if is_one_set:
-            matches = Matches.among(scores.shape[0], given[0], given[1], options)
-        else:
-            matches = Matches.for_backend(backend, scores.shape, given, options)
-        of_rows = matches.labels.of_rows
-        labels = matches.labels._replace(of_rows=np.where(of_rows == matches.junk_code, REMOVED, of_rows))
-        totals = Totals.of(labels, is_one_set)
-        _require_both_kinds(totals, matches.has_cameras and bool(labels.same_label.any()))
-        allowed = {rate: allowed_impostors(rate, totals.impostors) for rate in wanted}
-        pairs = thresholds.Pairs(scores, labels, is_one_set, totals.impostors)
-        found = thresholds.find(backend, run, team, pairs, [count + 1 for count in allowed.values() if count])
+    scores = ranking.embeddings(backend, run, sides[0], sides[-1], names, options.metric)  # type: ignore[arg-type]
+    if is_one_set:
+        matches = Matches.among(scores.shape[0], given[0], given[1], options)
+    else:
+        matches = Matches.of(scores.shape, given[0], given[1], given[2], given[3], options)
+    of_rows = matches.labels.of_rows
+    labels = matches.labels._replace(of_rows=np.where(of_rows == matches.junk_code, REMOVED, of_rows))
+    totals = Totals.of(labels, is_one_set)
+    _require_both_kinds(totals, matches.has_cameras and bool(labels.same_label.any()))
+    allowed = {rate: allowed_impostors(rate, totals.impostors) for rate in wanted}
+    pairs = thresholds.Pairs(scores, labels, is_one_set, totals.impostors)
+    found = thresholds.find(backend, run, team, pairs, [count + 1 for count in allowed.values() if count])
     tar = {
         rate: found[count + 1].genuine_above / totals.genuine if count else math.nan for rate, count in allowed.items()
     }

@@ -8,9 +8,8 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics.backends.cuda.primitives import Primitives
-from tests.emulator.arrays import DeviceArray, Meter, cupy
-
-on_card = cupy.asarray
+from tests.emulator import on_card
+from tests.emulator.arrays import Meter
 
 
 def probabilities(rng, *shape):
@@ -57,7 +56,8 @@ def test_an_update_waits_once_and_asks_for_no_memory(emulated, rng, name):
     make, batch = UPDATES[name](rng)
     ours, theirs = make(backend=emulated), make(backend="reference")
     moved = {key: on_card(value) if isinstance(value, np.ndarray) else value for key, value in batch.items()}
-    ours.update(**moved)
+    for _ in range(2):  # a matrix is counted into a copy, so two take turns
+        ours.update(**moved)
     with Meter.counting() as counts:
         for _ in range(31):
             ours.update(**moved)
@@ -65,7 +65,7 @@ def test_an_update_waits_once_and_asks_for_no_memory(emulated, rng, name):
     assert counts.waits == 31
     assert counts.allocations <= (2 * 5 if is_roc else 0)  # its two arrays double five times
     assert counts.launches <= 31 * (40 if is_roc else 6)
-    for _ in range(32):
+    for _ in range(33):
         theirs.update(**batch)
     assert ours.compute().flat() == pytest.approx(theirs.compute().flat(), nan_ok=True)
 
@@ -85,7 +85,7 @@ def without_kernels(backend):
 def common_direction(rows, width):
     values = np.ones((rows, width), np.float16)
     values[:, 0] = np.arange(rows) % 3
-    return DeviceArray(values)
+    return on_card(values)
 
 
 def reid(backend, queries, items, width):

@@ -8,17 +8,19 @@ from hypothesis import given
 
 import fastmetrics as fm
 from fastmetrics.backends import cpu, reference
-from fastmetrics.backends.cuda import CudaBackend, known_answers, pools, ranks, screens, self_check, top_k
+from fastmetrics.backends.cuda import CudaBackend, known_answers, ranks, screens, self_check, signatures, top_k
 from fastmetrics.backends.cuda.primitives import Primitives
 from fastmetrics.backends.cuda.screens import Float32Screen, Float64Screen
 from fastmetrics.backends.cuda.tensor_cores import MAX_WIDTH, ListingScreen, SlicedScreen
 from fastmetrics.backends.cuda.tiles import Tile
-from fastmetrics.core import dispatch, ranking
+from fastmetrics.core import dispatch, fallback, ranking
 from fastmetrics.core.extras import WrongKernelError
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import emulator
 from tests import generators as gen
+from tests.backends.cuda_jobs import JOBS, assert_as_on_the_host
+from tests.backends.sessions import started
 from tests.backends.test_bounds import both_signs, in_sequence, problems, rounding_up
 from tests.backends.test_ranking import all_true_scores, assert_counts_match
 
@@ -27,7 +29,7 @@ from tests.backends.test_ranking import all_true_scores, assert_counts_match
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 def test_true_scores_have_the_cpus_bits(gpu, rng, metric, dtype):
     sides = [gen.typed(rng.standard_normal((rows, 77)) * rng.choice([1, 1e-6, 1e-40], 77), dtype) for rows in (3, 9)]
-    with dispatch.start("", None, backend=gpu.backend) as (backend, run):
+    with started(gpu.backend) as (backend, run):
         ours = all_true_scores(backend, run, ranking.embeddings(backend, run, *map(gpu.put, sides), ("q", "g"), metric))
     np.testing.assert_array_equal(
         ours, all_true_scores(cpu, Run(), ranking.embeddings(cpu, Run(), *sides, ("q", "g"), metric))
@@ -35,7 +37,7 @@ def test_true_scores_have_the_cpus_bits(gpu, rng, metric, dtype):
 
 
 def device_of(place):
-    return dispatch.choose_backend(place.backend, None).device
+    return dispatch.open_backend(place.backend).device
 
 
 def prepared(device, queries, items, metric="dot", bias=None):
@@ -131,7 +133,7 @@ def test_cards_without_tensor_cores_keep_the_float32_screen(launches):
 def test_targets_too_many_for_one_block_to_sort(gpu, monkeypatch, rng):
     monkeypatch.setattr(ranks, "MAX_BLOCK_SORTED", 8)
     values = np.rint(5 * rng.standard_normal((4, 200)))
-    with dispatch.start("", None, backend=gpu.backend) as (backend, run):
+    with started(gpu.backend) as (backend, run):
         assert_counts_match(backend, run, Matrix(gpu.put(values), ""), Matrix(values, ""), rng, 150)
 
 
@@ -190,14 +192,15 @@ def test_the_bound_on_two_slices_is_reached(emulated, width, code):
 
 def reaches_its_own_score(device, rows):
     """Whether the listing screen lets item 0 through, for a row whose floor is that very item's score."""
-    scores = prepared(device, rows, rows.copy())
-    collector = top_k.BestItems(device, scores, 1, ItemLists.empty(2), 2, Run())
-    collector.stride = 1
-    collector.lists["best_scores"][:, 0] = float(true_scores(rows, rows)[0, 0])
-    screen = ListingScreen(is_finest=True)
-    screen.begin(collector)
-    screen.hand_over(collector, Tile.of(device, scores.items, slice(0, 2)))
-    return collector.newly_settled() > 0
+    with device.session():
+        scores = prepared(device, rows, rows.copy())
+        collector = top_k.BestItems(device, scores, 1, ItemLists.empty(2), 2, Run())
+        collector.stride = 1
+        collector.lists["best_scores"][:, 0] = float(true_scores(rows, rows)[0, 0])
+        screen = ListingScreen(is_finest=True)
+        screen.begin(collector)
+        screen.hand_over(collector, Tile.of(device, scores.items, slice(0, 2)))
+        return collector.newly_settled() > 0
 
 
 @pytest.mark.parametrize("width", [64, MAX_WIDTH])
@@ -206,13 +209,6 @@ def test_the_listing_screen_needs_most_of_its_bound(planted, emulated, width):
     assert reaches_its_own_score(emulated.device, rows)
     (cut_down, *_) = planted("(slack_of(own, group) - floor)", "(0.8 * slack_of(own, group) - floor)")
     assert not reaches_its_own_score(cut_down.device, rows)
-
-
-@pytest.fixture
-def unchecked(monkeypatch, tmp_path):
-    """A machine on which no check has passed yet."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(self_check, "_passed", set())
 
 
 @pytest.mark.parametrize(
@@ -321,7 +317,50 @@ class TestOnACard:
         rows, pool = gpu.xp.arange(24_000.0).reshape(3000, 8), gpu.xp.get_default_memory_pool()
         before = pool.total_bytes()
         fm.recsys.top_k(rows, rows, 3)
-        kept = pools.pool_of(gpu.xp, rows.device.id)._blocks
+        kept = device_of(gpu).pool._blocks
         assert pool.total_bytes() == before and kept.total_bytes()
         fm.release_gpu_memory()
         assert not kept.total_bytes()
+
+    @pytest.mark.parametrize("library", ["torch", "cupy"])
+    @pytest.mark.parametrize("name", JOBS)
+    def test_every_job_follows_a_busy_side_stream_and_leaves_it_current(self, gpu, library, name):
+        """The input is written only after a long kernel, so a call that does not wait for it reads zeros."""
+        import torch
+
+        stream = gpu.xp.cuda.Stream(non_blocking=True)
+        for_torch = torch.cuda.ExternalStream(stream.ptr)
+
+        def put(values):
+            ready = torch.as_tensor(np.ascontiguousarray(values), device="cuda")
+            late = torch.zeros_like(ready)
+            torch.cuda.synchronize()
+            with torch.cuda.stream(for_torch):
+                torch.cuda._sleep(10**7)
+                late.copy_(ready)
+                ready.record_stream(for_torch)
+            return late if library == "torch" else gpu.xp.asarray(late)
+
+        users = stream if library == "cupy" else gpu.xp.cuda.Stream(non_blocking=True)
+        users.use()
+        try:
+            with torch.cuda.stream(for_torch if library == "torch" else None):
+                found = JOBS[name](put)
+            assert gpu.xp.cuda.get_current_stream() == users
+        finally:
+            gpu.xp.cuda.Stream.null.use()
+        assert_as_on_the_host(name, found)
+
+    def test_the_cpu_answers_after_a_real_compile_error(self, gpu, unchecked, monkeypatch):
+        monkeypatch.setattr(fallback, "_reported", set())
+        kernel = signatures.signatures()["rank_labels"]
+        monkeypatch.setitem(signatures.signatures(), "rank_labels", replace(kernel, source="not C++"))
+        with pytest.warns(UserWarning, match="on the CPU from now on.*CompileException"):
+            assert_as_on_the_host("top-k", JOBS["top-k"](gpu.xp.asarray))
+
+    def test_the_cpu_answers_when_the_card_is_really_full(self, gpu, monkeypatch):
+        monkeypatch.setattr(fallback, "_reported", set())
+        monkeypatch.setattr(device_of(gpu).pool, "_blocks", gpu.xp.cuda.MemoryPool())
+        device_of(gpu).pool._blocks.set_limit(1)
+        with pytest.warns(UserWarning, match="whenever the GPU is full"):
+            assert_as_on_the_host("labels", JOBS["labels"](gpu.xp.asarray))

@@ -102,7 +102,7 @@ def test_the_emulators_mma_has_the_cards_fragments(emulated, rng, order):
 @pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="needs CuPy, though no GPU")
 def test_cupy_has_all_that_the_stand_in_has():
     methods = sorted(arrays.VIEWS | arrays.OPERATIONS | {name for name in vars(DeviceArray) if "__" in name})
-    names = [*vars(emulator.cupy), *(f"linalg.{name}" for name in vars(emulator.cupy.linalg))]
+    names = [*vars(arrays.FUNCTIONS), *(f"linalg.{name}" for name in vars(emulator.cupy.linalg))]
     names += [f"ndarray.{name}" for name in methods if name not in {"__getattr__", "__dict__", "__weakref__"}]
     code = f"import cupy, operator; operator.attrgetter(*{json.dumps(names)})(cupy); print(cupy.__name__)"
     assert python(code) == "cupy"

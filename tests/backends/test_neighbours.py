@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu.neighbourhoods import nearest
-from fastmetrics.core import dispatch, ranking
+from fastmetrics.core import ranking
 from fastmetrics.primitives.ranking import Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
+from tests.backends.sessions import started
 from tests.backends.test_cuda_kernels import true_scores
 from tests.backends.test_screens import each_ladder
 
@@ -27,7 +28,7 @@ def assert_neighbours_match(backend, run, rows, given, metric, k):
 def test_neighbours_are_those_of_the_true_scores(fast, data, metric, k, execution):
     sets = gen.embedding_sets(metric, most_items=330 if fast.name == "cpu" else 70)
     _, rows = data.draw(sets.filter(lambda sides: len(sides[1]) > 1))
-    with dispatch.start("", None, backend=fast.backend, **execution) as (backend, run):
+    with started(fast.backend, **execution) as (backend, run):
         assert_neighbours_match(backend, run, rows, fast.put(rows), metric, min(k, len(rows) - 1))
 
 

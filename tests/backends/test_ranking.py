@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens.repeats import Repeats
-from fastmetrics.core import dispatch, ranking
+from fastmetrics.core import ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
+from tests.backends.sessions import started
 
 
 def on_each_path(fast):
@@ -62,7 +63,7 @@ def assert_counts_match(backend, run, scores, sorted_by_reference, rng, most_tar
 def test_true_scores_are_the_references_up_to_rounding(fast, data, metric, rng):
     queries, items = data.draw(gen.embedding_sets(metric, most_items=40))
     bias = draw_bias(data, rng, len(items))
-    with dispatch.start("", None, backend=fast.backend, **data.draw(gen.executions)) as (backend, run):
+    with started(fast.backend, **data.draw(gen.executions)) as (backend, run):
         ours = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
         found = all_true_scores(backend, run, ours)
     theirs = ranking.embeddings(reference, Run(), queries, items, ("q", "g"), metric, bias)
@@ -76,7 +77,7 @@ def test_true_scores_are_the_references_up_to_rounding(fast, data, metric, rng):
 def test_screened_counts_are_those_of_the_true_scores(fast, data, metric, rng, most_targets):
     queries, items = data.draw(gen.embedding_sets(metric))
     bias = draw_bias(data, rng, len(items))
-    with dispatch.start("", None, backend=fast.backend, **data.draw(gen.executions)) as (backend, run):
+    with started(fast.backend, **data.draw(gen.executions)) as (backend, run):
         for _ in on_each_path(fast):
             scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
             truth = Matrix(all_true_scores(backend, Run(), scores), "truth")
@@ -88,7 +89,7 @@ def test_top_k_lists_are_those_of_the_true_scores(fast, data, metric, rng, k):
     queries, items = data.draw(gen.embedding_sets(metric, 14, 1500 if fast.name == "cpu" else 200))
     bias, k = draw_bias(data, rng, len(items)), min(k, len(items))
     skipped = gen.item_lists(rng, len(queries), len(items), data.draw(st.sampled_from([0, 10, len(items)])))
-    with dispatch.start("", None, backend=fast.backend, **data.draw(gen.executions)) as (backend, run):
+    with started(fast.backend, **data.draw(gen.executions)) as (backend, run):
         for _ in on_each_path(fast):
             scores = ranking.embeddings(backend, run, fast.put(queries), fast.put(items), ("q", "g"), metric, bias)
             wanted = reference.top_k(Matrix(all_true_scores(backend, Run(), scores), "truth"), k, skipped, Run())
@@ -117,7 +118,7 @@ def test_matrix_counts_equal_the_references(
             np.array([0, np.iinfo(dtype).max - 100, np.iinfo(dtype).min + 100], dtype), values.shape
         )
     values = gen.laid_out(values, layout)
-    with dispatch.start("", None, backend=fast.backend, **execution) as (backend, run):
+    with started(fast.backend, **execution) as (backend, run):
         ours, theirs = (Matrix(each, "scores", lower_is_better) for each in (fast.put(values), values))
         assert_counts_match(backend, run, ours, theirs, rng, most_targets)
 
@@ -129,7 +130,7 @@ def test_the_first_row_with_nan_is_named_even_without_targets(place, dtype, memo
     values[4, 299] = values[6, 0] = np.nan
     matrix, how = Matrix(place.put(gen.typed(values, dtype)), "scores"), {"memory_limit": memory_limit, "threads": 2}
     with (
-        dispatch.start("", None, backend=place.backend, **how) as (backend, run),
+        started(place.backend, **how) as (backend, run),
         pytest.raises(ValueError, match="scores has NaN in row 4"),
     ):
         ranking.count_ahead(backend, run, matrix, nothing, nothing)
@@ -137,7 +138,7 @@ def test_the_first_row_with_nan_is_named_even_without_targets(place, dtype, memo
 
 def test_more_targets_than_fit_in_fast_memory(fast, rng):
     values = np.rint(50 * rng.standard_normal((2, 9000))).astype(np.float32)
-    with dispatch.start("", None, backend=fast.backend) as (backend, run):
+    with started(fast.backend) as (backend, run):
         assert_counts_match(backend, run, Matrix(fast.put(values), "scores"), Matrix(values, "scores"), rng, 9000)
 
 

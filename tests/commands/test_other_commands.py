@@ -82,6 +82,16 @@ def test_the_same_check_in_a_test(command):
 
 def test_info(command):
     assert {"cpu backend", "cuda backend", "threads", "vector instructions"} <= command.json("info").keys()
+    assert command.json("info")["default backend"] == "auto"
+
+
+def test_the_backend_variable_is_shown_and_gives_way_to_the_flag(command, monkeypatch):
+    monkeypatch.setenv("FASTMETRICS_BACKEND", "cuda")
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    np.savez("scores.npz", scores=np.eye(3), target=range(3))
+    assert command.json("info")["default backend"] == "cuda (from FASTMETRICS_BACKEND)"
+    assert "The cuda backend needs" in command.error("topk scores.npz")
+    assert command.json("topk scores.npz --backend cpu")["accuracy"]["1"] == 1
 
 
 @pytest.mark.parametrize("name", [each.name for each in cli.app.registered_commands])

@@ -1,17 +1,20 @@
 """A stand-in for CuPy over NumPy that is no kinder than CuPy.
 
 It has only the functions and methods that were checked against CuPy's source, with no more than CuPy's arguments.
-Device arrays do not mix with host ones or turn into them, and new memory is poisoned.
+Device arrays do not mix with host ones or turn into them, and new memory is poisoned. An array can be touched only
+while its device is current, and only after the work that another stream has queued on it.
 """
 
 import operator
 import types
 import weakref
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
+
+from tests.emulator.streams import Block, current
 
 POISON = 0x7F
 VIEWS = {"reshape", "transpose", "view", "ravel", "diagonal"}
@@ -58,8 +61,8 @@ class Meter:
 
     @classmethod
     @contextmanager
-    def allocating(cls, pool):
-        earlier, cls.allocate = cls.allocate, pool.allocate
+    def allocating(cls, allocate):
+        earlier, cls.allocate = cls.allocate, allocate
         try:
             yield
         finally:
@@ -76,24 +79,36 @@ class Meter:
 
 class DeviceArray:
     __array_ufunc__ = None
-    device = types.SimpleNamespace(id=0)
 
     def __init__(self, values, parent=None):
-        self.values = np.asarray(values)
-        assert self.values.dtype.isnative and (self.values.dtype.kind in "biuf" or self.values.dtype.name == "bfloat16")
-        if parent is None or not np.may_share_memory(self.values, parent.values):
-            weakref.finalize(self, Meter.allocate(self.values.nbytes))
-        else:
-            self._parent = parent
+        self.raw = np.asarray(values)
+        assert self.raw.dtype.isnative and (self.raw.dtype.kind in "biuf" or self.raw.dtype.name == "bfloat16")
+        if parent is not None and (np.may_share_memory(self.raw, parent.raw) or not self.raw.size):
+            self._parent, self._block = parent, parent._block
+            return
+        if parent is not None:
+            parent._block.touch()
+        self._block = Block()
+        weakref.finalize(self, Meter.allocate(self.raw.nbytes))
+
+    @property
+    def values(self):
+        """For all but a view or a question of shape, which ask nothing of the card."""
+        self._block.touch()
+        return self.raw
 
     def __getattr__(self, name):
-        if name in {"shape", "ndim", "size", "dtype", "flags"}:
-            return getattr(self.values, name)
+        if name in {"shape", "ndim", "size", "dtype", "flags", "nbytes"}:
+            return getattr(self.raw, name)
         if name in VIEWS:
-            return lambda *args: DeviceArray(getattr(self.values, name)(*args), self)
+            return lambda *args: DeviceArray(getattr(self.raw, name)(*args), self)
         if name in OPERATIONS:
             return lambda **keywords: _launched(getattr(self.values, name), **keywords)
         raise AttributeError(name)
+
+    @property
+    def device(self):
+        return self._block.device
 
     @property
     def T(self):
@@ -101,11 +116,15 @@ class DeviceArray:
 
     @property
     def data(self):
-        return types.SimpleNamespace(ptr=self.values.ctypes.data)
+        return types.SimpleNamespace(ptr=self.raw.ctypes.data)
 
     def get(self):
         Meter.waits += 1
-        return self.values.copy()
+        stream = current.stream
+        with nullcontext() if self.flags.c_contiguous else stream:
+            found = self.values.copy()
+        stream.synchronize()
+        return found
 
     def copy(self):
         return _launched(self.values.copy)
@@ -114,7 +133,7 @@ class DeviceArray:
         return _launched(self.values.astype, dtype)
 
     def __getitem__(self, key):
-        return DeviceArray(self.values[_index(key)], self)
+        return DeviceArray(self.raw[_index(key)], self)
 
     def __setitem__(self, key, value):
         Meter.launches += 1
@@ -139,7 +158,7 @@ class DeviceArray:
         return _launched(np.divide, _unwrapped(other), self.values)
 
     def __len__(self):
-        return len(self.values)
+        return len(self.raw)
 
 
 def _launched(function, *arguments, **keywords):
@@ -224,7 +243,7 @@ def _svd(array, *, full_matrices, compute_uv):
     return _launched(np.linalg.svd, array.values, full_matrices=full_matrices, compute_uv=compute_uv)
 
 
-cupy = types.SimpleNamespace(
+FUNCTIONS = types.SimpleNamespace(
     __version__="14.1.0",
     ndarray=DeviceArray,
     empty=_empty,
@@ -234,7 +253,7 @@ cupy = types.SimpleNamespace(
     eye=lambda N: _launched(np.eye, N),
     arange=lambda start, *, dtype: _launched(np.arange, start, dtype=dtype),
     asarray=_asarray,
-    ascontiguousarray=lambda a, dtype=None: DeviceArray(np.ascontiguousarray(a.values, dtype), a),
+    ascontiguousarray=lambda a, dtype=None: DeviceArray(np.ascontiguousarray(a.raw, dtype), a),
     concatenate=lambda tup, axis=0: _launched(np.concatenate, [part.values for part in tup], axis),
     stack=lambda tup: _launched(np.stack, [part.values for part in tup]),
     multiply=_multiply,

@@ -3,9 +3,6 @@
 Those may import `screens`, which may import `collectors`, and all may import `costs` and `runtime`.
 """
 
-from contextlib import nullcontext as lasting
-from contextlib import nullcontext as session
-
 from fastmetrics.backends.cpu.balls import count_inside
 from fastmetrics.backends.cpu.binning import count_columns, count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
@@ -39,7 +36,6 @@ __all__ = [
     "draw",
     "encode",
     "laid_out",
-    "lasting",
     "neighbours",
     "norms",
     "norms_and_products",
@@ -51,7 +47,6 @@ __all__ = [
     "root_trace",
     "score_items",
     "separate",
-    "session",
     "sift",
     "sum_kernel",
     "top_k",

@@ -4,14 +4,16 @@ May import `screening`; the CPU backend, for the little that is done on the host
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from fastmetrics.backends.cuda import self_check
-from fastmetrics.backends.cuda.cupy_device import open_device
+from fastmetrics.backends.cuda.cupy_device import number_for, open_device
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.known_answers import CHECKS
 from fastmetrics.backends.cuda.primitives import Primitives
+from fastmetrics.core import gpu
+from fastmetrics.core.extras import MissingExtraError, NoGpuError
 
 
 class CudaBackend(Primitives):
@@ -29,4 +31,18 @@ def _checked(device: Device, name: str, primitive: Callable[..., Any], *argument
 
 
 def open_backend(main_input: object) -> Any:
-    return CudaBackend(open_device(main_input))
+    try:
+        cupy = gpu.require_cupy()
+        return _backend_on(cupy, number_for(cupy, main_input))
+    except (MissingExtraError, MemoryError):
+        raise
+    except Exception as error:
+        raise NoGpuError(
+            f"The cuda backend found no usable GPU ({error}). It needs an NVIDIA driver, and the 'cuda12' or 'cuda13' "
+            "extra to match it"
+        ) from error
+
+
+@cache
+def _backend_on(cupy: Any, number: int) -> CudaBackend:
+    return CudaBackend(open_device(cupy, number))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.cuda.device import BLOCK, MAX_TILE_ELEMENTS, Device
+from fastmetrics.core import gpu
 from fastmetrics.core.arrays import Array, Ints, fetched
 from fastmetrics.primitives.binning import Detail, Pairs, pieces
 from fastmetrics.primitives.run import Run, spans
@@ -20,27 +21,19 @@ def count_pairs(
     device: Device, pairs: Pairs, matrix: Array | None, detail: Detail, run: Run
 ) -> tuple[Array, Ints | None]:
     xp = device.xp
-    shape = (pairs.classes, pairs.classes)
     if matrix is None:
-        with device.lasting():
-            matrix = xp.zeros(shape, np.int64)
-    elif not device.holds(matrix):
-        matrix = device.keep(matrix)
+        with gpu.lasting():
+            total = xp.zeros((pairs.classes, pairs.classes), np.int64)
+    else:
+        total = device.keep(matrix)
     margins = xp.zeros((pairs.target.shape[0] if detail == "images" else 0, 3, pairs.classes), np.int64)
     labels = xp.empty((2, pairs.target.size if detail == "pixels" else 0), np.int64)
     fault = xp.zeros(1, np.int64)
-    batch = xp.zeros(shape, np.int64) if pairs.classes <= MAX_SHARED_CLASSES else None
-    if batch is not None:
-        _count(device, pairs, SHARED, batch, margins, labels, fault, run)
-    else:
-        _count(device, pairs, NOWHERE, matrix, margins, labels, fault, run.part(0.5))
-        _count(device, pairs, GLOBAL, matrix, margins, labels, fault, run.part(0.5))
+    _count(device, pairs, SHARED if pairs.classes <= MAX_SHARED_CLASSES else GLOBAL, total, margins, labels, fault, run)
     (is_refused,), *details = fetched(fault, *{"none": [], "images": [margins], "pixels": [labels]}[detail])
     if is_refused:
         pairs.refuse()
-    if batch is not None:
-        matrix += batch
-    return matrix, details[0] if details else None
+    return total, details[0] if details else None
 
 
 def count_columns(device: Device, pairs: Pairs, run: Run) -> Ints:

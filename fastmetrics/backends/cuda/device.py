@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastmetrics.backends.cuda import sessions
+from fastmetrics.backends.cuda.pools import Pool
 from fastmetrics.backends.cuda.signatures import Signature, signatures
+from fastmetrics.core import gpu
 from fastmetrics.core.arrays import Array, BFloat16, to_host
 from fastmetrics.primitives.run import Run
 
@@ -29,18 +32,22 @@ class Device:
     identity: str
     """All that could change what a kernel does, but for our own source."""
     xp: Any
+    pool: Pool
     launcher: Launcher
-    holds: Callable[[Any], bool]
-    """Whether an array is on this very device."""
     times_transposed: Callable[[Array, Array, Array], Any]
     """``out = a @ b.T`` in the full precision of their type."""
     precisions: tuple[str, ...]
     """Of the screens that it can run, fastest first: "int8", "float32" and "float64"."""
-    session: Callable[[], AbstractContextManager[Any]]
-    lasting: Callable[[], AbstractContextManager[Any]]
-    free_memory: Callable[[], int]
     resident_blocks: int
     """Enough blocks to fill the device, for kernels that loop over their input."""
+
+    def session(self, main_input: object = None) -> AbstractContextManager[None]:
+        """Every other method must be called inside one."""
+        return sessions.opened(self.xp, self.pool, main_input)
+
+    def holds(self, array: Any) -> bool:
+        """Whether an array is on this very device."""
+        return isinstance(array, self.xp.ndarray) and array.device.id == self.pool.number
 
     def launch(self, kernel: str, blocks: int, shared_bytes: int = 0, /, **arguments: Any) -> None:
         signature = signatures()[kernel]
@@ -53,7 +60,9 @@ class Device:
         return min(-(-threads // BLOCK), self.resident_blocks)
 
     def memory(self, run: Run) -> int:
-        return run.memory_limit or min(DEFAULT_MEMORY, self.free_memory() // 2)
+        session = gpu.SESSION.get()
+        assert session is not None
+        return run.memory_limit or min(DEFAULT_MEMORY, session.free_bytes() // 2)
 
     def upload(self, array: Array, dtype: DTypeLike | None = None, *, streamed: bool = False) -> Array:
         """A contiguous array on this device, copied only if it has to be.
@@ -70,7 +79,7 @@ class Device:
     def keep(self, array: Array) -> Array:
         """A copy on this device that outlives the call."""
         uploaded = self.upload(array)
-        with self.lasting():
+        with gpu.lasting():
             return uploaded.copy()
 
     def stored(self, tile: Array, *, exactly: bool = False) -> Array:

@@ -29,9 +29,9 @@ def add_samples(device: Device, sums: Sums | None, samples: Array, run: Run) -> 
             0,
             to_host(samples[0]).astype(np.float64),
             np.zeros(width),
-            device.keep(xp.zeros((width, width), np.float64)),
+            xp.zeros((width, width), np.float64),
         )
-    scatter = sums.scatter if device.holds(sums.scatter) else device.keep(sums.scatter)
+    scatter = device.keep(sums.scatter)
     count = sums.samples
     origin = device.upload(sums.origin)
     offset = device.upload(sums.offset)
@@ -117,5 +117,5 @@ def _nuclear_norm(device: Device, product: Array, tolerance: float) -> float:
         return root
     values = linalg.svd(product, full_matrices=False, compute_uv=False).get()
     if not np.isclose(values @ values, total, rtol=1e-9, atol=1e-300):
-        raise np.linalg.LinAlgError("cuSOLVER's singular values did not converge")
+        raise ArithmeticError("cuSOLVER's singular values did not converge")
     return float(values.sum())

@@ -1,10 +1,11 @@
 """The scratch of each GPU: one pool, which is kept between calls since asking the driver for memory is slow."""
 
+import weakref
 from typing import Any
 
 from fastmetrics.core import gpu
 
-_pools: dict[int, "Pool"] = {}
+_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
 class Pool:
@@ -12,8 +13,9 @@ class Pool:
 
     def __init__(self, cupy: Any, number: int) -> None:
         self._cuda = cupy.cuda
-        self._number = number
+        self.number = number
         self._blocks = cupy.cuda.MemoryPool()
+        _pools.add(self)
 
     def allocate(self, size: int) -> Any:
         try:
@@ -28,18 +30,15 @@ class Pool:
         """The GPU must be the current one."""
         free = self._cuda.runtime.memGetInfo()[0] + self._blocks.total_bytes()
         if torch_cuda := gpu.torch_in_use():
-            free += torch_cuda.memory_reserved(self._number) - torch_cuda.memory_allocated(self._number)
+            free += torch_cuda.memory_reserved(self.number) - torch_cuda.memory_allocated(self.number)
         return free
 
     def release(self) -> None:
-        with gpu.selected(self._number):
-            self._blocks.free_all_blocks()
-
-
-def pool_of(cupy: Any, number: int) -> Pool:
-    return _pools.get(number) or _pools.setdefault(number, Pool(cupy, number))
+        if self._blocks.total_bytes():
+            with gpu.selected(self.number):
+                self._blocks.free_all_blocks()
 
 
 def release() -> None:
-    for pool in list(_pools.values()):
+    for pool in list(_pools):
         pool.release()

@@ -27,7 +27,6 @@ class Primitives:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.session = device.session
-        self.lasting = device.lasting
         self.laid_out = partial(scores.laid_out, device)
         self.norms = partial(scores.norms, device)
         self.norms_and_products = partial(scores.norms_and_products, device)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +26,27 @@ def require(device: Device, primitive: str, arguments: Sequence[Any]) -> None:
         return
     record = _folder() / hashlib.sha256(repr((key, _source_digest())).encode()).hexdigest()
     if not os.path.exists(record):
-        for answer in check.answers(device, *variant):
-            if difference := _difference(answer):
-                raise WrongKernelError(
-                    f"{primitive} of {' and '.join(variant)} input failed its check on {device.identity}: in "
-                    f'{answer.question}, {difference}. Use backend="cpu", and please report this'
-                )
+        if fault := _first_fault(check.answers(device, *variant)):
+            raise WrongKernelError(
+                f"{primitive} of {' and '.join(variant)} input failed its check on {device.identity}: {fault}. "
+                'Please report this. backend="cpu" or FASTMETRICS_BACKEND=cpu leaves the GPU out'
+            )
         with contextlib.suppress(OSError):  # the next process then checks again
             record.parent.mkdir(parents=True, exist_ok=True)
             record.touch()
     _passed.add(key)
+
+
+def _first_fault(answers: Iterable[Answer]) -> str:
+    try:
+        for answer in answers:
+            if difference := _difference(answer):
+                return f"in {answer.question}, {difference}"
+    except MemoryError:
+        raise
+    except Exception as error:  # the questions are sound, so even a ValueError is the fault of the GPU or its libraries
+        return f"{type(error).__name__}: {error}"
+    return ""
 
 
 def _difference(answer: Answer) -> str:

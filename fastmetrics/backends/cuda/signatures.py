@@ -29,7 +29,7 @@ TEMPLATE_TYPES = {
 NVRTC_OPTIONS = ("--std=c++17",)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signature:
     name: str
     source: str

@@ -3,9 +3,6 @@
 It may import `primitives` and `core`, and shares no code with the backends that it checks.
 """
 
-from contextlib import nullcontext as lasting
-from contextlib import nullcontext as session
-
 from fastmetrics.backends.reference.balls import count_inside
 from fastmetrics.backends.reference.binning import count_columns, count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
@@ -37,7 +34,6 @@ __all__ = [
     "draw",
     "encode",
     "laid_out",
-    "lasting",
     "neighbours",
     "norms",
     "norms_and_products",
@@ -49,7 +45,6 @@ __all__ = [
     "root_trace",
     "score_items",
     "separate",
-    "session",
     "sift",
     "sum_kernel",
     "top_k",
