@@ -1,11 +1,11 @@
-# Each target makes the virtual environment that it needs, except gpu-check, which uses $(PYTHON) as it is.
+# Each target makes the virtual environment that it needs, except the gpu ones, which use $(PYTHON) as it is.
 PYTHON ?= python3
 BIN := .venv/bin
 RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check
+.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -56,16 +56,11 @@ bench-check: .venv/ready
 bench-baseline: .venv/ready
 	$(BIN)/python -m benchmarks.check --save
 
-GPU_TESTS := $(PYTHON) -m pytest -q -m gpu --require-gpu
-gpu-check: | $(RESULTS)
-	FASTMETRICS_TEST_EXAMPLES=20 $(GPU_TESTS) tests/backends tests/metrics
-	for tool in memcheck racecheck; do \
-	    FASTMETRICS_TEST_EXAMPLES=2 compute-sanitizer --tool $$tool --error-exitcode 1 \
-	    $(GPU_TESTS) tests/backends tests/metrics -k "reference or true_scores or argmax or roc_equals" || exit 1; \
-	done
-	$(PYTHON) -m pytest -q benchmarks -m gpu --benchmark-quiet --benchmark-json $(RESULTS)/gpu.json
-	$(PYTHON) -m fastmetrics info
-	$(PYTHON) -m benchmarks.report $(RESULTS)/gpu.json
+gpu-check:
+	PYTHON=$(PYTHON) bash .ci/check-gpu
+
+gpu-correctness gpu-speed gpu-sanitizers: gpu-%:
+	PYTHON=$(PYTHON) bash .ci/check-gpu $*
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

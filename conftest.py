@@ -1,19 +1,38 @@
 """What the tests and the benchmarks share: running on a machine that has a GPU, but few packages."""
 
+import os
+
 import pytest
+
+from fastmetrics.core import dispatch
+from fastmetrics.core.extras import MissingExtraError, NoGpuError
+
+os.environ.pop(dispatch.BACKEND_VARIABLE, None)
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail, rather than skip, if the cuda backend cannot run"
     )
+    parser.addoption("--no-pooling", action="store_true", help="take each GPU array from the driver, for sanitizers")
+
+
+@pytest.fixture(scope="session")
+def real_gpu(request):
+    try:
+        device = dispatch.open_backend("cuda").device
+    except (MissingExtraError, NoGpuError) as error:
+        (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(str(error)[:200])
+    if request.config.getoption("--no-pooling"):
+        device.xp.cuda.set_allocator(None)
+        device.pool.allocate = device.xp.cuda.get_allocator()
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     """With ``-m gpu``, a file that needs a missing package is skipped. CI checks that no GPU test is lost that way."""
     report = yield
-    if report.failed and collector.config.option.markexpr == "gpu":
+    if report.failed and _selects_gpu(collector.config):
         _skip_if_missing(report, report.call.excinfo.value.__cause__, collector.path)
     return report
 
@@ -21,9 +40,13 @@ def pytest_make_collect_report(collector):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.failed and call.excinfo and item.config.option.markexpr == "gpu":
+    if report.failed and call.excinfo and _selects_gpu(item.config):
         _skip_if_missing(report, call.excinfo.value, item.path)
     return report
+
+
+def _selects_gpu(config):
+    return config.option.markexpr.startswith("gpu")
 
 
 def _skip_if_missing(report, error, path):

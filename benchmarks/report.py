@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -13,12 +12,11 @@ import threadpoolctl
 
 from benchmarks.cases import CASES
 from benchmarks.harness import Case
+from benchmarks.tables import ROOT, duration, fill, table, times
 from fastmetrics import plots
 from fastmetrics.backends.cpu.runtime import instruction_sets
 from fastmetrics.core.dispatch import default_threads
-from fastmetrics.files import storage
 
-ROOT = Path(__file__).parents[1]
 HEADLINES = (
     "reid-distances",
     "reid-large",
@@ -82,18 +80,6 @@ class Row:
         return [[case.title, *row] for row in rows]
 
 
-def times(ratio: float) -> str:
-    return f"{ratio:,.{0 if ratio >= 30 else 1 if ratio >= 3 else 2}f}x"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def target_table(targets: list[list[Any]]) -> str:
     return table(["Job", "Target", "Measured", "Met"], [[*row[:3], "yes" if row[3] else "**no**"] for row in targets])
 
@@ -135,14 +121,6 @@ def chart(rows: list[Row]) -> Any:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.tick_params(labelsize=8)
     return figure
-
-
-def fill(path: Path, **sections: str) -> None:
-    text = path.read_text()
-    for name, content in sections.items():
-        text = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", f"{content}\n", text)
-    with storage.whole_file(path) as stream:
-        stream.write(text.encode())
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """Each job on a GPU: the CPU's values at the full size first, then our time and plain torch's, all in one run."""
 
+import sys
 from typing import Any
 
 import numpy as np
 import pytest
+import torch
 
 from benchmarks import harness
 from benchmarks.gpu.cases import CASES, Case
@@ -16,10 +18,18 @@ SECONDS = 0.3
 LEAST_ROUNDS = 3
 
 
+def _card(request: pytest.FixtureRequest) -> str:
+    request.getfixturevalue("real_gpu")
+    versions = f"CuPy {sys.modules['cupy'].__version__}, torch {torch.__version__}"
+    return f"{torch.cuda.get_device_name()} ({versions})"
+
+
 @pytest.mark.gpu
 @pytest.mark.filterwarnings("ignore:Benchmark fixture was not used")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_on_gpu(benchmark: Any, case: Case, scale: float) -> None:
+def test_on_gpu(benchmark: Any, case: Case, scale: float, request: pytest.FixtureRequest) -> None:
+    if scale != harness.TINY:
+        benchmark.extra_info["card"] = _card(request)
     given = case.inputs(Inputs(is_tiny=scale == harness.TINY))
     ours = case.ours(*given)
     on_cpu = case.ours(*(each.cpu() if is_tensor(each) else each for each in given))

@@ -1,6 +1,5 @@
 """Lane accuracy for row-anchor detectors: how often the best cell is near the right one."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
@@ -9,13 +8,14 @@ import numpy as np
 
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.core import checks, digests, dispatch
+from fastmetrics.core import checks, dispatch
 from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.results import Fields, Headline, Result, ratio
 from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.core.states import State, joined_if_known, saved_if_known
+from fastmetrics.primitives.binning import Near
 from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
@@ -90,18 +90,17 @@ class Accumulator(BaseAccumulator):
 
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
 
-        def count(backend: Backend, run: Run) -> tuple[int, Counts, list[Ints]]:
+        def count(backend: Backend, run: Run) -> tuple[Counts, list[Ints]]:
             pairs = batches.of_scores(target, scores, self._background, None, 1, False)
             if pairs.class_axis is None:
                 raise ValueError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
                 )
-            return math.prod(pairs.target.shape[1:]), *self._counts.plus(backend, run, pairs, mask, "pixels")
+            return self._counts.plus(backend, run, pairs, mask, Near(self._k))
 
-        positions, self._counts, parts = dispatch.call("Counting", scores, count, self._execution)
-        for labels in (part for part in parts if part.size):
-            self._positions += labels.shape[1]
-            self._images.append(self._of_each_image(*labels.reshape(2, -1, positions)))
+        self._counts, parts = dispatch.call("Counting", scores, count, self._execution)
+        self._positions += sum(int(images[1].sum()) for images in parts)
+        self._images += parts
 
     def compute(self) -> LanesResult:
         if not self._positions:
@@ -112,15 +111,6 @@ class Accumulator(BaseAccumulator):
         on_lanes = {k: float(ratio(count, matrix.sum())) for k, count in hits.items()}
         over_all = {k: count / self._positions for k, count in hits.items()}
         return LanesResult(self.settings, on_lanes, over_all, joined_if_known(self._images))
-
-    def _of_each_image(self, target: Ints, pred: Ints) -> Ints:
-        """From images x positions."""
-        images, positions = target.shape
-        is_lane = target != self._background
-        gaps = np.abs(target - pred)
-        keys = digests.mixed(target * positions + np.arange(positions)).sum(axis=1)
-        hits = [(is_lane & (gaps < k)).sum(axis=1) for k in self._k]
-        return np.stack([keys, np.full(images, positions), is_lane.sum(axis=1), *hits])
 
     def headline_names(self) -> list[str]:
         return [f"{metric}@{k}" for metric in ("accuracy", "accuracy_all") for k in self._k]

@@ -1,4 +1,3 @@
-import functools
 import json
 import os
 import shutil
@@ -11,8 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fastmetrics.backends.cuda import signatures
-from fastmetrics.core import arrays, dispatch
-from fastmetrics.core.extras import MissingExtraError, NoGpuError
+from fastmetrics.core import arrays
 from tests import emulator
 from tests.emulator.arrays import Meter
 
@@ -48,19 +46,9 @@ class Place:
         return upload(value.astype(value.dtype.newbyteorder("=")))
 
 
-@functools.cache
-def _why_no_gpu():
-    try:
-        dispatch.open_backend("cuda")
-    except (MissingExtraError, NoGpuError) as error:
-        return str(error)
-    return None
-
-
 def _open(name, request, monkeypatch):
     if name == "cuda":
-        if reason := _why_no_gpu():
-            (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(reason[:70])
+        request.getfixturevalue("real_gpu")
         return Place(name, name, sys.modules["cupy"])
     if not name.startswith("emulated"):
         return Place(name, name)

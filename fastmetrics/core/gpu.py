@@ -27,13 +27,13 @@ class Session(Protocol):
     number: int
 
     def adopt(self, tensor: Any) -> Any:
-        """A tensor of this GPU as a CuPy array. The session's work waits for what was queued for it."""
+        """A tensor of this GPU as a CuPy array."""
 
     def lasting(self) -> AbstractContextManager[Any]:
         """See `lasting`."""
 
-    def free_bytes(self) -> int:
-        """What the GPU could give when this was first asked."""
+    def free_bytes(self, wanted: int) -> int:
+        """How many of the `wanted` bytes the GPU could give when this was first asked."""
 
 
 SESSION: ContextVar[Session | None] = ContextVar("session", default=None)

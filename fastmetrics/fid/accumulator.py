@@ -68,19 +68,21 @@ class Accumulator(BaseAccumulator):
             rows /= np.sqrt(count - 1)
             return Stats.of_checked(origin + offset, None, rows, count, self._origin)
 
-        def sum_all(backend: Backend, run: Run) -> tuple[Sums, Floats]:
+        def sum_all(backend: Backend, run: Run) -> tuple[Floats, Array]:
             sums = self._sums
             if sums and isinstance(sums.scatter, np.ndarray):  # which would change in place
                 sums = sums._replace(scatter=sums.scatter.copy())
             if self._waiting:
                 sums = backend.add_samples(sums, arrays.joined(self._waiting), run)
             assert sums is not None
-            return sums, arrays.to_host(sums.scatter)
+            with gpu.lasting():
+                covariance = factors.mirrored(arrays.view(sums.scatter, "the scatter"))
+            covariance /= count - 1
+            return sums.origin + sums.offset, covariance
 
-        sums, scatter = dispatch.call("Moments", self._waiting[0] if self._waiting else None, sum_all, self._execution)
-        covariance = factors.mirrored(scatter)
-        covariance /= count - 1
-        return Stats.of_checked(sums.origin + sums.offset, covariance, None, count, self._origin)
+        main_input = self._waiting[0] if self._waiting else self._sums and self._sums.scatter
+        mean, covariance = dispatch.call("Moments", main_input, sum_all, self._execution)
+        return Stats.of_checked(mean, covariance, None, count, self._origin)
 
     def _state(self) -> State:
         return _state_of(self._width, self._sums, self._waiting)

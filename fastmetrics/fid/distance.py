@@ -60,7 +60,9 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     if len(b.mean) != width:
         raise ValueError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
     probes.require_alike(a.probe, b.probe)
-    traces = None if a.has_few_samples or b.has_few_samples else backend.direct_traces(a.covariance, b.covariance, run)
+    traces = None
+    if not (a.has_few_samples or b.has_few_samples):
+        traces = backend.direct_traces(a.covariance_in_place(), b.covariance_in_place(), run)
     standard: bool | None = origin.weights == STANDARD_WEIGHTS and width == STANDARD_FEATURES
     if origin.weights is None or (standard and None in (a.origin.weights, b.origin.weights)):
         standard = None

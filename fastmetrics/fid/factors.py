@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.core.arrays import Floats
+from fastmetrics.core.arrays import Array, Floats, module_of, on_gpu
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.moments import Factor, rounding_of
 from fastmetrics.primitives.run import Run, spans
@@ -36,8 +36,11 @@ def symmetrised(covariance: Floats, name: str) -> Floats:
     return out
 
 
-def mirrored(upper: Floats) -> Floats:
-    """Copy the upper triangle onto the lower, in place."""
+def mirrored(upper: Array) -> Array:
+    """With the upper triangle copied onto the lower. On the host, that is done in place."""
+    if on_gpu(upper):
+        xp = module_of(upper)
+        return xp.triu(upper) + xp.triu(upper, 1).T
     for rows in spans(len(upper), BLOCK):
         upper[rows, rows] = np.triu(upper[rows, rows]) + np.triu(upper[rows, rows], 1).T
         upper[rows.stop :, rows] = upper[rows, rows.stop :].T

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.core import arrays, checks
-from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.dispatch import Backend, key_of
 from fastmetrics.core.ranking import MAX_NORM
 from fastmetrics.fid import factors
@@ -58,15 +58,15 @@ class Stats:
 
     @classmethod
     def of_checked(
-        cls, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int, origin: Origin
+        cls, mean: Floats, covariance: Array | None, rows: Floats | None, count: int, origin: Origin
     ) -> "Stats":
-        """For the `Accumulator`: a covariance, or the few `rows` whose ``rows.T @ rows`` it is."""
+        """For the `Accumulator`: a covariance on any device, or the few `rows` whose ``rows.T @ rows`` it is."""
         stats = cls.__new__(cls)
         stats._fill(mean, covariance, rows, count, origin)
         return stats
 
     def _fill(
-        self, mean: Floats, covariance: Floats | None, rows: Floats | None, count: int | None, origin: Origin
+        self, mean: Floats, covariance: Array | None, rows: Floats | None, count: int | None, origin: Origin
     ) -> None:
         self._mean = mean
         self._covariance = covariance
@@ -84,7 +84,15 @@ class Stats:
         if self._covariance is None:
             assert self._rows is not None
             self._covariance = self._rows.T @ self._rows
+        self._covariance = arrays.to_host(self._covariance)
         return _read_only(self._covariance)
+
+    def covariance_in_place(self) -> Array:
+        """One that the session's GPU has made stays there, until the host has asked for it."""
+        return self._covariance if arrays.in_session(self._covariance) else self.covariance
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"_covariance": self.covariance} if arrays.on_gpu(self._covariance) else {})
 
     @property
     def count(self) -> int | None:

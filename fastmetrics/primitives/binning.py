@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmetrics.core import digests
 from fastmetrics.core.arrays import Array, Ints, to_host
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)
-Detail = Literal["none", "images", "pixels"]
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,25 @@ def _whole(labels: NDArray[Any]) -> NDArray[np.bool_]:
     )
 
 
+class Near(NamedTuple):
+    """For each image: a key for its target, its pixels, those that count, and those predicted within each reach."""
+
+    reaches: tuple[int, ...]
+
+    def of(self, pairs: Pairs, labels: Ints) -> Ints:
+        """(3 + reaches) x images, from the detail of "pixels". Images without pixels are left out."""
+        positions = max(math.prod(pairs.target.shape[1:]), 1)
+        target, pred = labels.reshape(2, labels.shape[1] // positions, positions)
+        is_counted = target != pairs.ignore_index
+        gaps = np.abs(target - pred)
+        keys = digests.mixed(target * positions + np.arange(positions)).sum(axis=1)
+        hits = [(is_counted & (gaps < reach)).sum(axis=1) for reach in self.reaches]
+        return np.stack([keys, np.full(len(target), positions), is_counted.sum(axis=1), *hits])
+
+
+Detail = Literal["none", "images", "pixels"] | Near
+
+
 class Piece(NamedTuple):
     pixels: slice
     """Its range in the flat array."""
@@ -144,8 +163,8 @@ class Binning(Protocol):
     def count_pairs(self, pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
         """Add a batch to the int64 target x prediction `matrix`, and return it, on this backend's device.
 
-        The matrix changes in place if it is there already; None starts one. Pixels whose target is the ignored label
-        are left out. Also returns, on the host, the `detail` of "images": images x (`HITS`, `TARGETS`, `PREDICTIONS`) x
-        classes; or that of "pixels": 2 x pixels, each one's target and prediction. A batch with any of `Pairs.faults`
-        leaves the matrix as it was, and ends in `Pairs.refuse`.
+        A backend on the host changes a matrix there in place, and a GPU never does; None starts one. Pixels whose
+        target is the ignored label are left out. Also returns, on the host, the `detail` of "images": images x (`HITS`,
+        `TARGETS`, `PREDICTIONS`) x classes; that of "pixels": 2 x pixels, each one's target and prediction; or that of
+        `Near`. A batch with any of `Pairs.faults` leaves the matrix as it was, and ends in `Pairs.refuse`.
         """

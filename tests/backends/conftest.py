@@ -64,6 +64,9 @@ def on_cuda(monkeypatch):
         def numpy(self):
             raise TypeError("can't convert cuda:1 device type tensor to numpy")
 
+        def __dlpack__(self, *, stream):
+            return self
+
         def stored(self):
             return self.as_subclass(torch.Tensor).numpy()
 

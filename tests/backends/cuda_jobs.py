@@ -1,6 +1,8 @@
 """Every way in which GPU input reaches the library. Each job takes a function that puts an array on a GPU."""
 
+import os
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -95,7 +97,8 @@ JOBS = {
 
 
 def assert_as_on_the_host(name, found):
-    wanted = JOBS[name](np.asarray)
+    with mock.patch.dict(os.environ, FASTMETRICS_BACKEND="reference"):
+        wanted = JOBS[name](np.asarray)
     if hasattr(wanted, "flat") and not isinstance(wanted, np.ndarray):
         assert found.flat() == pytest.approx(wanted.flat(), rel=1e-9, nan_ok=True)
     else:

@@ -78,6 +78,10 @@ def without_kernels(backend):
         for (_, name), value in zip(kernel.parameters, arguments, strict=True):
             if kernel.name in {"norms", "measure_rows", "score_pairs"} and name in {"out", "lengths", "products"}:
                 value.values[:] = np.linspace(0.5, 1, len(value))
+            if (kernel.name, name) == ("list_matches", "stops"):
+                value.values[:] = arguments[-3].values + 1
+            if kernel.name == "place_matches" and name in {"wrong_before", "has_ties"}:
+                value.values[:] = 0
 
     return Primitives(replace(backend.device, launcher=launcher))
 

@@ -1,6 +1,7 @@
 """What is particular to the cuda backend's kernels: each screen, their bounds, and the known answers."""
 
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,14 +9,24 @@ from hypothesis import given
 
 import fastmetrics as fm
 from fastmetrics.backends import cpu, reference
-from fastmetrics.backends.cuda import CudaBackend, known_answers, ranks, screens, self_check, signatures, top_k
+from fastmetrics.backends.cuda import (
+    CudaBackend,
+    known_answers,
+    matching,
+    ranks,
+    screens,
+    self_check,
+    signatures,
+    tallies,
+    top_k,
+)
 from fastmetrics.backends.cuda.primitives import Primitives
 from fastmetrics.backends.cuda.screens import Float32Screen, Float64Screen
 from fastmetrics.backends.cuda.tensor_cores import MAX_WIDTH, ListingScreen, SlicedScreen
 from fastmetrics.backends.cuda.tiles import Tile
 from fastmetrics.core import dispatch, fallback, ranking
 from fastmetrics.core.extras import WrongKernelError
-from fastmetrics.primitives.ranking import ItemLists, Matrix
+from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
 from fastmetrics.primitives.run import Run
 from tests import emulator
 from tests import generators as gen
@@ -27,6 +38,7 @@ from tests.backends.test_ranking import all_true_scores, assert_counts_match
 
 @pytest.mark.parametrize("metric", ["dot", "cosine", "euclidean"])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.sanitized
 def test_true_scores_have_the_cpus_bits(gpu, rng, metric, dtype):
     sides = [gen.typed(rng.standard_normal((rows, 77)) * rng.choice([1, 1e-6, 1e-40], 77), dtype) for rows in (3, 9)]
     with started(gpu.backend) as (backend, run):
@@ -51,6 +63,7 @@ def true_scores(queries, items, metric="dot", bias=None):
 
 @pytest.mark.parametrize("trouble", ["none", "duplicates", "offset", "skewed", "collapsed"])
 @pytest.mark.parametrize("metric", ["dot", "cosine", "euclidean"])
+@pytest.mark.sanitized
 def test_every_screen_alone_gives_the_reference_of_the_true_scores(gpu, rng, metric, trouble):
     sides = [gen.vectors(rng, rows, 40, trouble).astype(np.float32) for rows in (19, 1300)]
     truth, skipped = Matrix(true_scores(*sides, metric), "truth"), gen.item_lists(rng, 19, 1300, 30)
@@ -63,6 +76,7 @@ def test_every_screen_alone_gives_the_reference_of_the_true_scores(gpu, rng, met
             assert_counts_match(backend, Run(), scores, truth, rng, 4)
 
 
+@pytest.mark.sanitized
 def test_more_rows_than_one_block_takes_equal_the_reference(gpu, rng):
     users, items, ids = rng.standard_normal((270, 8)), rng.standard_normal((300, 8)), np.arange(300) % 90
     for job in (
@@ -130,11 +144,37 @@ def test_cards_without_tensor_cores_keep_the_float32_screen(launches):
     assert screens_in(launches) == {"float32"}
 
 
+@pytest.mark.sanitized
 def test_targets_too_many_for_one_block_to_sort(gpu, monkeypatch, rng):
     monkeypatch.setattr(ranks, "MAX_BLOCK_SORTED", 8)
     values = np.rint(5 * rng.standard_normal((4, 200)))
     with started(gpu.backend) as (backend, run):
         assert_counts_match(backend, run, Matrix(gpu.put(values), ""), Matrix(values, ""), rng, 150)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("distinct", [1, 40, 10**9])
+def test_roc_with_more_positives_than_one_block_takes(gpu, rng, dtype, distinct):
+    scores = (rng.integers(0, distinct, (10_000, 2)) / distinct - 0.5).astype(dtype)
+    flags = rng.random(scores.shape) < [0.5, 0.001]
+    with started(gpu.backend) as (backend, run):
+        found = backend.separate(gpu.put(scores), gpu.put(flags), run)
+    wanted = reference.separate(scores, flags, Run())
+    assert [each[:4] for each in found] == [each[:4] for each in wanted]
+    np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("ties", get_args(Ties))
+def test_more_matches_than_shared_memory_or_one_thread_takes(gpu, monkeypatch, rng, ties):
+    monkeypatch.setattr(tallies, "MAX_SHARED_TARGETS", 100)
+    monkeypatch.setattr(matching, "COLLECTED_AT_ONCE", 300)
+    query, gallery = (np.rint(3 * rng.standard_normal((rows, 5))) for rows in (9, 700))
+    labels = [rng.integers(-1, 3, rows) for rows in (9, 700, 9, 700)]
+    how = {"metric": "euclidean", "ties": ties}
+    found = fm.reid.from_embeddings(gpu.put(query), gpu.put(gallery), *labels, **how, backend=gpu.backend)
+    assert found.to_dict() == fm.reid.from_embeddings(query, gallery, *labels, **how, backend="reference").to_dict()
 
 
 class Kept(screens.Collector):
@@ -159,7 +199,7 @@ def share_reached(device, kind, *problem):
 def test_the_bounds_hold_against_the_true_scores(gpu, problem):
     device = device_of(gpu)
     for precision in device.precisions:
-        assert share_reached(device, ranks.SCREENS[precision], *problem) <= 1
+        assert share_reached(device, tallies.SCREENS[precision], *problem) <= 1
 
 
 @pytest.mark.parametrize("width", [2**9, 2**14])
@@ -219,6 +259,7 @@ def test_the_listing_screen_needs_most_of_its_bound(planted, emulated, width):
             for name in (
                 "score_items",
                 "count_ahead",
+                "rank_matches",
                 "top_k",
                 "count_candidates",
                 "sift",
@@ -230,7 +271,15 @@ def test_the_listing_screen_needs_most_of_its_bound(planted, emulated, width):
         *(("score_items", pair) for pair in (("bfloat16", "float16"), ("bool", "int8"), ("uint64", "float64"))),
         *(
             (name, (kind,))
-            for name in ("norms", "score_items", "count_ahead", "rank_labels", "separate", "add_samples")
+            for name in (
+                "norms",
+                "score_items",
+                "count_ahead",
+                "rank_matches",
+                "rank_labels",
+                "separate",
+                "add_samples",
+            )
             for kind in ("float32", "bfloat16", "uint64", "bool")
             if (name, kind) != ("separate", "bfloat16")
         ),
@@ -245,6 +294,7 @@ def test_the_listing_screen_needs_most_of_its_bound(planted, emulated, width):
         ("direct_traces", ("float64",)),
     ],
 )
+@pytest.mark.sanitized
 def test_the_known_answers_are_the_references(gpu, primitive, variant):
     device = device_of(gpu)
     with device.session():
@@ -258,7 +308,7 @@ def test_the_known_answers_are_the_references(gpu, primitive, variant):
     ("sound", "broken", "primitive"),
     [
         ("items.words[0], items.words[1]", "items.words[1], items.words[0]", "top_k"),
-        ("slack * terms[GAIN]", "0", "count_ahead"),
+        ("slack * terms[GAIN]", "0", "rank_matches"),
         ("column < ties_before", "false", "rank_labels"),
         ("end_run();\n        __syncthreads();", "end_run();", "count_pairs"),
     ],
@@ -267,7 +317,7 @@ def test_a_wrong_kernel_is_refused_before_it_gives_a_number(planted, unchecked, 
     backend, rows = CudaBackend(planted(sound, broken)[0].device), np.eye(3)
     jobs = {
         "top_k": lambda: fm.recsys.top_k(rows, rows, 1, backend=backend),
-        "count_ahead": lambda: fm.reid.from_embeddings(rows, rows, range(3), range(3), backend=backend),
+        "rank_matches": lambda: fm.reid.from_embeddings(rows, rows, range(3), range(3), backend=backend),
         "rank_labels": lambda: fm.topk.from_scores(rows, range(3), backend=backend),
         "count_pairs": lambda: fm.confusion.from_scores(rows, range(3), backend=backend),
     }
@@ -321,6 +371,11 @@ class TestOnACard:
         assert pool.total_bytes() == before and kept.total_bytes()
         fm.release_gpu_memory()
         assert not kept.total_bytes()
+
+    @pytest.mark.sanitized
+    @pytest.mark.parametrize("name", JOBS)
+    def test_every_job_gives_the_hosts_values(self, gpu, name):
+        assert_as_on_the_host(name, JOBS[name](gpu.xp.asarray))
 
     @pytest.mark.parametrize("library", ["torch", "cupy"])
     @pytest.mark.parametrize("name", JOBS)

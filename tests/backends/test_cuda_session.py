@@ -110,7 +110,7 @@ def test_torchs_idle_cache_counts_as_free_and_is_emptied_only_when_needed(torch_
 
     blocks = types.SimpleNamespace(malloc=malloc, total_bytes=lambda: 40)
     pool = pools.Pool(FakeCuPy(MemoryPool=lambda: blocks), CARD)
-    assert pool.free_bytes() == 2**31 + 40 + 300
+    assert (pool.free_bytes(2**32), pool.free_bytes(7)) == (2**31 + 40 + 300, 7)
     assert (pool.allocate(100), emptied) == (100, [])
     assert (pool.allocate(200), emptied) == (200, [True])
     blocks.total_bytes = int  # later tests release every pool

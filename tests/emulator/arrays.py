@@ -18,7 +18,7 @@ from tests.emulator.streams import Block, current
 
 POISON = 0x7F
 VIEWS = {"reshape", "transpose", "view", "ravel", "diagonal"}
-OPERATIONS = {"sum", "mean", "any", "min", "max", "argmax", "round"}
+OPERATIONS = {"sum", "mean", "any", "min", "max", "argmax", "round", "cumsum"}
 
 
 class Pool:
@@ -128,6 +128,10 @@ class DeviceArray:
 
     def copy(self):
         return _launched(self.values.copy)
+
+    def sort(self):
+        Meter.waits += 1  # Thrust waits for its stream
+        self.values.sort()
 
     def astype(self, dtype):
         return _launched(self.values.astype, dtype)
@@ -258,7 +262,7 @@ FUNCTIONS = types.SimpleNamespace(
     stack=lambda tup: _launched(np.stack, [part.values for part in tup]),
     multiply=_multiply,
     sqrt=_of_one(np.sqrt),
-    argsort=_sorting(np.argsort),
+    triu=lambda m, k=0: _launched(np.triu, m.values, k),
     lexsort=_sorting(np.lexsort),
     linalg=types.SimpleNamespace(cholesky=_of_one(_cholesky), eigvalsh=_of_one(np.linalg.eigvalsh), svd=_svd),
 )

@@ -53,10 +53,11 @@ class Launcher:
         assert 0 < blocks < 2**31 and threads % 32 == 0 and threads <= 128 and shared_bytes <= 48 * 1024
         Meter.launches += 1
         library, entries = compiled(kernel.source)
-        buffers = {number: _guarded(value) for number, value in enumerate(arguments) if isinstance(value, DeviceArray)}
+        copies = {id(value): _guarded(value) for value in arguments if isinstance(value, DeviceArray)}
+        buffers = {number: copies[id(value)] for number, value in enumerate(arguments) if id(value) in copies}
         slots = np.array(
             [
-                buffers[n].ctypes.data + GUARD if n in buffers else value.view(np.int64)
+                buffers[n].ctypes.data + GUARD if n in buffers else np.array(value).view(np.int64)
                 for n, value in enumerate(arguments)
             ],
             np.int64,

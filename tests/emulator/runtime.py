@@ -44,10 +44,10 @@ class FakeCuPy:
         }
         vars(self).update(vars(FUNCTIONS))
         self.cuda = types.SimpleNamespace(**parts | memory)
-        self.cublas = types.SimpleNamespace(gemm=lambda _, __, a, b, out: times_transposed(a, b, out))
+        self.cublas = types.SimpleNamespace(gemm=lambda _, __, a, b, out: times_transposed(a, b, out), syrk=_add_gram)
 
     def from_dlpack(self, tensor):
-        """For a stand-in tensor, which must be on the current device."""
+        """For a stand-in tensor, which is its own capsule, and must be on the current device."""
         assert tensor.device.index == current.device
         return DeviceArray(tensor.stored())
 
@@ -59,6 +59,12 @@ class FakeCuPy:
             )
 
         return types.SimpleNamespace(get_function=get_function)
+
+
+def _add_gram(trans, a, *, out, beta):
+    assert (trans, beta) == ("T", 1)
+    Meter.launches += 1
+    out.values[:] += np.triu(a.values.T @ a.values)
 
 
 def times_transposed(a, b, out):

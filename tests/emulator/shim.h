@@ -157,5 +157,8 @@ static double __dadd_rn(double a, double b) { return a + b; }
 static double __dmul_rn(double a, double b) { return a * b; }
 static unsigned __float_as_uint(float value) { return same_bits<unsigned>(value); }
 static long long __double_as_longlong(double value) { return same_bits<long long>(value); }
-// Flushes, as any use of the float would on the card.
-static float __uint_as_float(unsigned bits) { return same_bits<float>(bits & 0x7f800000u ? bits : bits & 0x80000000u); }
+static float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
+
+// The cvt instructions of common.cuh.
+static double widen(float value) { return value; }
+static double widen(unsigned short bits) { return same_bits<_Float16>(bits); }

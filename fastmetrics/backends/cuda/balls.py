@@ -8,7 +8,7 @@ from fastmetrics.backends.cuda import screens
 from fastmetrics.backends.cuda.centring import prepare
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.screens import Collector
-from fastmetrics.backends.cuda.sifting import SCREENS
+from fastmetrics.backends.cuda.tallies import SCREENS
 from fastmetrics.backends.cuda.tensor_cores import GROUP
 from fastmetrics.backends.cuda.tiles import Tile
 from fastmetrics.core.arrays import Array, fetched

@@ -43,6 +43,7 @@ def open_device(cupy: Any, number: int) -> Device:
         launcher=launcher,
         # Not matmul, which CUPY_TF32=1 would make coarser than the screen's bound allows.
         times_transposed=lambda a, b, out: importlib.import_module("cupy.cublas").gemm("N", "T", a, b, out=out),
+        add_gram=lambda a, out: importlib.import_module("cupy.cublas").syrk("T", a, out=out, beta=1.0),
         precisions=_precisions(properties["major"]),
         resident_blocks=16 * properties["multiProcessorCount"],
     )

@@ -36,6 +36,8 @@ class Device:
     launcher: Launcher
     times_transposed: Callable[[Array, Array, Array], Any]
     """``out = a @ b.T`` in the full precision of their type."""
+    add_gram: Callable[[Array, Array], Any]
+    """``out += a.T @ a``, in the upper triangle of `out` alone."""
     precisions: tuple[str, ...]
     """Of the screens that it can run, fastest first: "int8", "float32" and "float64"."""
     resident_blocks: int
@@ -62,7 +64,7 @@ class Device:
     def memory(self, run: Run) -> int:
         session = gpu.SESSION.get()
         assert session is not None
-        return run.memory_limit or min(DEFAULT_MEMORY, session.free_bytes() // 2)
+        return run.memory_limit or session.free_bytes(2 * DEFAULT_MEMORY) // 2
 
     def upload(self, array: Array, dtype: DTypeLike | None = None, *, streamed: bool = False) -> Array:
         """A contiguous array on this device, copied only if it has to be.
@@ -71,6 +73,8 @@ class Device:
         else the host could run ahead with all of them.
         """
         if self.holds(array):
+            if (dtype is None or array.dtype == dtype) and array.flags.c_contiguous:
+                return array
             return self.xp.ascontiguousarray(array, dtype)
         on_host = to_host(array)
         native = np.ascontiguousarray(on_host, dtype or on_host.dtype.newbyteorder("="))

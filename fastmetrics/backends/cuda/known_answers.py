@@ -4,6 +4,7 @@ The inputs are small whole numbers. Every type holds them, their sums are exact 
 is where a screen's bound matters. The sizes cross the edges of warps, blocks and groups.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
@@ -15,7 +16,7 @@ from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.primitives import Primitives
 from fastmetrics.core.arrays import Array, BFloat16, Floats, to_host
 from fastmetrics.primitives.balls import Balls
-from fastmetrics.primitives.binning import Pairs
+from fastmetrics.primitives.binning import Detail, Near, Pairs
 from fastmetrics.primitives.kernel_sums import Subsets
 from fastmetrics.primitives.matching import Labels, Rule
 from fastmetrics.primitives.moments import Factor
@@ -111,6 +112,29 @@ def _count_ahead(device: Device, *kinds: str) -> Iterator[Answer]:
             yield Answer(screened, primitives.count_ahead(ours, *question), wanted)
 
 
+def _rank_matches(device: Device, *kinds: str) -> Iterator[Answer]:
+    rows, items = np.arange(ROWS), np.arange(ITEMS)
+    is_same = rows[:, None] % 41 == items % 41 - 1
+    labels = Labels(rows % 41, items % 41 - 1, (Rule(rows % 4, items % 4),), is_same.sum(axis=1))
+    same = ItemLists.of_lengths(labels.same_label, is_same.nonzero()[1])
+    matches = same.where(~labels.rules[0].removes(same.owners(), same.items))
+
+    def ranked(primitives: Primitives, scores: Scores, ties: Ties) -> Floats:
+        found: list[Any] = []
+        primitives.rank_matches(scores, labels, ties, lambda _, lists, tied: found.extend([*lists, tied]), RUN)
+        return np.concatenate(found)
+
+    for name, ours, theirs in _scores(device, *kinds):
+        true_scores = reference.score_items(theirs, matches, RUN)
+        ahead = reference.count_ahead(theirs, matches, true_scores, same, items[labels.of_items < 0], RUN)
+        is_tied = np.bincount(matches.owners(), ahead.tied, ROWS) > 0
+        if isinstance(ours, Matrix):
+            ours = replace(ours, values=Primitives(device).laid_out(ours.values, RUN))
+        for (screened, primitives), ties in itertools.product(_each_screen(device, name, ours), get_args(Ties)):
+            wanted = np.concatenate([matches.starts, ahead.before(ties), is_tied])
+            yield Answer(f"{screened}, with {ties} ties", ranked(primitives, ours, ties), wanted)
+
+
 def _top_k(device: Device, *kinds: str) -> Iterator[Answer]:
     question = 6, _lists(7), RUN
     for name, ours, theirs in _scores(device, *kinds):
@@ -203,8 +227,10 @@ def _count_pairs(device: Device, target_kind: str, pred_kind: str, meaning: str)
         count = Primitives(device).count_pairs
         yield Answer(f"the matrix of {pairs.classes} classes", to_host(count(pairs, None, "none", RUN)[0]), matrix)
         yield Answer(f"each image's counts of {pairs.classes} classes", count(pairs, None, "images", RUN)[1], margins)
-    question = batches[-1], None, "pixels", RUN
-    yield Answer("each pixel's labels", count(*question)[1], reference.count_pairs(*question)[1])  # type: ignore[arg-type]
+    details: dict[str, Detail] = {"each pixel's labels": "pixels", "each image's near pixels": Near((1, 3))}
+    for name, detail in details.items():
+        question = batches[-1], None, detail, RUN
+        yield Answer(name, count(*question)[1], reference.count_pairs(*question)[1])
 
 
 def _count_columns(device: Device, target_kind: str, pred_kind: str, _: str) -> Iterator[Answer]:
@@ -258,6 +284,7 @@ CHECKS = {
     "norms_and_products": Check(lambda items, *_: (_type_of(items),), _norms),
     "score_items": Check(_variant_of_scores, _score_items),
     "count_ahead": Check(_variant_of_scores, _count_ahead),
+    "rank_matches": Check(_variant_of_scores, _rank_matches),
     "top_k": Check(_variant_of_scores, _top_k),
     "sift": Check(_variant_of_scores, _sift),
     "neighbours": Check(_variant_of_scores, _neighbours),

@@ -6,10 +6,12 @@ import numpy as np
 
 from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.backends.cuda.scores import streamed_spans
-from fastmetrics.core.arrays import Array, Ints, fetched
+from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.labels import ignores_a_label
 from fastmetrics.primitives.ranking import Matrix, Ties
 from fastmetrics.primitives.run import Run
+
+TIE_RULES = get_args(Ties)
 
 
 def rank_labels(
@@ -17,14 +19,15 @@ def rank_labels(
 ) -> tuple[Ints, Ints]:
     rows, classes = scores.shape
     labels = device.upload(labels, np.int64)
-    out = device.xp.empty(rows, np.int64)
+    out = device.xp.empty((2, rows), np.int64)
     ignores = ignores_a_label(ignore_index)
-    rules = {"ignores": ignores, "ignore_index": ignore_index if ignores else 0, "ties": get_args(Ties).index(ties)}
+    rules = {"ignores": ignores, "ignore_index": ignore_index if ignores else 0, "ties": TIE_RULES.index(ties)}
     for span in streamed_spans(device, scores.values, run):
         count = span.stop - span.start
-        part = {"scores": device.stored(scores.values[span], exactly=True), "labels": labels[span], "out": out[span]}
+        part = {"scores": device.stored(scores.values[span], exactly=True), "labels": labels[span]}
+        part |= {"out": out[0, span], "copied_labels": out[1, span]}
         device.launch("rank_labels", warp_blocks(count), rows=count, classes=classes, **part, **rules)
         part.clear()  # the next tile takes this one's memory
         run.advance(count / rows)
-    found, on_host = fetched(out, labels)
+    found, on_host = out.get()
     return found, on_host

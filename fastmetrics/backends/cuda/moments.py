@@ -3,16 +3,18 @@
 cuSOLVER fails silently, and asking it for its status would wait for the card. So its results are checked instead.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.cuda.device import Device
+from fastmetrics.backends.cuda.device import BLOCK, Device
 from fastmetrics.backends.cuda.scores import in_float64
 from fastmetrics.core.arrays import Array, Floats, fetched, on_gpu, to_host
 from fastmetrics.primitives.moments import Factor, Sums, Traces, root_of_eigenvalues, rounding_of
 from fastmetrics.primitives.run import Run, spans
 
+MOST_WAYS = 64
 FAR_FROM_SINGULAR = 1000
 """How many times the level of rounding a matrix's smallest eigenvalue must be for any order of pivots to do."""
 MAX_ASYMMETRY = 1e-5
@@ -37,16 +39,18 @@ def add_samples(device: Device, sums: Sums | None, samples: Array, run: Run) -> 
     offset = device.upload(sums.offset)
     for rows in spans(len(samples), device.memory(run) // (32 * width)):
         tile = device.stored(samples[rows])
-        centred = xp.empty(tile.shape, np.float64)
         added = len(tile)
-        arguments = {"samples": tile, "origin": origin, "offset": offset, "count": added, "width": width}
-        device.launch("centre", device.blocks_for(tile.size), out=centred, **arguments)
-        gap = centred.sum(axis=0) / added
-        centred -= gap
-        scatter += centred.T @ centred
-        scatter += gap[:, None] * (gap * (count * added / (count + added)))
-        offset = offset + gap * (added / (count + added))
-        count = count + added
+        ways = min(added, MOST_WAYS)
+        blocks = -(-ways * width // BLOCK)
+        arguments = {"samples": tile, "origin": origin, "offset": offset, "count": added, "width": width, "ways": ways}
+        arguments["totals"] = xp.empty((ways, width), np.float64)
+        device.launch("sum_gaps", blocks, **arguments)
+        centred = xp.empty((added + 1, width), np.float64)
+        offset = xp.empty(width, np.float64)
+        weights = {"gap_weight": math.sqrt(count * added / (count + added)), "gap_share": added / (count + added)}
+        device.launch("centre", blocks, out=centred, new_offset=offset, **weights, **arguments)
+        device.add_gram(centred, scatter)
+        count += added
         run.advance(added / len(samples))
     return Sums(count, sums.origin, offset.get(), scatter)
 

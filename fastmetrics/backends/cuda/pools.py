@@ -26,12 +26,12 @@ class Pool:
             torch_cuda.empty_cache()
             return self._blocks.malloc(size)
 
-    def free_bytes(self) -> int:
-        """The GPU must be the current one."""
+    def free_bytes(self, wanted: int) -> int:
+        """No more than is `wanted`. The GPU must be the current one."""
         free = self._cuda.runtime.memGetInfo()[0] + self._blocks.total_bytes()
-        if torch_cuda := gpu.torch_in_use():
+        if free < wanted and (torch_cuda := gpu.torch_in_use()):  # asking torch is slow
             free += torch_cuda.memory_reserved(self.number) - torch_cuda.memory_allocated(self.number)
-        return free
+        return min(free, wanted)
 
     def release(self) -> None:
         if self._blocks.total_bytes():

@@ -9,6 +9,7 @@ from fastmetrics.backends.cuda import (
     centring,
     kernel_sums,
     labels,
+    matching,
     moments,
     neighbourhoods,
     ordering,
@@ -18,7 +19,6 @@ from fastmetrics.backends.cuda import (
     top_k,
 )
 from fastmetrics.backends.cuda.device import Device
-from fastmetrics.primitives.matching import leave_to_counting
 
 
 class Primitives:
@@ -33,7 +33,7 @@ class Primitives:
         self.prepare = partial(centring.prepare, device)
         self.score_items = partial(scores.score_items, device)
         self.count_ahead = partial(ranks.count_ahead, device)
-        self.rank_matches = leave_to_counting
+        self.rank_matches = partial(matching.rank_matches, device)
         self.rank_labels = partial(labels.rank_labels, device)
         self.top_k = partial(top_k.top_k, device)
         self.sift = partial(sifting.sift, device)

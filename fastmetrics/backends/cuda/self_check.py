@@ -37,6 +37,7 @@ def require(device: Device, primitive: str, arguments: Sequence[Any]) -> None:
     _passed.add(key)
 
 
+@np.errstate(all="ignore")  # a broken kernel may give any number
 def _first_fault(answers: Iterable[Answer]) -> str:
     try:
         for answer in answers:

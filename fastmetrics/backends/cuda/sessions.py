@@ -9,6 +9,9 @@ from typing import Any
 from fastmetrics.backends.cuda.pools import Pool
 from fastmetrics.core import arrays, gpu
 
+ALREADY_IN_ORDER = -1
+"""DLPack's word for it."""
+
 
 @contextmanager
 def opened(cupy: Any, pool: Pool, main_input: Any) -> Iterator[None]:
@@ -29,29 +32,31 @@ def opened(cupy: Any, pool: Pool, main_input: Any) -> Iterator[None]:
 
 
 class Session:
-    """A `gpu.Session`. For a tensor it works on torch's current stream, after what CuPy's has queued so far."""
+    """A `gpu.Session`. It works on the current stream of its main input's library, after the other one's work."""
 
     def __init__(self, cupy: Any, pool: Pool, main_input: Any) -> None:
         self.number = pool.number
         self.callers_stream = self.stream = cupy.cuda.get_current_stream()
-        if arrays.is_tensor(main_input) and main_input.is_cuda:
-            self.stream = _stream_of(cupy.cuda.Stream, gpu.torch_in_use().current_stream(self.number).cuda_stream)
-        if self.stream.ptr != self.callers_stream.ptr:
-            self.stream.wait_event(self.callers_stream.record())
+        if torch_cuda := gpu.torch_in_use():
+            other = _stream_of(cupy.cuda.Stream, torch_cuda.current_stream(self.number).cuda_stream)
+            if other.ptr != self.stream.ptr:
+                if arrays.is_tensor(main_input):
+                    self.stream, other = other, self.stream
+                self.stream.wait_event(other.record())
         self._cupy = cupy
         self._pool = pool
         self._callers_allocator = cupy.cuda.get_allocator()
         self._free_bytes: int | None = None
 
     def adopt(self, tensor: Any) -> Any:
-        return self._cupy.from_dlpack(tensor)  # which makes our stream wait for torch's
+        return self._cupy.from_dlpack(tensor.__dlpack__(stream=ALREADY_IN_ORDER))
 
     def lasting(self) -> AbstractContextManager[Any]:
         return self._cupy.cuda.using_allocator(self._callers_allocator)
 
-    def free_bytes(self) -> int:
+    def free_bytes(self, wanted: int) -> int:
         if self._free_bytes is None:
-            self._free_bytes = self._pool.free_bytes()
+            self._free_bytes = self._pool.free_bytes(wanted)
         return self._free_bytes
 
 

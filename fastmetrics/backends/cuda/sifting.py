@@ -8,7 +8,9 @@ from fastmetrics.backends.cuda import screens
 from fastmetrics.backends.cuda.centring import prepare
 from fastmetrics.backends.cuda.device import Device
 from fastmetrics.backends.cuda.screens import Collector
-from fastmetrics.backends.cuda.tensor_cores import GROUP, SlicedScreen
+from fastmetrics.backends.cuda.sides import of_items, of_rows
+from fastmetrics.backends.cuda.tallies import SCREENS
+from fastmetrics.backends.cuda.tensor_cores import GROUP
 from fastmetrics.backends.cuda.tiles import Tile
 from fastmetrics.core.arrays import Ints, fetched
 from fastmetrics.primitives.matching import Labels
@@ -16,7 +18,6 @@ from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.primitives.sifting import Bands, Keep
 
-SCREENS = {"int8": SlicedScreen, **screens.FLOATS}
 TRIANGLE_BLOCKS = 8
 """Half of each block's square on the diagonal is multiplied in vain."""
 LEAST_BLOCK_ROWS = 2048
@@ -68,18 +69,11 @@ class Sieve(Collector):
         super().__init__(device, scores, run)
         xp = device.xp
         rows, items = scores.shape
-        rules = labels.rules
         self.least_tile_items = max(GROUP, items // 64)
         self.arguments = {
             "own_item": -rows if own_item is None else own_item,
-            "row_labels": device.upload(labels.of_rows),
-            "item_labels": device.upload(labels.of_items),
-            "row_marks": device.upload(np.array([rule.of_rows for rule in rules], np.int64)),
-            "item_marks": device.upload(np.array([rule.of_items for rule in rules], np.int64)),
-            "removes_equal": device.upload(np.array([rule.removes_equal for rule in rules], np.int64)),
-            "rules": len(rules),
-            "rows": rows,
-            "total": items,
+            **of_rows(device, labels),
+            **of_items(device, labels),
             "low": device.upload(bands.low),
             "high": device.upload(bands.high),
             "bands": len(bands.low),

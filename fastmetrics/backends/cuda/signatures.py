@@ -25,6 +25,7 @@ TEMPLATE_TYPES = {
     "Real": _REALS,
     "Entry": (*_REALS, "Int", "Count"),
     "Label": ("unsigned char", "int", "Int"),
+    "Key": ("int", "Int"),
 }
 NVRTC_OPTIONS = ("--std=c++17",)
 
@@ -46,25 +47,39 @@ class Signature:
 
     def bind(self, array_type: Any, arguments: dict[str, Any]) -> tuple[str, tuple[Any, ...]]:
         """The instantiation that takes these arguments, and the arguments in order, with scalars of exact types."""
-        if arguments.keys() != {name for _, name in self.parameters}:
-            raise AssertionError(f"{self.name} takes {[name for _, name in self.parameters]}, not {list(arguments)}")
-        types: dict[str, str] = {}
+        if arguments.keys() != self._scalar_types.keys():
+            raise AssertionError(f"{self.name} takes {list(self._scalar_types)}, not {list(arguments)}")
         bound = []
-        for declared, name in self.parameters:
+        dtypes = []
+        for name, scalar_type in self._scalar_types.items():
             value = arguments[name]
-            element = declared.removeprefix("const ").removesuffix("*")
-            if not declared.endswith("*"):
-                bound.append(np.float64(value) if element == "double" else np.int64(int(value)))
-                continue
-            allowed = [types[element]] if element in types else TEMPLATE_TYPES.get(element, [element])
-            fitting = [each for each in allowed if isinstance(value, array_type) and value.dtype == C_TYPES[each]]
-            if not fitting or not value.flags.c_contiguous:
-                raise AssertionError(
-                    f"{name} of {self.name} must be a contiguous device array of {' or '.join(allowed)}"
-                )
-            types[element] = fitting[0]
-            bound.append(value)
-        return self.expression(types), tuple(bound)
+            if scalar_type:
+                bound.append(scalar_type(value))
+            elif isinstance(value, array_type) and value.flags.c_contiguous:
+                bound.append(value)
+                dtypes.append(value.dtype)
+            else:
+                raise AssertionError(f"{name} of {self.name} must be a contiguous device array")
+        return _instantiation(self, *dtypes), tuple(bound)
+
+    @functools.cached_property
+    def _scalar_types(self) -> dict[str, type | None]:
+        """CuPy passes Python's numbers as 64 bits. An array has None."""
+        return {name: {"Int": int, "double": float}.get(declared) for declared, name in self.parameters}
+
+
+@functools.cache  # a small update is little more than its launch
+def _instantiation(kernel: Signature, *dtypes: np.dtype[Any]) -> str:
+    pointers = [(declared, name) for declared, name in kernel.parameters if declared.endswith("*")]
+    types: dict[str, str] = {}
+    for (declared, name), dtype in zip(pointers, dtypes, strict=True):
+        element = declared.removeprefix("const ").removesuffix("*")
+        allowed = [types[element]] if element in types else TEMPLATE_TYPES.get(element, [element])
+        fitting = [each for each in allowed if dtype == C_TYPES[each]]
+        if not fitting:
+            raise AssertionError(f"{name} of {kernel.name} must be an array of {' or '.join(allowed)}")
+        types[element] = fitting[0]
+    return kernel.expression(types)
 
 
 def parse(source: str) -> dict[str, Signature]:

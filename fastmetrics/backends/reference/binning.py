@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Pairs
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Near, Pairs
 from fastmetrics.primitives.run import Run
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
+    if isinstance(detail, Near):
+        matrix, labels = count_pairs(pairs, matrix, "pixels", run)
+        return matrix, None if labels is None else detail.of(pairs, labels)
     classes = pairs.classes
     images = pairs.target.shape[0]
     target = np.asarray(pairs.target).ravel()

@@ -26,7 +26,7 @@ from fastmetrics.backends.cpu.runtime.vectors import (
     store,
 )
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Pairs, Piece, pieces
+from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Detail, Near, Pairs, Piece, pieces
 from fastmetrics.primitives.run import Run, spans
 
 MAX_PRIVATE_CLASSES = 512
@@ -55,6 +55,9 @@ class Bins(NamedTuple):
 
 
 def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) -> tuple[Array, Ints | None]:
+    if isinstance(detail, Near):
+        matrix, labels = count_pairs(pairs, matrix, "pixels", run)
+        return matrix, None if labels is None else detail.of(pairs, labels)
     classes = pairs.classes
     pixels = pairs.target.size
     matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)

@@ -25,12 +25,7 @@ __global__ void count_inside(const Screen* products, const double* query_terms, 
         double score = screened_score(products[row * columns + column], terms, has_addends ? addends[column] : 0);
         const auto straddles = [&](double floor) { return score + terms[BOUND] > floor && !(score - terms[BOUND] > floor); };
         const bool is_open = is_pair && (straddles(row_floor) || straddles(item_floor));
-        for (unsigned open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
-            const int owner = __ffs(open) - 1;
-            const Int other = base + threadIdx.x - lane() + owner;
-            const double exact = scorer(row, is_whole ? first_item + other : other, first_item + other);
-            if (lane() == owner) score = exact;
-        }
+        score = scorer.settle(is_open, score, row, base + threadIdx.x, first_item, is_whole);
         own_settled += is_open;
         is_row_held = is_row_held || (is_pair && score > item_floor);
         if (is_pair && score > row_floor) {

@@ -1,7 +1,7 @@
 // Pair counts. Each thread counts a run of equal pairs at once, into its block's shared histogram if there is one and
 // else into the matrix. A launch has fewer than 2^32 pixels, so shared counters cannot overflow.
 
-enum Destination { NOWHERE, SHARED, GLOBAL };
+enum Destination { SHARED, GLOBAL };
 enum Margin { HITS, TARGETS, PREDICTIONS, MARGINS };
 
 struct Bins {
@@ -14,8 +14,7 @@ struct Bins {
 
     __device__ Bins(Int classes, Int ignores, Int ignore_index, Int destination, Int first_pixel, Int image_size,
                     Count* matrix, Count* margins, Int* fault)
-        : classes(classes), ignores(ignores), ignore_index(ignore_index),
-          destination(destination == GLOBAL && *fault ? Int(NOWHERE) : destination),  // as a dry run has left it
+        : classes(classes), ignores(ignores), ignore_index(ignore_index), destination(destination),
           first_pixel(first_pixel), image_size(image_size), matrix(matrix), margins(margins), fault(fault) {
         for (Int at = threadIdx.x; destination == SHARED && at < classes * classes; at += blockDim.x) block_counters[at] = 0;
         __syncthreads();
@@ -26,7 +25,6 @@ struct Bins {
     __device__ void end_run() const {
         if (!length || (ignores && target == ignore_index)) return;
         if (target < 0 || target >= classes || pred < 0 || pred >= classes) return refuse();
-        if (destination == NOWHERE) return;
         if (destination == SHARED) atomicAdd(&block_counters[target * classes + pred], length);
         else atomicAdd(&matrix[target * classes + pred], Count(length));
         if (!image_size) return;
@@ -72,7 +70,7 @@ struct alignas(16) Pack {
 template <typename Label>
 __global__ void count_labels(const Label* target, const Label* pred, Int pixels, Int classes, Int ignores,
                              Int ignore_index, Int destination, Int first_pixel, Int image_size, Count* matrix,
-                             Count* margins, Int* fault) {
+                             Count* margins, Int* fault, Int keeps, Int* kept_target, Int* kept_pred) {
     Bins bins(classes, ignores, ignore_index, destination, first_pixel, image_size, matrix, margins, fault);
     constexpr int SIZE = Pack<Label>::SIZE;
     for (Int pack = thread_number(); pack < pixels / SIZE; pack += thread_count()) {
@@ -84,6 +82,9 @@ __global__ void count_labels(const Label* target, const Label* pred, Int pixels,
         }
 #pragma unroll
         for (int at = 0; at < SIZE; ++at) bins.add(pack * SIZE + at, targets.values[at], preds.values[at]);
+    }
+    for (Int pixel = thread_number(); keeps && pixel < pixels; pixel += thread_count()) {
+        kept_target[pixel] = target[pixel], kept_pred[pixel] = pred[pixel];
     }
     const Int left_over = pixels / SIZE * SIZE + thread_number();
     if (left_over < pixels) bins.add(left_over, target[left_over], pred[left_over]);
@@ -102,17 +103,45 @@ __global__ void count_scores(const Label* target, const Entry* scores, Int first
         const Entry* own = scores + (first_score + pixel) / plane * width * plane + (first_score + pixel) % plane;
         const double first = widen(own[0]);
         bool is_sound = first >= least && first <= most;
-        Int pred = !is_argmax && first > threshold, highest = order_key(own[0]);
-        for (Int label = 1; label < width; ++label) {
+        int pred = !is_argmax && first > threshold;
+        auto highest = own_key(own[0]);
+#pragma unroll 8
+        for (int label = 1; label < int(width); ++label) {
             const Entry score = own[label * plane];
-            is_sound = is_sound && !is_nan(score);
-            if (order_key(score) > highest) pred = label, highest = order_key(score);
+            is_sound = is_sound & !is_nan(score);
+            if (own_key(score) > highest) pred = label, highest = own_key(score);
         }
         if (!is_sound) bins.refuse();
         bins.add(pixel, target[pixel], pred);
         if (keeps) kept_target[pixel] = target[pixel], kept_pred[pixel] = pred;
     }
     bins.flush();
+}
+
+// Near.of in primitives/binning.py: a warp takes one image's labels (images x positions), and fills its column of out.
+__global__ void count_near(const Int* target, const Int* pred, Int images, Int positions, Int ignores, Int ignore_index,
+                           const Int* reaches, Int reach_count, Count* out) {
+    const Int image = warp_number();
+    if (image >= images) return;
+    target += image * positions, pred += image * positions;
+    Count key = 0;
+    for (Int at = lane(); at < positions; at += WARP) {
+        Count bits = (Count(target[at]) * positions + at + 1) * 0x9E3779B97F4A7C15ULL;  // digests.mixed
+        bits ^= bits >> 29;
+        key += bits * (bits | 1);
+    }
+    atomicAdd(&out[image], key);
+    if (lane() == 0) out[images + image] = positions;
+    for (Int number = -1; number < reach_count; ++number) {
+        const Int reach = number < 0 ? LARGEST_INT : reaches[number];
+        double near = 0;
+        for (Int at = lane(); at < positions; at += WARP) {
+            const Int gap = target[at] - pred[at];
+            near += !(ignores && target[at] == ignore_index) && gap < reach && -gap < reach;
+        }
+        near = warp_sum(near);
+        if (lane() == 0) out[(3 + number) * images + image] = Count(near);
+    }
 }
 
 // Labels that came as floats. Huge ones become a label that is never valid.
@@ -133,15 +162,18 @@ __global__ void count_columns(const Label* target, const Entry* scores, Int rows
                               Int* fault) {
     for (Int task = thread_number(); task < ways * columns; task += thread_count()) {
         Count own[4] = {0, 0, 0, 0};
+        bool is_sound = true;
+#pragma unroll 4
         for (Int at = task; at < rows * columns; at += ways * columns) {
             const double score = widen(scores[at]);
             const Int label = target[at];
             const bool counts = !(ignores && label == ignore_index);
-            if (!(score >= least && score <= most) || (counts && label != 0 && label != 1)) atomicMin(fault, Int(-1));
+            is_sound = is_sound & (score >= least && score <= most) & (!counts || label == 0 || label == 1);
             const int chosen = 2 * (label == 1) + (score > threshold);
 #pragma unroll
             for (int cell = 0; cell < 4; ++cell) own[cell] += counts && cell == chosen;
         }
+        if (!is_sound) atomicMin(fault, Int(-1));
 #pragma unroll
         for (int cell = 0; cell < 4; ++cell) {
             if (own[cell]) atomicAdd(&cells[task % columns * 4 + cell], own[cell]);

@@ -20,20 +20,20 @@ __device__ inline Int warp_number() { return thread_number() / WARP; }
 __device__ inline Int lesser(Int a, Int b) { return a < b ? a : b; }
 
 // Exact widening. CuPy compiles with flush-to-zero, under which a cast would turn a subnormal float into 0.
-__device__ inline double widen_float_bits(unsigned bits) {
-    if (bits & 0x7f800000u) return double(__uint_as_float(bits));
-    const double size = double(bits & 0x007fffffu) * 1.401298464324817e-45;  // 2^-149
-    return bits >> 31 ? -size : size;
+#ifdef __CUDACC_RTC__
+__device__ inline double widen(float value) {
+    double wide;
+    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+    return wide;
 }
-__device__ inline double widen(double value) { return value; }
-__device__ inline double widen(float value) { return widen_float_bits(__float_as_uint(value)); }
-__device__ inline double widen(BFloat16Bits bits) { return widen_float_bits(unsigned(HalfBits(bits)) << 16); }
 __device__ inline double widen(HalfBits bits) {
-    const unsigned exponent = bits >> 10 & 31u, fraction = bits & 1023u;
-    const unsigned as_float = (exponent == 31 ? 255u : exponent + 112u) << 23 | fraction << 13;
-    const double size = exponent ? double(__uint_as_float(as_float)) : fraction * 5.9604644775390625e-8;  // 2^-24
-    return bits >> 15 ? -size : size;
+    double wide;
+    asm("cvt.f64.f16 %0, %1;" : "=d"(wide) : "h"(bits));
+    return wide;
 }
+#endif
+__device__ inline double widen(double value) { return value; }
+__device__ inline double widen(BFloat16Bits bits) { return widen(__uint_as_float(unsigned(HalfBits(bits)) << 16)); }
 __device__ inline double widen(Int value) { return double(value); }
 __device__ inline double widen(Count value) { return double(value); }
 
@@ -46,11 +46,18 @@ __device__ inline Int order_key(T value) {
 __device__ inline Int order_key(Int value) { return value; }
 __device__ inline Int order_key(Count value) { return Int(value ^ 0x8000000000000000ULL); }
 
+// Likewise, but only among values of one type. It has 32 bits where those are enough.
 template <typename T>
-__device__ inline bool is_nan(T value) {
-    const double wide = widen(value);
-    return wide != wide;
-}
+__device__ inline Int own_key(T value) { return order_key(value); }
+__device__ inline int key_of_bits(int bits) { return bits < 0 ? -(bits & 0x7fffffff) : bits; }
+__device__ inline int own_key(float value) { return key_of_bits(int(__float_as_uint(value))); }
+__device__ inline int own_key(HalfBits bits) { return key_of_bits(int(unsigned(bits) << 16)); }
+__device__ inline int own_key(BFloat16Bits bits) { return own_key(HalfBits(bits)); }
+
+template <typename T>
+__device__ inline bool is_nan(T value) { return value != value; }
+__device__ inline bool is_nan(HalfBits bits) { return (bits & 0x7fff) > 0x7c00; }
+__device__ inline bool is_nan(BFloat16Bits bits) { return (bits & 0x7fff) > 0x7f80; }
 
 // The first index in first..stop where `holds` is false, given that it is true up to some point and false after.
 template <typename Predicate>
@@ -73,7 +80,8 @@ __device__ inline bool is_listed(const Int* rising, Int first, Int stop, Int ite
 template <typename A, typename B>
 __device__ inline double true_sum(const A* a, const B* b, Int width, bool distance) {
     double sum = 0;
-    for (Int column = lane(); column < width; column += WARP) {
+#pragma unroll 4
+    for (int column = lane(); column < int(width); column += WARP) {
         const double x = widen(a[column]), y = widen(b[column]);
         sum = __dadd_rn(sum, distance ? __dmul_rn(x - y, x - y) : __dmul_rn(x, y));
     }

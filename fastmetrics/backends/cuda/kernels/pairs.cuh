@@ -44,6 +44,18 @@ struct Scorer {
         const double score = __dadd_rn(kind == EUCLIDEAN ? -plain : plain, has_bias ? bias[number] : 0);
         return metric & NEGATED ? -score : score;
     }
+
+    // Each lane has a column of a tile, next to its neighbour's, and a screened score. The whole warp replaces those
+    // that are open by true ones, one after another.
+    __device__ double settle(bool is_open, double score, Int row, Int column, Int first_item, Int is_whole) const {
+        for (unsigned open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
+            const int owner = __ffs(open) - 1;
+            const Int other = column - lane() + owner;
+            const double exact = (*this)(row, is_whole ? first_item + other : other, first_item + other);
+            if (lane() == owner) score = exact;
+        }
+        return score;
+    }
 };
 
 // The columns of the table that a screen makes for its queries.
@@ -69,5 +81,23 @@ struct Shortlists {
         if (skips(row, tile.number(position))) return;
         const int slot = atomicAdd(&lengths[row], 1);
         if (slot < capacity) positions[row * capacity + slot] = int(position);
+    }
+};
+
+// What a pair is, by the Labels of primitives/matching.py.
+enum Kind { WRONG, MATCH, NEITHER };
+
+// row_marks is rules x rows and item_marks rules x items.
+struct Sides {
+    const Int *row_labels, *item_labels, *row_marks, *item_marks, *removes_equal;
+    Int rules, rows, items;
+
+    __device__ Kind kind(Int row, Int item) const {
+        if (row_labels[row] < 0 || item_labels[item] < 0) return NEITHER;
+        if (row_labels[row] != item_labels[item]) return WRONG;
+        for (Int rule = 0; rule < rules; ++rule) {
+            if ((row_marks[rule * rows + row] == item_marks[rule * items + item]) == bool(removes_equal[rule])) return NEITHER;
+        }
+        return MATCH;
     }
 };

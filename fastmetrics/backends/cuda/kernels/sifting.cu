@@ -4,23 +4,6 @@
 // settled one after another by the whole warp. Those in a band are appended to kept_scores and kept_kinds, in no order;
 // `kept` counts them, also past the capacity.
 
-enum Kind { WRONG, MATCH, NEITHER };
-
-// row_marks is rules x rows and item_marks rules x items.
-struct Sides {
-    const Int *row_labels, *item_labels, *row_marks, *item_marks, *removes_equal;
-    Int rules, rows, items;
-
-    __device__ Kind kind(Int row, Int item) const {
-        if (row_labels[row] < 0 || item_labels[item] < 0) return NEITHER;
-        if (row_labels[row] != item_labels[item]) return WRONG;
-        for (Int rule = 0; rule < rules; ++rule) {
-            if ((row_marks[rule * rows + row] == item_marks[rule * items + item]) == bool(removes_equal[rule])) return NEITHER;
-        }
-        return MATCH;
-    }
-};
-
 // Row r meets only the items after own_item + r.
 template <typename Screen, typename Real>
 __global__ void sift_products(const Screen* products, const double* query_terms, const double* addends,
@@ -51,12 +34,7 @@ __global__ void sift_products(const Screen* products, const double* query_terms,
         const Kind kind = reaches ? sides.kind(row, item) : NEITHER;
         Int band = kind == NEITHER ? -1 : last_band_from(score + terms[BOUND]);
         const bool is_open = band >= 0 && !(score - terms[BOUND] > high[band]);
-        for (unsigned open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
-            const int owner = __ffs(open) - 1;
-            const Int other = base + threadIdx.x - lane() + owner;
-            const double exact = scorer(row, is_whole ? first_item + other : other, first_item + other);
-            if (lane() == owner) score = exact;
-        }
+        score = scorer.settle(is_open, score, row, base + threadIdx.x, first_item, is_whole);
         if (is_open) band = last_band_from(score), ++own_settled;
         if (band < 0) continue;
         if (!is_open || score > high[band]) {

@@ -1,0 +1,93 @@
+"""Ranking matches with no lists on the host: the card finds them by their labels, and counts as `ranks` does."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.backends.cuda.centring import prepare
+from fastmetrics.backends.cuda.device import Device
+from fastmetrics.backends.cuda.ranks import MAX_BLOCK_SORTED, rows_at_once
+from fastmetrics.backends.cuda.scores import scorer_arguments
+from fastmetrics.backends.cuda.sides import of_items, of_rows
+from fastmetrics.backends.cuda.tallies import Tally, Targets
+from fastmetrics.core.arrays import Array
+from fastmetrics.primitives.matching import Collect, Labels
+from fastmetrics.primitives.ranking import ItemLists, Matrix, Scores, Ties, row_blocks
+from fastmetrics.primitives.run import Run, spans
+
+TIE_CHANGES = {"optimistic": 0, "pessimistic": 1, "index": 2}
+"""The row of a tally's changes that each rule adds."""
+BYTES_PER_MATCH = 48
+LEAST_ROWS_OF_LONG_LISTS = 128
+"""Each row has one block of threads, so fewer would leave the card idle."""
+COLLECTED_AT_ONCE = 2**16
+"""Matches. So few stay in the host's cache."""
+
+
+def rank_matches(device: Device, scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+    count, items = scores.shape
+    if not count or not 0 < items < 2**31:
+        return False
+    if not device.in_place(scores.values if isinstance(scores, Matrix) else scores.items):
+        return False
+    if count < LEAST_ROWS_OF_LONG_LISTS and labels.same_label.max() > MAX_BLOCK_SORTED:
+        return False
+    if not isinstance(scores, Matrix):
+        scores = prepare(device, scores, run)
+    item_side = of_items(device, labels)
+    for block in spans(count, rows_at_once(device, scores, run)):
+        for part in row_blocks(BYTES_PER_MATCH * (labels.same_label[block] + 1), device.memory(run) // 3):
+            rows = slice(block.start + part.start, block.start + part.stop)
+            step = run.part((rows.stop - rows.start) / count)
+            ranked = _rank_block(device, scores.take_rows(rows), labels.take_rows(rows), item_side, ties, step)
+            _hand_over(collect, rows.start, *ranked, run)
+    return True
+
+
+def _rank_block(
+    device: Device, scores: Scores, labels: Labels, item_side: dict[str, Array], ties: Ties, run: Run
+) -> tuple[ItemLists, NDArray[np.bool_]]:
+    xp = device.xp
+    rows = scores.shape[0]
+    sides = of_rows(device, labels) | item_side
+    targets = _best_first(device, scores, labels, sides)
+    tally = Tally(device, targets, sides["row_labels"], sides["item_labels"], ItemLists.empty(rows))
+    tally.count(scores, run)
+    ends = (targets.stops - targets.starts).cumsum()
+    found = {"wrong_before": xp.zeros(len(targets.keys), np.int32), "has_ties": xp.empty(rows, np.uint8)}
+    counted = {"changes": tally.changes.view(np.int64), "entries": len(targets.keys), "tie_changes": TIE_CHANGES[ties]}
+    lists = {"starts": targets.starts, "stops": targets.stops, "ends": ends, "rows": rows}
+    device.launch("place_matches", device.blocks_for(rows), **counted, **lists, **found)
+    ends, wrong_before, has_ties = tally.fetch(scores, ends, *found.values())
+    return ItemLists(np.append(0, ends), wrong_before), has_ties.view(bool)
+
+
+def _best_first(device: Device, scores: Scores, labels: Labels, sides: dict[str, Any]) -> Targets:
+    xp = device.xp
+    rows = scores.shape[0]
+    room = ItemLists.of_lengths(labels.same_label, labels.same_label).starts
+    keys, items = (xp.empty(int(room[-1]), np.int64) for _ in range(2))
+    targets = Targets(device.upload(room[:-1]), xp.empty(rows, np.int64), keys, items, int(labels.same_label.max()))
+    lists = {"starts": targets.starts, "stops": targets.stops, "target_items": items}
+    device.launch("list_matches", rows, 4, **sides, **lists)
+    if isinstance(scores, Matrix):
+        matrix = {"matrix": device.stored(scores.values), "columns": scores.shape[1], "invert": scores.lower_is_better}
+        device.launch("look_up_matches", rows, target_keys=keys, **matrix, **lists)
+    else:
+        scorer = scorer_arguments(device, scores) | {"items": device.stored(scores.items)}
+        device.launch("score_matches", rows, target_keys=keys, **scorer, **lists)
+    return targets
+
+
+def _hand_over(collect: Collect, first_row: int, wrong_before: ItemLists, tied: NDArray[np.bool_], run: Run) -> None:
+    def hand_over(rows: slice) -> None:
+        collect(slice(first_row + rows.start, first_row + rows.stop), wrong_before.take_rows(rows), tied[rows])
+
+    parts = list(row_blocks(wrong_before.lengths, COLLECTED_AT_ONCE))
+    if len(parts) == 1:
+        hand_over(parts[0])
+        return
+    with ThreadPoolExecutor(run.with_threads_of(64 * COLLECTED_AT_ONCE).threads) as pool:
+        list(pool.map(hand_over, parts))
