@@ -33,7 +33,7 @@ def pytest_make_collect_report(collector):
     """With ``-m gpu``, a file that needs a missing package is skipped. CI checks that no GPU test is lost that way."""
     report = yield
     if report.failed and _selects_gpu(collector.config):
-        _skip_if_missing(report, report.call.excinfo.value.__cause__, collector.path)
+        _skip_if_missing(report, report.call.excinfo.value, collector.path)
     return report
 
 
@@ -50,6 +50,8 @@ def _selects_gpu(config):
 
 
 def _skip_if_missing(report, error, path):
+    while error.__cause__:
+        error = error.__cause__
     if isinstance(error, ModuleNotFoundError) and error.name.partition(".")[0] not in {"fastmetrics", "cupy", "tests"}:
         report.outcome = "skipped"
         report.longrepr = str(path), 1, f"needs {error.name}"

@@ -12,7 +12,6 @@ from scipy.spatial.distance import cdist
 
 import fastmetrics as fm
 from fastmetrics.backends import cpu
-from fastmetrics.dropin.torchmetrics import Metric
 
 BALLS = "precision", "recall", "density", "coverage"
 
@@ -153,6 +152,8 @@ def test_the_accumulator(place, rng):
 
 
 def test_in_a_training_loop(rng):
+    from fastmetrics.dropin.torchmetrics import Metric
+
     real, generated = after_relu(rng, 40), after_relu(rng, 30)
     metric = Metric(fm.generative.Accumulator(kid_subset_size=9), reference=fm.generative.Features(real))
     for numbers in np.split(np.append(rng.permutation(30), [0, 1]), 4):
