@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.core import checks, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.results import Fields, Headline, Result, ratio
@@ -54,6 +54,9 @@ class LanesResult(Result, family="lanes"):
     def _labels(self) -> list[Any] | None:
         return None if self._images is None else [self._images[:3]]
 
+    def _labels_in_any_order(self) -> list[Any] | None:
+        return None if self._images is None else [np.sort(self._images[:3])]
+
     def _pairing(self) -> dict[str, Any]:
         return {"images": None if self._images is None else self._images[1:]}
 
@@ -83,11 +86,12 @@ class Accumulator(BaseAccumulator):
         arguments = {"k": self._k, "background": self._background}
         super().__init__(arguments, {"family": "lanes", **arguments}, execution)
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._counts = Counts()
         self._positions = 0
         self._images: list[Ints | None] = [np.zeros((3 + len(self._k), 0), np.int64)]
 
+    @changes_state
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
 
         def count(backend: Backend, run: Run) -> tuple[Counts, list[Ints]]:
@@ -103,6 +107,7 @@ class Accumulator(BaseAccumulator):
         self._images += parts
 
     def compute(self) -> LanesResult:
+        self._require_whole()
         if not self._positions:
             raise ValueError("there are no positions to score")
         matrix = self._counts.lend()

@@ -8,14 +8,15 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics.core import arrays, checks, dispatch, one_hot, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
+from fastmetrics.core.class_names import in_class_order
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.results import Fields, Headline, Result, values_by_sample
 from fastmetrics.core.samples import Samples, Sums
 from fastmetrics.core.states import State, joined_if_known, saved_array, saved_if_known
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
-from fastmetrics.primitives.ranking import Matrix, Ties
+from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]
@@ -45,6 +46,9 @@ class TopkResult(Result, family="topk"):
     def _labels(self) -> list[Any] | None:
         return None if self._target is None else [self._target, len(self.cmc)]
 
+    def _labels_in_any_order(self) -> list[Any] | None:
+        return None if self._target is None else [np.sort(self._target), len(self.cmc)]
+
 
 def _ranked_within(fields: Fields, k: int) -> Floats:
     ranks = np.asarray(fields["ranks"], np.float64)
@@ -57,13 +61,13 @@ def from_scores(
     *,
     k: int | Iterable[int] = (1, 5),
     ignore_index: int | None = None,
-    ties: Ties = "index",
+    ties: TieOrder = "index",
     **execution: Unpack[Execution],
 ) -> TopkResult:
     """How often each sample's label is among the best k of its `scores` (samples x classes)."""
     accumulator = Accumulator(k, ignore_index, ties=ties, **execution)
     accumulator.update(scores, target)
-    return accumulator.compute()
+    return accumulator.compute().indexed_like(target, scores)
 
 
 class Accumulator(BaseAccumulator):
@@ -74,23 +78,25 @@ class Accumulator(BaseAccumulator):
         k: int | Iterable[int] = (1, 5),
         ignore_index: int | None = None,
         *,
-        ties: Ties = "index",
+        ties: TieOrder = "index",
         **execution: Unpack[Execution],
     ) -> None:
-        checks.choice(ties, "ties", Ties)
+        checks.choice(ties, "ties", TieOrder)
         self._k = checks.cutoffs(k)
         self._ties = ties
         self._ignored = None if ignore_index is None else checks.integer(ignore_index, "ignore_index")
         arguments = {"k": self._k, "ignore_index": self._ignored, "ties": ties}
         super().__init__(arguments, {"family": "topk", **arguments}, execution)
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._ranks: list[Floats] = []
         self._targets: list[Ints | None] = []
         self._classes: int | None = None
 
+    @changes_state
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         arrays.require_aligned(scores, target, "scores and target")
+        scores = in_class_order(scores)
 
         def rank(backend: Backend, run: Run) -> tuple[int, list[tuple[Floats, Ints]]]:
             matrix = ranking.matrix(scores, "scores", "samples x classes")
@@ -109,6 +115,7 @@ class Accumulator(BaseAccumulator):
             self._targets.append(labels)
 
     def compute(self) -> TopkResult:
+        self._require_whole()
         ranks = np.concatenate([np.zeros(0), *self._ranks])
         scored = int(np.count_nonzero(ranks > 0))
         if not scored or self._classes is None:

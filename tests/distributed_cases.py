@@ -110,6 +110,31 @@ def verification():
     same(fm.distributed.verification(*given, far=0.1), fm.verification.from_embeddings(*given, far=0.1))
 
 
+def self_matches(sharded):
+    rows, ids = np.random.default_rng(1).standard_normal((12, 8)), np.arange(12) % 4
+    own = split("uneven", 12)[0]
+    queries, items = (slice(None) if sharded == other else own for other in ("gallery", "queries"))
+    given = rows[queries], rows[items], ids[queries], ids[items]
+    with pytest.raises(ValueError, match="leave_one_out"):
+        fm.distributed.reid(*given, sharded=sharded)
+    assert fm.distributed.reid(*given, sharded=sharded, self_matches="keep").cmc[0] == 1
+
+
+def misses(sharded):
+    """Every rank reads the whole test, which has a user and an item without factors."""
+    test = {f"u{user}": {f"i{4 * user + 8 + more}": 1 + more for more in range(2)} for user in range(24)}
+    user_ids, item_ids = np.array([f"u{user}" for user in range(23)]), [f"i{item}" for item in range(101)]
+    options = {"item_ids": item_ids, "unknown_ids": "miss", "exclude_items": ["i8"], "beyond_accuracy": True}
+    users, items = (
+        (split("uneven", 23)[0], slice(None)) if sharded == "users" else (slice(None), split("uneven", 101)[0])
+    )
+    ours = fm.distributed.recsys(
+        QUERY[users], GALLERY[items], test, user_ids=user_ids[users], sharded=sharded, **options
+    )
+    same(ours, fm.recsys.from_embeddings(QUERY, GALLERY, test, user_ids=user_ids, **options))
+    assert ours.unserved == 1 and ours.tied
+
+
 def reid_distances(kind):
     (rows, indices), distances = split(kind, 23), QUERY @ GALLERY.T
     ours = fm.distributed.reid_distances(
@@ -206,6 +231,8 @@ KINDS = ("uneven", "empty", "masked", "padded", "shuffled")
 CALLS = [(a_gpu_that_fails, kernel) for kernel in "036"]
 CALLS += [(reid, kind, sharded) for kind in KINDS for sharded in ("queries", "gallery", "both")]
 CALLS += [(recsys, kind, sharded) for kind in KINDS for sharded in ("users", "items")]
+CALLS += [(self_matches, sharded) for sharded in ("queries", "gallery", "both")]
+CALLS += [(misses, sharded) for sharded in ("users", "items")]
 CALLS += [(case, kind) for case in (reid_distances, rprecision) for kind in KINDS]
 CALLS += [(case, kind) for case in (accumulators, reid_accumulator) for kind in ("uneven", "empty", "shuffled")] + [
     (verification,),

@@ -1,4 +1,4 @@
-"""What the first release saved from ``inputs.npz`` still opens, with the same values."""
+"""What each release saved from ``inputs.npz`` still opens, with the same values."""
 
 import json
 import pickle
@@ -66,3 +66,67 @@ def test_statistics_and_embeddings():
     embedded = fm.rprecision.Embedded.load(path)
     for name, array in np.load(path).items():
         np.testing.assert_array_equal(getattr(embedded, name), array)
+
+
+LATER = FOLDER / "f41fbf0"
+DEFAULTS = {
+    "confusion": lambda: fm.confusion.Accumulator(5),
+    "lanes": fm.lanes.Accumulator,
+    "recsys": lambda: fm.recsys.Accumulator(k=2),
+    "reid": fm.reid.Accumulator,
+    "roc": fm.roc.Accumulator,
+    "topk": fm.topk.Accumulator,
+    "generative": lambda: fm.generative.Accumulator(k=2, kid_subsets=None),
+    "fid": fm.fid.Accumulator,
+}
+
+
+def holds(found, saved):
+    """Later releases add fields."""
+    if isinstance(saved, dict):
+        return all(holds(found[name], value) for name, value in saved.items())
+    return found == saved or found == pytest.approx(saved, rel=1e-9)
+
+
+@pytest.mark.parametrize("family", DEFAULTS)
+def test_states_and_their_pickles_load_and_merge_under_the_defaults(family):
+    loaded = DEFAULTS[family]()
+    loaded.load_state_dict(pickle.loads((LATER / f"{family}_state.pickle").read_bytes()))
+    unpickled = pickle.loads((LATER / f"{family}_accumulator.pickle").read_bytes())
+    for each in (loaded, unpickled, DEFAULTS[family]().merge(unpickled), pickle.loads(pickle.dumps(loaded))):
+        if family == "fid":
+            np.testing.assert_allclose(each.compute().covariance, np.cov(FEATURES.T))
+        else:
+            assert holds(each.compute().to_dict(), json.loads((LATER / f"{family}.json").read_text()))
+
+
+def test_results_with_a_pairing_check_and_test_new_ones():
+    queries = pickle.loads((LATER / "reid_state.pickle").read_bytes())["is_query"]
+    for family, result in {
+        "recsys": MADE_TODAY["recsys"](),
+        "topk": MADE_TODAY["topk"](),
+        "lanes": MADE_TODAY["lanes"](),
+        "confusion": MADE_TODAY["confusion"](),
+        "reid": fm.reid.from_embeddings(FEATURES[queries], FEATURES[~queries], TARGET[queries], TARGET[~queries]),
+    }.items():
+        fm.assert_no_regression(LATER / f"{family}.json", result)
+        assert fm.compare_models({"old": LATER / f"{family}.json", "new": result}, resamples=99).tested_metrics
+    fm.assert_no_regression(LATER / "verification.json", fm.verification.all_pairs(FEATURES, TARGET, far=0.1))
+
+
+def test_the_features_file():
+    stored = np.load(LATER / "features.npz")["features"]
+    np.testing.assert_array_equal(fm.generative.Features.load(LATER / "features.npz").rows, stored)
+
+
+def test_an_old_state_keeps_its_own_rule():
+    state = pickle.loads((LATER / "recsys_state.pickle").read_bytes())
+    resumed = DEFAULTS["recsys"]()
+    resumed.load_state_dict(state)
+    resumed.update(np.zeros((1, 5)), [[0]])
+    assert resumed.compute().per_user["mrr"][2][-1] == 1
+    tied = DEFAULTS["recsys"]()
+    tied.update(np.zeros((1, 5)), [[0]])
+    for mix in (lambda: tied.merge(resumed), lambda: fm.recsys.Accumulator(k=2, ties="average").load_state_dict(state)):
+        with pytest.raises(ValueError, match="ties is"):
+            mix()

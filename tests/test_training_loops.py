@@ -34,9 +34,10 @@ class Model(lightning.LightningModule):
         super().__init__()
         self.numbered = numbered
         self.weight = torch.nn.Parameter(torch.zeros(1))
-        self.iou = Metric(fm.confusion.Accumulator(3), value="mean_iou")
-        self.reid = Metric(fm.reid.Accumulator(), "reid/")
-        both = {"roc": Metric(fm.roc.Accumulator(softmax=True)), "topk": Metric(fm.topk.Accumulator())}
+        self.iou = Metric(fm.confusion.Accumulator(3), value="mean_iou", padded=numbered)
+        self.reid = Metric(fm.reid.Accumulator(), "reid/", padded=numbered)
+        both = {"roc": fm.roc.Accumulator(softmax=True), "topk": fm.topk.Accumulator()}
+        both = {name: Metric(accumulator, padded=numbered) for name, accumulator in both.items()}
         self.both = torchmetrics.MetricCollection(both, prefix="val/")
 
     def training_step(self, batch):
@@ -140,6 +141,41 @@ def test_numbers_that_start_again_in_each_batch_are_refused():
         metric.compute()
 
 
+def test_a_fast_dev_run_with_one_class(tmp_path):
+    loader = DataLoader(TensorDataset(SCORES, TARGET, torch.arange(COUNT)), 4)
+    trainer = lightning.Trainer(accelerator="cpu", fast_dev_run=True, default_root_dir=tmp_path)
+    trainer.fit(Model(), loader, loader)
+    assert trainer.callback_metrics["val/auc"].isnan()
+
+
+def test_a_collection_takes_torchmetrics_keywords():
+    ours = {"iou": Metric(fm.confusion.Accumulator(3), value="mean_iou"), "topk": Metric(fm.topk.Accumulator(1))}
+    collection = torchmetrics.MetricCollection(ours | {"theirs": torchmetrics.Accuracy("multiclass", num_classes=3)})
+    collection.update(preds=SCORES, target=TARGET)
+    found = collection.compute()
+    assert found["iou"] == WANTED["iou"] and found["accuracy@1"] == pytest.approx(found["theirs"].item())
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_merge_state_adds_the_other_metrics_batches(numbered):
+    halves = [Metric(fm.reid.Accumulator(ties="index"), value="map") for _ in range(2)]
+    for metric, rows in zip(halves, torch.arange(COUNT).split(20), strict=True):
+        for part in rows.split(7):
+            metric.update(SCORES[part], TARGET[part], is_query=None, indices=part if numbered else None)
+    alone = [metric.compute() for metric in halves]
+    halves[0].merge_state(halves[1])
+    assert halves[0].compute() == fm.reid.leave_one_out(SCORES, TARGET, ties="index").map
+    assert halves[1].result().map == alone[1]
+    with pytest.raises(TypeError, match="another fastmetrics Metric"):
+        halves[0].merge_state({})
+
+
+@pytest.mark.parametrize("keyword", ["dist_sync_fn", "dist_sync_on_step", "distributed_available_fn"])
+def test_a_keyword_without_an_effect_is_refused(keyword):
+    with pytest.raises(ValueError, match=f"{keyword} would have no effect"):
+        Metric(fm.topk.Accumulator(), **{keyword: print})
+
+
 def test_fid_against_real_statistics():
     real = fm.fid.Accumulator()
     real.update(SCORES)
@@ -159,4 +195,6 @@ def test_examples(monkeypatch, capsys, tmp_path, name, wanted):
 
 if __name__ == "__main__":
     found = [fit(Model(numbered), sys.argv[1], devices=2) for numbered in (True, False)]
+    with pytest.raises(ValueError, match=r"indices=.*padded=False"):
+        Metric(fm.topk.Accumulator()).update(SCORES, TARGET)
     Path(sys.argv[1], str(torch.distributed.get_rank())).write_text(json.dumps(found))

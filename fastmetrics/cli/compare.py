@@ -23,6 +23,7 @@ def command(
     significant: Annotated[
         bool, typer.Option("--significant", help="Exit with 1 only on a drop beyond noise.")
     ] = False,
+    any_data: Annotated[bool, typer.Option("--any-data", help="Compare results of different data, untested.")] = False,
     table: Annotated[bool, typer.Option("--table", help="Print the table, also of two results.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print the table as LaTeX, for booktabs.")] = False,
@@ -58,18 +59,25 @@ def command(
     records = {model: Record.read(path, model) for model, path in zip(names, results, strict=True)}
     if len(results) == 2 and not any((significant, table, markdown, latex, name, metric, plot)):
         old, new = records.values()
-        raise typer.Exit(_check(old, new, tolerance, as_json))
+        raise typer.Exit(_check(old, new, tolerance, not any_data, as_json))
 
-    comparison = models.compare_records(records, None, metric, Method(confidence, seed, resamples), significant)
+    method = Method(confidence, seed, resamples)
+    comparison = models.compare_records(records, None, metric, method, must_test=significant, same_data=not any_data)
     drops = _drops(comparison, records, metric, tolerance) if significant else []
-    if plot:
-        plots.save(plots.differences(comparison), plot)
-    if as_json:
-        output.print_json(comparison.to_dict())
-    elif markdown or latex:
-        print(comparison.to_markdown(digits) if markdown else comparison.to_latex(digits))
-    else:
-        _print_table(comparison, digits)
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(comparison.to_dict())
+        elif markdown:
+            output.print_markdown(comparison.to_markdown(digits))
+        elif latex:
+            print(comparison.to_latex(digits))
+        else:
+            _print_table(comparison, digits)
+
+    with output.before_printing(print_result):
+        if plot:
+            plots.save(plots.differences(comparison), plot)
     if drops:
         output.say(f"worse than {comparison.baseline}, beyond noise: {some(drops, 40)}")
     raise typer.Exit(int(bool(drops)))
@@ -86,10 +94,8 @@ def _names(paths: list[Path], given: list[str] | None) -> list[str]:
     return [f"{number}: {path}" for number, path in enumerate(paths, 1)]
 
 
-def _check(old: Record, new: Record, tolerance: float, as_json: bool) -> int:
-    changes = baselines.changes_between(old, new, tolerance)
-    if old.digest and new.digest and old.digest != new.digest:
-        output.note("these are results of different data: their labels differ in number, value or order")
+def _check(old: Record, new: Record, tolerance: float, same_data: bool, as_json: bool) -> int:
+    changes = baselines.changes_between(old, new, tolerance, same_data)
     if as_json:
         output.print_json(
             {

@@ -6,12 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from fastmetrics import confusion, plots
+from fastmetrics import plots
 from fastmetrics.cli import confusion_report, launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.confusion.images import ImageCounter
-from fastmetrics.core.dispatch import default_threads
-from fastmetrics.core.progress import progress_bar
+from fastmetrics.confusion.rates import EmptyTarget
 from fastmetrics.files import volumes
 from fastmetrics.files.datasets import DatasetName
 from fastmetrics.files.palettes import PaletteRule
@@ -22,7 +20,9 @@ MAX_WORST = 50
 def command(
     target: Annotated[Path, file_option("The folder of true masks.", metavar="DIR")],
     pred: Annotated[Path, file_option("The folder of predicted masks.", metavar="DIR")],
-    num_classes: Annotated[int | None, file_option("Labels run from 0 to one less.", metavar="N")] = None,
+    num_classes: Annotated[
+        int | None, file_option("Labels run from 0 to one less. Default: the labels that occur.", metavar="N")
+    ] = None,
     dataset: Annotated[
         DatasetName | None, typer.Option(help="Sets the classes, their names, void, suffixes and the label map.")
     ] = None,
@@ -49,6 +49,13 @@ def command(
     threshold: Annotated[
         float | None, file_option("Predictions are scores; under 1, a share of white.", metavar="X")
     ] = None,
+    target_threshold: options.TargetThreshold = None,
+    missing_masks: options.MissingMasks = None,
+    as_stored: options.AsStored = False,
+    as_given: options.AsGiven = False,
+    empty_target: Annotated[
+        EmptyTarget, typer.Option(help="The case Dice of a class that is only in the prediction.")
+    ] = "zero",
     palettes: Annotated[PaletteRule, typer.Option(help="auto reads indices, but refuses swapped colours.")] = "auto",
     one_hot: Annotated[bool | None, typer.Option(help="Whether targets have an axis of classes.")] = None,
     class_axis: Annotated[int | None, file_option("That axis, and that of scores, in a file.", metavar="N")] = None,
@@ -77,74 +84,75 @@ def command(
       fastmetrics confusion --target labelsTs --pred output --num-classes 4 --regions dataset.json
       fastmetrics confusion --target gt --pred probabilities --num-classes 2 --threshold 0.5
     """
-    from fastmetrics.cli.mask_classes import LABEL_IDS_CURE, MaskClasses, MaskFlags
-    from fastmetrics.files import class_tables, mask_pairs
-    from fastmetrics.files.images import in_parallel
-    from fastmetrics.files.mask_folders import Folder, pair_masks
+    from fastmetrics.cli.mask_classes import MaskClasses, MaskFlags
+    from fastmetrics.cli.mask_counting import MaskCounting
+    from fastmetrics.files.mask_folders import normal_names, pair_masks
+    from fastmetrics.files.mask_pairs import MaskReader
 
     execution = options.execution(backend, threads, memory_limit, progress)
-    shown = execution["progress"]
-    execution["progress"] = False
-    maps = label_map, pred_label_map, pred_label_ids, palette, pred_palette
-    classes = MaskClasses(MaskFlags(dataset, num_classes, ignore_index, class_names, target_suffix, *maps))
-    if reduce_zero_label:
-        if dataset or label_map or palette:
-            raise ValueError(
-                "--reduce-zero-label is a label map itself, so takes no --dataset, --label-map or --palette"
-            )
-        classes.void = mask_pairs.void_label(classes.count, ignore_index)
-    groups = class_tables.read_regions(regions, classes.count) if regions else {}
-    pairs = pair_masks(
-        Folder(target, classes.target_suffix, classes.image_name),
-        Folder(pred, pred_suffix, classes.image_name),
-        Folder(valid, valid_suffix, classes.image_name) if valid else None,
-        split,
+    flags = MaskFlags(
+        dataset=dataset,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        class_names=class_names,
+        target_suffix=target_suffix,
+        label_map=label_map,
+        pred_label_map=pred_label_map,
+        pred_label_ids=pred_label_ids,
+        palette=palette,
+        pred_palette=pred_palette,
+        regions=regions,
+        reduce_zero_label=reduce_zero_label,
+        is_binary=threshold is not None or target_threshold is not None,
     )
-    pictures = _photos(Folder(photos, photo_suffix, classes.image_name) if photos else None, pairs, plot_worst)
+    classes = MaskClasses(flags)
+    pairs = pair_masks(
+        classes.dataset.folder(target, classes.target_suffix),
+        classes.dataset.folder(pred, pred_suffix),
+        classes.dataset.folder(valid, valid_suffix) if valid else None,
+        split,
+        normal_names(missing_masks, classes.dataset.normal),
+    )
+    pictures = _photos(classes.dataset.folder(photos, photo_suffix) if photos else None, pairs, plot_worst)
     described = [Path(class_names or "."), label_map, pred_label_map, palette, pred_palette, regions, split]
     masks = [path for _, *paths in pairs for path in paths]
     options.check_outputs([*described, *masks, *pictures.values()], [per_image], [plot, plot_worst])
 
-    team = launch.team()
+    reader = MaskReader(
+        pairs[0],
+        classes.count,
+        classes.void,
+        threshold=threshold,
+        target_threshold=target_threshold,
+        as_stored=as_stored,
+        palettes=palettes,
+        is_one_hot=one_hot,
+        class_axis=class_axis,
+        target_coding=classes.target,
+        pred_coding=classes.pred,
+    )
     each_image = bool(per_image or plot_worst) or volumes.is_volume(pairs[0].target)
-    accumulator = confusion.Accumulator(classes.count, classes.void, exclude_class or (), each_image, **execution)
-    counter = ImageCounter(accumulator, groups, {**execution, "threads": 1})  # the others are decoding
-    meanings = reduce_zero_label, threshold, palettes, one_hot, class_axis, classes.target, classes.pred
-    reader = mask_pairs.MaskReader(pairs[0], classes.count, classes.void, *meanings)
-    own = pairs[team.share(len(pairs))]
-    with progress_bar("Counting", shown) as advance:
-        for pair, read in zip(own, in_parallel(reader, own, threads or default_threads()), strict=True):
-            try:
-                counter.add(read.batch, read.maps)
-            except (TypeError, ValueError) as error:
-                cure = (
-                    f"; {LABEL_IDS_CURE}" if classes.may_be_label_ids and str(error).startswith("pred has the") else ""
-                )
-                raise ValueError(f"in {pair.target} and {pair.pred}: {error}{cure}") from error
-            advance(1 / len(own))
-    if 1 not in (exclude_class or ()) or classes.void != mask_pairs.WHITE:
-        reader.require_one_meaning_of_white(team.exchange(reader.spellings))
-    result, of_regions = counter.results(team)
-    classes.refuse_label_ids(result.matrix)
+    counting = MaskCounting(classes, reader, exclude_class or [], each_image, empty_target, as_given, execution)
+    result, of_regions = counting.results(pairs)
     launch.leave_to_main()
 
-    if per_image:
-        names = list(groups) or classes.names
-        confusion_report.write_images(per_image, of_regions or result, names, [pair.name for pair in pairs])
-    if plot:
-        plots.save(plots.confusion_heat_map(result, classes.names), plot)
-    if plot_worst and result.per_image:
-        ious = result.per_image["mean_iou"]
-        rows = [_row(reader, pairs[at], ious[at], pictures.get(pairs[at].name)) for at in np.argsort(ious)[:worst]]
-        plots.save(plots.mask_errors(rows, class_names=classes.names), plot_worst)
-    if as_json:
-        output.print_json(of_regions or result)
-        return
-    confusion_report.print_masks(result, classes.names, "class")
-    if of_regions:
-        confusion_report.print_masks(of_regions, list(groups), "region")
-    in_the_table = "mean_f1", "balanced_accuracy", *(f"mean_{rate}" for rate in confusion_report.MASK_RATES)
-    output.print_values(output.titled(result, *in_the_table) | {"pixels": result.matrix.sum(), "images": len(pairs)})
+    names = classes.names or list(map(str, result.settings.get("classes", []))) or None
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(of_regions or result)
+        else:
+            confusion_report.print_all(result, names, of_regions, len(pairs))
+
+    with output.before_printing(print_result):
+        if per_image:
+            confusion_report.write_images(per_image, of_regions or result, classes.names, [pair.name for pair in pairs])
+        if plot:
+            plots.save(plots.confusion_heat_map(result, names), plot)
+        if plot_worst and result.per_image:
+            ious = result.per_image["mean_iou"]
+            rows = [_row(reader, pairs[at], ious[at], pictures.get(pairs[at].name)) for at in np.argsort(ious)[:worst]]
+            plots.save(plots.mask_errors(rows, class_names=classes.names), plot_worst)
 
 
 def _photos(folder: Any, pairs: list[Any], plot_worst: Path | None) -> dict[str, Path]:
@@ -167,6 +175,10 @@ def _row(reader: Any, pair: Any, iou: float, photo: Path | None) -> plots.MaskRo
     if photo is not None:
         if volumes.is_volume(photo) != volumes.is_volume(pair.target):
             raise ValueError(f"only one of {photo} and {pair.target} is a NIfTI volume")
-        pixels = volumes.read_volume(photo, like=pair.target) if volumes.is_volume(photo) else read_rgb(photo)
+        pixels = (
+            volumes.read_volume(photo, pair.target, as_stored=reader.as_stored, has_labels=False)
+            if volumes.is_volume(photo)
+            else read_rgb(photo)
+        )
         pixels = pixels[0] if pixels.ndim == 4 or len(pixels) == 1 else pixels  # the first of several modalities
     return confusion_report.mask_row(f"{pair.name}: mIoU {iou:.3f}", reader.read(pair), reader.ignore_index, pixels)

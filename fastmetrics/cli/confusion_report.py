@@ -35,10 +35,25 @@ def print_masks(result: Counted, names: Sequence[str] | None, noun: str) -> None
     print()
 
 
+def print_all(
+    result: ConfusionResult, names: Sequence[str] | None, of_regions: MultilabelResult | None, images: int
+) -> None:
+    print_masks(result, names, "class")
+    if of_regions:
+        print_masks(of_regions, list(of_regions.settings["regions"]), "region")
+    in_the_table = "mean_f1", "balanced_accuracy", *(f"mean_{rate}" for rate in MASK_RATES)
+    sizes = {"pixels": (result.tp + result.fn).sum(), "images": images}
+    void = {"void predictions": result.unpredicted.sum()} if result.unpredicted.any() else {}
+    output.print_values(output.titled(result, *in_the_table) | sizes | void)
+
+
 def write_images(path: Path, result: Counted, names: Sequence[str] | None, images: Sequence[str]) -> None:
     assert result.per_image is not None
     overall = {name: result.per_image[name] for name in ("accuracy", "mean_iou", "mean_dice")}
-    labels = [f"{number} {name}" for number, name in enumerate(names)] if names else range(len(result.tp))
+    names = list(result.settings.get("regions", ())) or names
+    labels = result.settings.get("classes", range(len(result.tp)))
+    if names:
+        labels = [f"{number} {name}" for number, name in enumerate(names)]
     by_class = {
         f"{rate} {label}": result.per_image[rate][:, number]
         for rate in ("iou", "dice")

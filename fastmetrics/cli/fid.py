@@ -15,7 +15,9 @@ def command(
     path1: Annotated[Path, typer.Argument(help="A folder of images, .npy features or .npz statistics.")],
     path2: Annotated[Path, typer.Argument(help="Likewise; with --save-stats, the file to write.")],
     save_stats: Annotated[bool, typer.Option("--save-stats", help="Write PATH1's statistics to PATH2.")] = False,
-    preset: Annotated[Preset, typer.Option(help="Whose way of resizing images to follow.")] = "pytorch-fid",
+    preset: Annotated[
+        Preset | None, typer.Option(help="Whose resizing to follow. Default: that of the statistics, else pytorch-fid.")
+    ] = None,
     dims: Annotated[int, typer.Option(help="The layer to take features from: 64, 192, 768 or 2048.")] = 2048,
     weights: Annotated[Path | None, file_option("Inception weights, instead of downloading the standard ones.")] = None,
     batch_size: options.BatchSize = None,

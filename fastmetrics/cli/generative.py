@@ -77,14 +77,18 @@ def command(
             results[str(path)] = evaluate(real_side, side, chosen, execution)
     launch.leave_to_main()
     _note_what_is_unusual(results, chosen)
-    if plot:
-        plots.save(plots.checkpoints(results), plot)
-    if not as_json:
-        _print_table(results)
-    elif len(results) == 1:
-        output.print_json(*results.values())
-    else:
-        output.print_json({name: result.to_dict() for name, result in results.items()})
+
+    def print_result() -> None:
+        if not as_json:
+            _print_table(results)
+        elif len(results) == 1:
+            output.print_json(*results.values())
+        else:
+            output.print_json({name: result.to_dict() for name, result in results.items()})
+
+    with output.before_printing(print_result):
+        if plot:
+            plots.save(plots.checkpoints(results), plot)
 
 
 def _subsets(text: str) -> int | None:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fastmetrics.confusion.batches import class_count
 from fastmetrics.core.arrays import Ints
 from fastmetrics.core.roles import report
-from fastmetrics.files import class_tables, text
-from fastmetrics.files.datasets import DATASETS, Dataset, DatasetName
+from fastmetrics.files import class_tables, codes, text
+from fastmetrics.files.datasets import DATASETS, NO_DATASET, DatasetName
 from fastmetrics.files.lookups import VOID, Coding, Lookup
 from fastmetrics.files.mask_pairs import DEEP_WHITE, WHITE
 
@@ -27,30 +28,34 @@ class MaskFlags:
     pred_label_ids: bool | None
     palette: Path | None
     pred_palette: Path | None
+    regions: Path | None
+    reduce_zero_label: bool
+    is_binary: bool
+    """Whether a threshold was given."""
 
 
 class MaskClasses:
     """A flag wins over the data set."""
 
     def __init__(self, flags: MaskFlags) -> None:
-        known = DATASETS[flags.dataset] if flags.dataset else Dataset([], WHITE, None, None)
-        self.image_name = known.image_name if flags.dataset else None
+        known = DATASETS[flags.dataset] if flags.dataset else NO_DATASET
+        self.dataset = known
         self.target_suffix = known.target_suffix if flags.target_suffix is None else flags.target_suffix
         maps = {path: class_tables.read_label_map(path) for path in {flags.label_map, flags.pred_label_map} if path}
         palettes = {path: class_tables.read_palette(path) for path in {flags.palette, flags.pred_palette} if path}
         listed = [
             own for table in (*maps.values(), *(each.classes for each in palettes.values())) for own in table.values()
         ]
-        self.count = flags.num_classes if flags.num_classes is not None else len(known.names)
-        if flags.num_classes is None and not flags.dataset:
-            self.count = _count_of(listed, flags.ignore_index)
-        self.void = flags.ignore_index
-        if self.void is None and (flags.dataset or VOID in listed):
+        self.regions, self.void = _regions_and_void(flags)
+        self.count = _count_of(flags, listed, self.void)
+        """0 where the classes are the labels that occur."""
+        self._require_known_regions(flags.regions)
+        if self.void is None and known.void is not None and (flags.dataset or VOID in listed):
             self.void = known.void if self.count <= known.void else DEEP_WHITE
         named = palettes[flags.palette].names if flags.palette else {}
         own_names = [named[own] for own in range(self.count) if own in named] or known.names
         self.names = _given_names(flags.class_names, self.count) or (
-            own_names if len(own_names) == self.count else None
+            own_names if len(own_names) == self.count > 0 else None
         )
 
         labels = {path: self._lookup(table, path, False) for path, table in maps.items()}
@@ -58,17 +63,30 @@ class MaskClasses:
         self.label_ids = (
             labels[flags.label_map] if flags.label_map else self._lookup(known.labels, flags.dataset, False)
         )
+        if flags.reduce_zero_label:
+            self.label_ids = self._reducing(flags)
         if flags.pred_label_ids and (self.label_ids is None or flags.pred_label_map):
             raise ValueError("--pred-label-ids reads predictions by the targets' label map, so needs that and no other")
         usual = self._lookup(known.colours, flags.dataset, True)
-        holds_classes = "trainids" in self.target_suffix.lower() and not flags.label_map
+        holds_classes = "trainids" in self.target_suffix.lower() and known.labels and not flags.label_map
         of_targets = colours[flags.palette] if flags.palette else None if known.labels else usual
-        self.target = Coding(None if holds_classes else self.label_ids, of_targets, not flags.palette)
+        self.target = Coding(
+            None if holds_classes else self.label_ids,
+            of_targets,
+            not flags.palette,
+            known.has_stray_colours and not flags.palette,
+        )
         pred_labels = (
             labels[flags.pred_label_map] if flags.pred_label_map else self.label_ids if flags.pred_label_ids else None
         )
         pred_palette = flags.pred_palette or flags.palette
-        self.pred = Coding(pred_labels, colours[pred_palette] if pred_palette else usual, not pred_palette)
+        self.pred = Coding(
+            pred_labels,
+            colours[pred_palette] if pred_palette else usual,
+            not pred_palette,
+            known.has_stray_colours and not pred_palette,
+        )
+        self.is_told_of_label_ids = flags.pred_label_ids is False
         self.may_be_label_ids = self.label_ids is not None and pred_labels is None and flags.pred_label_ids is None
 
     def refuse_label_ids(self, matrix: Ints) -> None:
@@ -76,13 +94,36 @@ class MaskClasses:
         if not self.may_be_label_ids or self.label_ids is None:
             return
         (known,) = self.label_ids.has(np.arange(self.count)).nonzero()
-        mapped = self.label_ids.classes_of(known, "pred")
-        as_ids = matrix[mapped[mapped != VOID], known[mapped != VOID]].sum()
-        if 2 * as_ids > matrix.sum() + matrix.trace():
+        mapped = dict(zip(known.tolist(), self.label_ids.classes_of(known, "pred").tolist(), strict=True))
+        mapped = {stored: own for stored, own in mapped.items() if own != VOID}
+        if pairing := codes.suspected_pairing(matrix, mapped, self.count):
             raise ValueError(
-                f"{matrix.trace() / matrix.sum():.0%} of the pixels are right, but {as_ids / matrix.sum():.0%} would "
-                f"be if the predictions were mapped; {LABEL_IDS_CURE}, and if they hold classes, --no-pred-label-ids"
+                f"of the pixels, {pairing.evidence} if the predictions were mapped; {LABEL_IDS_CURE}, and if they "
+                "hold classes, --no-pred-label-ids or --as-given"
             )
+
+    def _require_known_regions(self, path: Path | None) -> None:
+        for name, members in self.regions.items() if self.count else ():
+            if not all(0 <= label < self.count for label in members):
+                raise ValueError(
+                    f"the region {name!r} in {path} has {members}, but needs classes from 0 to {self.count - 1}"
+                )
+
+    def _reducing(self, flags: MaskFlags) -> Lookup:
+        """mmsegmentation's label map. It also sets the stored label, besides 0, that is void."""
+        if flags.dataset or flags.label_map or flags.palette:
+            raise ValueError(
+                "--reduce-zero-label is a label map itself, so takes no --dataset, --label-map or --palette"
+            )
+        usual = WHITE if self.count < WHITE else DEEP_WHITE
+        if self.void is not None and self.void <= self.count:
+            raise ValueError(
+                f"with --reduce-zero-label, the stored labels 1 to {self.count:,} are classes, and 0 and {usual} are "
+                "void; leave --ignore-index out"
+            )
+        self.void = usual if self.void is None else self.void
+        classes = {0: VOID, self.void: VOID} | {own + 1: own for own in range(self.count)}
+        return Lookup.of(classes, f"but the stored labels must be 0 to {self.count}")
 
     def _lookup(self, table: dict[int, int] | None, source: Path | str | None, of_colours: bool) -> Lookup | None:
         if table is None:
@@ -100,10 +141,30 @@ class MaskClasses:
         )
 
 
-def _count_of(listed: list[int], ignore_index: int | None) -> int:
-    """Only classes that run from 0 without a gap tell their number; a 255 after one could be void."""
-    classes = {own for own in listed if own not in {VOID, ignore_index}}
-    if not classes or len(classes) + (ignore_index in range(max(classes))) <= max(classes):
+def _regions_and_void(flags: MaskFlags) -> tuple[dict[str, list[int]], int | None]:
+    if flags.regions is None:
+        return {}, flags.ignore_index
+    regions, ignored = class_tables.read_regions(flags.regions)
+    if None not in (ignored, flags.ignore_index) and ignored != flags.ignore_index:
+        raise ValueError(
+            f"{flags.regions} ignores the label {ignored}, but --ignore-index is {flags.ignore_index}; leave that out "
+            "to go by the file, or change the file"
+        )
+    return regions, flags.ignore_index if ignored is None else ignored
+
+
+def _count_of(flags: MaskFlags, listed: list[int], void: int | None) -> int:
+    """Only listed classes that run from 0 without a gap tell their number; a 255 after one could be void."""
+    if flags.num_classes is not None:
+        return class_count(flags.num_classes, "--num-classes")
+    if flags.dataset:
+        return len(DATASETS[flags.dataset].names)
+    if flags.is_binary:
+        return 2
+    if not (listed or flags.reduce_zero_label or flags.class_names):
+        return 0
+    classes = {own for own in listed if own not in {VOID, void}}
+    if not classes or len(classes) + (void in range(max(classes))) <= max(classes):
         raise ValueError("give --num-classes, or a --dataset, or a --label-map or --palette that lists every class")
     return max(classes) + 1
 

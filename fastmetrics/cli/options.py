@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +11,7 @@ from fastmetrics.cli import launch
 from fastmetrics.core.dispatch import BackendName, Execution
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.files import storage
-from fastmetrics.primitives.ranking import Ties
+from fastmetrics.primitives.ranking import TieOrder, Ties
 
 
 def file_option(text: str, *names: str, metavar: str = "FILE") -> Any:
@@ -26,7 +26,9 @@ BackendFlag = Annotated[
 Threads = Annotated[int | None, typer.Option(help="Default: OMP_NUM_THREADS, else all cores.", show_default=False)]
 MemoryLimit = Annotated[str | None, file_option("Scratch memory, such as 500M or 2G.", metavar="SIZE")]
 Progress = Annotated[bool, typer.Option(help="Show a bar on standard error, if that is a terminal.")]
-TiesFlag = Annotated[Ties, typer.Option(help="Among equal scores: lower index first, or relevant items last or first.")]
+TIE_ORDERS = "the lower index first, or relevant items last or first"
+TiesFlag = Annotated[Ties, typer.Option(help=f"Among equal scores: the mean of all orders; or {TIE_ORDERS}.")]
+TieOrderFlag = Annotated[TieOrder, typer.Option(help=f"Among equal scores: {TIE_ORDERS}.")]
 CompareIdsFlag = Annotated[
     CompareIds, typer.Option(help="auto compares as text, but refuses two sides that cannot meet, such as 3 and 3.0.")
 ]
@@ -43,6 +45,19 @@ Split = Annotated[Path | None, file_option("Score only the images that it names,
 Valid = Annotated[Path | None, file_option("Masks of the pixels that count, such as a field of view.", metavar="DIR")]
 ValidSuffix = Annotated[str, file_option("Ends the stem of each of those.", metavar="TEXT")]
 Positive = Annotated[str | None, file_option("The positive label, if that is not 1.", metavar="LABEL")]
+AsGiven = Annotated[
+    bool, typer.Option("--as-given", help="Score the files even if their two sides seem to use different codes.")
+]
+Negate = Annotated[bool, typer.Option("--negate", help="Turn the order of the scores round.")]
+Header = Annotated[bool, typer.Option(help="Without one, name columns by their places from 1.")]
+TargetThreshold = Annotated[
+    float | None, file_option("Targets are foreground above this; between 0 and 1, a share of white.", metavar="X")
+]
+AsStored = Annotated[bool, typer.Option("--as-stored", help="Pair the voxels of volumes whatever their affines say.")]
+MissingMasks = Annotated[
+    Literal["error", "normal"] | None,
+    typer.Option(help="An image without a target; normal makes it all background. Default: error."),
+]
 Softmax = Annotated[bool | None, typer.Option(help="For class scores that are not probabilities.")]
 ScoreColumns = Annotated[
     list[str] | None, file_option("A column of scores, or FIRST..LAST; repeat it, in class order.", metavar="NAME")
@@ -67,12 +82,17 @@ def name_or_none(name: str) -> str | None:
     return None if name.lower() == "none" else name
 
 
-def roles_and_names(texts: list[str] | None, flag: str) -> dict[str, str | None]:
-    """``user=who,item=what`` as a dict. The flag may be repeated."""
+def pairs_of(texts: list[str] | None, flag: str, example: str) -> dict[str, str]:
+    """``a=b,c=d`` as a dict. The flag may be repeated."""
     pairs = [pair.partition("=") for text in texts or [] for pair in text.split(",")]
     if not all(equals for _, equals, _ in pairs):
-        raise ValueError(f"{flag} takes roles and names, as in role=name,role=name, not {texts}")
-    return {role.strip().lower(): name_or_none(name.strip()) for role, _, name in pairs}
+        raise ValueError(f"{flag} takes pairs, as in {example}, not {texts}")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def roles_and_names(texts: list[str] | None, flag: str) -> dict[str, str | None]:
+    pairs = pairs_of(texts, flag, "role=name,role=name")
+    return {role.lower(): name_or_none(name) for role, name in pairs.items()}
 
 
 def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures: list[Path | None]) -> None:
@@ -83,6 +103,7 @@ def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures:
     for path in filter(None, [*files, *pictures]):
         if storage.writable_path(path) in taken:
             raise ValueError(f"cannot write {path}: this command reads it, or writes something else there")
+        storage.require_writable(path)
         taken.add(path.resolve())
     for path in filter(None, pictures):
         plots.check_can_save(path)

@@ -5,7 +5,8 @@ import io
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,25 @@ class Bold(str):
     """A cell of a table."""
 
 
+@contextmanager
+def before_printing(print_result: Callable[[], None]) -> Iterator[None]:
+    """For writing a command's files. The result is printed after them, even if one cannot be written."""
+    try:
+        yield
+    except OSError:
+        print_result()
+        raise
+    print_result()
+
+
 def print_json(value: Result | Mapping[str, Any]) -> None:
     print(json.dumps(value.to_dict() if isinstance(value, Result) else value, allow_nan=False))
+
+
+def print_markdown(text: str) -> None:
+    """Where the output's encoding lacks a character, Markdown can name it by its number."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "xmlcharrefreplace").decode(encoding))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -53,6 +71,11 @@ def titled(result: Result, *left_out: str) -> dict[str, float]:
 
 def note(message: str) -> None:
     say(f"note: {message}")
+
+
+def note_ties(who: str, ties: str) -> None:
+    how = "are averaged over all orders of tied scores" if ties == "average" else "depend on the order of tied scores"
+    note(f"the values of {who} {how}; --ties pessimistic and --ties optimistic give the bounds")
 
 
 def say(line: str) -> None:

@@ -1,21 +1,20 @@
 """``fastmetrics recsys``."""
 
-import dataclasses
 import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fastmetrics import distributed, plots, recsys
+from fastmetrics import plots, recsys
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.core import arrays
 from fastmetrics.core.messages import counted
 from fastmetrics.core.ranking import NoMatch
-from fastmetrics.files.description import Description, Format, UnknownIds
-from fastmetrics.primitives.ranking import Metric
-from fastmetrics.recsys import interactions
+from fastmetrics.distributed.recsys import score_own_users
+from fastmetrics.files.description import Description, Format, IdenticalIds, UnknownIds
+from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.recsys.factors import FactorJob
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.sources import Sources
@@ -35,12 +34,23 @@ def command(
     item_ids: Annotated[Path | None, file_option("Likewise, of --items.")] = None,
     train: Annotated[Path | None, file_option("Interactions to remove from the ranking.")] = None,
     item_bias: Annotated[Path | None, file_option("One value an item.")] = None,
+    keys: Annotated[
+        list[str] | None, file_option("Names of arrays in those files: users=U,items=V,item_bias=b.", metavar="ROLES")
+    ] = None,
+    exclude_item: Annotated[
+        list[str] | None, file_option("An item that is never ranked; repeat it for several.", metavar="ID")
+    ] = None,
     run: Annotated[Path | None, file_option("Ranked recommendations, instead of factors.")] = None,
     k: options.Cutoffs = [10],  # noqa: B006
     metric: Annotated[Metric, typer.Option(help="How factors are compared.")] = "dot",
     auc: Annotated[bool, typer.Option("--auc", help="Add the per-user AUC over the whole catalogue.")] = False,
     beyond_accuracy: Annotated[bool, typer.Option("--beyond-accuracy", help="Add coverage, novelty and Gini.")] = False,
-    gain: Annotated[Gain, typer.Option(help="How NDCG uses the test grades.")] = "binary",
+    gain: Annotated[
+        Gain | None, typer.Option(help="How NDCG uses the test grades. Default: linear for qrels, binary for tables.")
+    ] = None,
+    grades: Annotated[
+        list[str] | None, file_option("The number for each word in a column of grades: E=1,I=0.", metavar="WORDS")
+    ] = None,
     min_grade: Annotated[
         float | None, file_option("Lower grades are not relevant: trec_eval's -l.", metavar="X")
     ] = None,
@@ -51,14 +61,27 @@ def command(
     overlap: Annotated[
         Overlap, typer.Option(help="An item in train and test: drop it from test, or keep it.")
     ] = "error",
-    ties: options.TiesFlag = "index",
+    ties: Annotated[
+        Ties | None,
+        typer.Option(
+            help=f"Among equal scores: the mean of all orders; or {options.TIE_ORDERS}. "
+            "Default: average, but a TREC run keeps trec_eval's order."
+        ),
+    ] = None,
+    identical_ids: Annotated[
+        IdenticalIds | None, typer.Option(help="An item with its user's own id. Default: drop for BEIR, else keep.")
+    ] = None,
     compare_ids: options.CompareIdsFlag = "auto",
-    unknown_ids: Annotated[UnknownIds, typer.Option(help="Test rows whose user or item has no factors.")] = "error",
+    unknown_ids: Annotated[
+        UnknownIds,
+        typer.Option(help="Test rows whose user or item has no factors: count them as misses, or drop them."),
+    ] = "error",
     file_format: Annotated[Format, typer.Option("--format", help="Of text files whose rows do not show it.")] = "auto",
     run_format: OwnFormat = None,
     test_format: OwnFormat = None,
     train_format: OwnFormat = None,
     header: Annotated[bool, typer.Option(help="Without one, columns are positions from 1: user, item.")] = True,
+    split_items: Annotated[bool, typer.Option("--split-items", help="A cell lists items, as in '11 12'.")] = False,
     user_column: Column = None,
     item_column: Column = None,
     grade_column: Column = None,
@@ -86,7 +109,7 @@ def command(
       fastmetrics recsys --users U.npy --items V.npy --test test.npz --train train.npz -k 10 -k 20
       fastmetrics recsys --users U.npy --items V.npy --user-ids u.txt --item-ids i.txt --test test.csv
       fastmetrics recsys --run recommendations.csv --test test.csv -k 10
-      fastmetrics recsys --run results.txt --test qrels.txt -k 10 --gain linear
+      fastmetrics recsys --run results.txt --test qrels.txt -k 10
     """
     options.check_outputs([test, users, items, user_ids, item_ids, train, item_bias, run], [per_user], [plot])
     shared = {
@@ -105,61 +128,56 @@ def command(
         "test": test_format or file_format,
         "train": train_format or file_format,
     }
-    sources = Sources(Description(columns, formats, header), compare_ids, unknown_ids, threads)
-    chosen = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
+    description = Description(columns, formats, header, _numbers_for_words(grades), split_items)
+    sources = Sources(description, compare_ids, unknown_ids, threads, identical_ids)
+    chosen = Options(k, gain, map_denominator, auc, overlap, ties or "average", min_grade, no_match)
     execution = options.execution(backend, threads, memory_limit, progress)
-    if run and not any((users, items, user_ids, item_ids, train, item_bias, auc, beyond_accuracy, ties != "index")):
+    of_factors = users, items, user_ids, item_ids, train, item_bias, keys, exclude_item, auc, beyond_accuracy
+    if run and not any(of_factors):
         launch.leave_to_main()
-        result = score_run(run, test, sources, chosen)
+        result = score_run(run, test, sources, chosen, ties)
     elif users and items and not run:
-        from fastmetrics.files.bundles import read_only_array
+        from fastmetrics.files.factor_files import read_factors
 
-        factors = [arrays.numbers(read_only_array(path), str(path), axes="rows x width") for path in (users, items)]
-        sources.name_rows(user_ids, item_ids)
-        split = sources.read({"test": test, "train": train}, len(factors[0]), len(factors[1]), chosen)
-        bias = read_only_array(item_bias) if item_bias else None
-        more = {"metric": metric, "item_bias": bias, "beyond_accuracy": beyond_accuracy, "item_ids": sources.item_ids}
-        result = _evaluate(factors, split, dataclasses.asdict(chosen) | more | execution)
-        if sources.user_ids is not None:
-            result = dataclasses.replace(result, users=sources.user_ids)
+        factors = read_factors(users, items, item_bias, options.roles_and_names(keys, "--keys"))
+        sources.name_rows(user_ids, item_ids, exclude_item)
+        job = FactorJob(
+            factors.users, factors.items, test, train, metric, factors.item_bias, beyond_accuracy, sources, chosen
+        )
+        result = job.score(execution) if launch.team().size == 1 else score_own_users(job, execution)
     else:
         raise ValueError(
-            "give --users and --items, or else --run, which takes no --train, --item-bias, --auc, "
-            "--beyond-accuracy, --ties or id files"
+            "give --users and --items, or else --run, which takes no --train, --item-bias, --keys, --exclude-item, "
+            "--auc, --beyond-accuracy or id files"
         )
     launch.leave_to_main()
     _note_special_users(result, run)
-    _report(result, per_user, plot, as_json)
+    with output.before_printing(lambda: _print(result, as_json)):
+        if per_user:
+            output.write_csv(per_user, {"user": result.users, **result.per_sample()})
+        if plot:
+            plots.save(plots.metrics_against_k(result), plot)
 
 
-def _evaluate(factors: list[Any], split: list[Any], keywords: dict[str, Any]) -> recsys.RecsysResult:
-    team = launch.team()
-    if team.size == 1:
-        return recsys.from_embeddings(*factors, *split, **keywords)
-    users, items = factors
-    test, train = split
-    own = team.share(len(users))
-    test = interactions.read_test(test, len(users), len(items)).take_rows(own)
-    if train is not None:
-        train = interactions.read_seen(train, "train", len(users), len(items)).of_users(own)
-    return distributed.recsys(users[own], items, test, train, sharded="users", **keywords)
+def _numbers_for_words(texts: list[str] | None) -> dict[str, float]:
+    pairs = options.pairs_of(texts, "--grades", "E=1,I=0")
+    try:
+        return {word: float(number) for word, number in pairs.items()}
+    except ValueError:
+        raise ValueError(f"--grades takes words and numbers, as in E=1,I=0, not {texts}") from None
 
 
 def _note_special_users(result: recsys.RecsysResult, run: Path | None) -> None:
     if result.unserved:
-        output.note(f"{result.unserved:,} of the users with test items have no recommendations in {run}, and score 0")
+        lacking = f"recommendations in {run}" if run else "factors"
+        output.note(f"{result.unserved:,} of the users with test items have no {lacking}, and score 0")
     if result.unjudged:
         output.note(f"{counted(result.unjudged, 'user')} of {run} are unjudged: not in the test, and left out")
     if result.tied:
-        bounds = "" if run else "; --ties pessimistic and --ties optimistic give the bounds"
-        output.note(f"the values of {counted(result.tied, 'user')} depend on the order of tied scores{bounds}")
+        output.note_ties(counted(result.tied, "user"), result.settings["ties"])
 
 
-def _report(result: recsys.RecsysResult, per_user: Path | None, plot: Path | None, as_json: bool) -> None:
-    if per_user:
-        output.write_csv(per_user, {"user": result.users, **result.per_sample()})
-    if plot:
-        plots.save(plots.metrics_against_k(result), plot)
+def _print(result: recsys.RecsysResult, as_json: bool) -> None:
     if as_json:
         output.print_json(result)
         return
@@ -168,6 +186,10 @@ def _report(result: recsys.RecsysResult, per_user: Path | None, plot: Path | Non
         ("auc (any k)" if title == "auc" else title, *(each.value for each in headlines))
         for title, headlines in by_title
     ]
-    rows += [("users", len(result.users)), ("skipped", result.skipped - result.unjudged)]
+    rows += [
+        ("gain", result.settings["gain"]),
+        ("users", len(result.users)),
+        ("skipped", result.skipped - result.unjudged),
+    ]
     rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(result, name))]
     output.print_table(("metric", *(f"@{k}" for k in result.ndcg)), rows)

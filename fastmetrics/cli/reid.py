@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 from fastmetrics import distributed, plots, reid
-from fastmetrics.cli import launch, options, output, reid_input, reid_mistakes
+from fastmetrics.cli import last_check, launch, options, output, reid_input, reid_mistakes
 from fastmetrics.cli.options import file_option
 from fastmetrics.cli.reid_input import SIDES, Input, Likewise
 from fastmetrics.core import arrays, checks
@@ -18,6 +18,7 @@ from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
+from fastmetrics.reid.self_matches import one_set_hint
 
 Names = list[str] | None
 
@@ -34,7 +35,7 @@ def command(
     query_labels: Annotated[Names, file_option("The labels of an exclusion, likewise.", metavar="NAME=FILE")] = None,
     gallery_labels: Annotated[Names, file_option("Likewise.", metavar="NAME=FILE")] = None,
     keys: reid_input.Keys = None,
-    labels_from_names: reid_input.FromNames = False,
+    labels_from_names: reid_input.FromNames = None,
     compare_ids: options.CompareIdsFlag = "auto",
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Each item of one file queries the rest.")
@@ -57,8 +58,13 @@ def command(
     max_rank: Annotated[int, typer.Option(help="The length of the CMC.")] = 50,
     ap: Annotated[AveragePrecision, typer.Option(help="trapezoid is the Market-1501 kit's.")] = "step",
     junk_id: reid_input.JunkId = "-1",
+    self_matches: reid_input.SelfMatchesFlag = "error",
     no_match: Annotated[NoMatch, typer.Option(help="What a query without matches scores.")] = "skip",
-    ties: options.TiesFlag = "index",
+    ties: options.TiesFlag = "average",
+    negate: Annotated[
+        bool, typer.Option("--negate", help="The --distances are similarities: higher is closer.")
+    ] = False,
+    as_given: options.AsGiven = False,
     single_gallery_shot: Annotated[bool, typer.Option("--single-gallery-shot", help="CUHK03's CMC, exactly.")] = False,
     per_query: Annotated[Path | None, file_option("Write each query's values as CSV.")] = None,
     save_lists: Annotated[Path | None, file_option("Write each query's nearest items as CSV.")] = None,
@@ -116,16 +122,26 @@ def command(
         compare_ids,
         *excluded,
         KReciprocal(**of_reranking) if rerank else None,
+        self_matches,
     )
     execution = options.execution(backend, threads, memory_limit, progress)
     from fastmetrics.files.reid import ReidReader
 
     named = options.roles_and_names(keys, "--keys")
-    reader = ReidReader(label_files, named, cams, names, labels_from_names, bool(save_lists or plot_worst))
-    given = as_read = _read(reader, files or [], distances, leave_one_out)
+    reader = ReidReader(
+        label_files, named, cams, names, labels_from_names, bool(save_lists or plot_worst), chosen.junk_id
+    )
+    if negate and not distances:
+        raise ValueError("--negate is for --distances")
+    given = _read(reader, files or [], distances, leave_one_out)
+    if negate:
+        given = Input(given.found | {"distances": last_check.negated(given.found["distances"])})
+    as_read = given
     if plot_worst:
         reid_mistakes.require_images(given, image_root or [])
 
+    if not given.is_one_set and self_matches == "error":
+        reid_input.require_no_self_matches(given, chosen, one_set_hint())
     if expand_queries:
         of_expansion = {"k": 10, "alpha": 3.0} | of_expansion
         given = _expanded(given, chosen, of_expansion, execution)
@@ -136,34 +152,43 @@ def command(
     if (rerank or expand_queries) and not as_json:
         title = " and ".join(word for word, is_on in (("expanded", expand_queries), ("re-ranked", rerank)) if is_on)
         columns = {"plain": _evaluate(as_read, replace(chosen, rerank=None), execution), title: result}
+    if distances and not as_given:
+        last_check.of_distances(result, given.found["query_ids"], given.found["gallery_ids"], chosen.junk_id)
     launch.leave_to_main()
 
     if result.tied:
-        output.note(
-            f"the AP of {result.tied:,} of the queries depends on the order of tied scores; "
-            "--ties pessimistic and --ties optimistic give the bounds"
-        )
-    if per_query:
-        labels = {"query": np.arange(len(result.ap)), "id": given.found["query_ids"]}
-        values = {name: getattr(result, name) for name in ("ap", "inp", "first_rank", "ap_at_r", "precision_at_r")}
-        output.write_csv(per_query, labels | values)
-    if plot:
-        plots.save(plots.cmc_curve(result.cmc, f"CMC (mAP {result.map:.3f})"), plot)
-    if save_lists or plot_worst:
-        nearest = reid_mistakes.Nearest.of(given, chosen, list_length, execution)
-        if save_lists:
-            reid_mistakes.save_lists(save_lists, given, nearest)
-        if plot_worst:
-            reid_mistakes.plot_worst(plot_worst, given, nearest, result, image_root or [])
-    if as_json:
-        output.print_json(result)
-    else:
-        summaries = [summary(each) for each in columns.values()]
-        output.print_table(("metric", *columns), ([name, *(each[name] for each in summaries)] for name in summaries[0]))
+        output.note_ties(f"{result.tied:,} of the queries", ties)
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(result)
+        else:
+            summaries = [summary(each) for each in columns.values()]
+            output.print_table(
+                ("metric", *columns), ([name, *(each[name] for each in summaries)] for name in summaries[0])
+            )
+
+    with output.before_printing(print_result):
+        if per_query:
+            labels = {"query": np.arange(len(result.ap)), "id": given.found["query_ids"]}
+            values = {name: getattr(result, name) for name in ("ap", "inp", "first_rank", "ap_at_r", "precision_at_r")}
+            output.write_csv(per_query, labels | values)
+        if plot:
+            plots.save(plots.cmc_curve(result.cmc, f"CMC (mAP {result.map:.3f})"), plot)
+        if save_lists or plot_worst:
+            nearest = reid_mistakes.Nearest.of(given, chosen, list_length, execution)
+            if save_lists:
+                reid_mistakes.save_lists(save_lists, given, nearest)
+            if plot_worst:
+                reid_mistakes.plot_worst(plot_worst, given, nearest, result, image_root or [])
 
 
 def summary(result: reid.ReidResult) -> dict[str, Any]:
-    return output.titled(result) | {"queries": len(result.ap), "skipped": result.skipped}
+    return output.titled(result) | {
+        "queries": len(result.ap),
+        "skipped": result.skipped,
+        "camera rule": reid_input.camera_rule(result),
+    }
 
 
 def _label_files(side: str, given: Names, exclusions: tuple[str, ...]) -> dict[str, Path]:
@@ -227,6 +252,7 @@ def _evaluate(given: Input, chosen: Options, execution: Execution) -> reid.ReidR
     elif given.is_one_set:
         launch.leave_to_main()
         evaluate = reid.leave_one_out
+        del keywords["self_matches"]
     elif chosen.metric:
         evaluate = reid.from_embeddings
     return evaluate(*given.arguments(), **keywords)

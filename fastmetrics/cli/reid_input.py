@@ -7,8 +7,14 @@ import numpy as np
 import typer
 
 from fastmetrics.cli.options import file_option
+from fastmetrics.core import arrays, ranking
 from fastmetrics.core.identifiers import Identifiers
-from fastmetrics.primitives.ranking import Metric
+from fastmetrics.core.results import Result
+from fastmetrics.primitives.ranking import Matrix, Metric
+from fastmetrics.reid import self_matches
+from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.options import Options
+from fastmetrics.reid.self_matches import SelfMatches
 
 SIDES = ("query", "gallery")
 
@@ -17,9 +23,11 @@ Likewise = Annotated[Path | None, file_option("Likewise.")]
 QueryImages = Annotated[Path | None, file_option("The path of each query's image, likewise.")]
 Keys = Annotated[list[str] | None, file_option("Name arrays: ids=labels,query_cams=view.", metavar="ROLES")]
 FromNames = Annotated[
-    bool, typer.Option("--labels-from-names", help="Read ids and cameras from names such as 0001_c1s1_...")
+    bool | None,
+    typer.Option(help="Read ids and cameras from names such as 0001_c1s1_..., or never. Default: if there are no ids."),
 ]
 Cams = Annotated[bool, typer.Option(help="Remove matches from the query's own camera.")]
+SelfMatchesFlag = Annotated[SelfMatches, typer.Option(help="Whether the gallery may hold the queries themselves.")]
 MetricFlag = Annotated[Metric, typer.Option(help="How embeddings are compared.")]
 JunkId = Annotated[str, typer.Option(help="Items with this id are removed; 'none' for no such id.")]
 
@@ -57,3 +65,23 @@ class Input(NamedTuple):
     def texts(self, side: str, kind: str) -> Identifiers | None:
         labels = self.found.get(f"{self.sides[-1] if side == 'gallery' else side}_{kind}")
         return None if labels is None else np.asarray(labels)
+
+
+def camera_rule(result: Result) -> str:
+    return "on" if result.settings["cameras"] else "off"
+
+
+def require_no_self_matches(given: Input, chosen: Options, hint: str) -> None:
+    """Files are held to more than arrays are: their queries may not be a part of the gallery either."""
+    if any(cams is not None for cams in given.of_each_side("cams")):
+        return
+    scores: Matrix | self_matches.Rows
+    if chosen.metric is None:
+        scores = ranking.matrix(given.found["distances"], "distances", "queries x gallery", lower_is_better=True)
+    else:
+        query, gallery = (arrays.numbers(given.found[side], side, axes="rows x width") for side in SIDES)
+        scores = self_matches.Rows(query, gallery)
+    query_ids, gallery_ids = given.of_each_side("ids")
+    more = given.exclusions([*chosen.exclude_same, *chosen.exclude_different])
+    matches = Matches.of(scores.shape, query_ids, gallery_ids, None, None, chosen, more)
+    self_matches.require_no_self_matches(scores, matches.labels, hint, in_a_part=True)

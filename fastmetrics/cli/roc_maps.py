@@ -5,24 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.cli import launch
+from fastmetrics.cli import last_check, launch
 from fastmetrics.core.dispatch import Execution, default_threads
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.files.images import in_parallel
 from fastmetrics.files.mask_folders import MaskPair
-from fastmetrics.files.mask_pairs import MaskReader
+from fastmetrics.files.mask_pairs import TARGET_THRESHOLD_CURE, MaskReader
 from fastmetrics.roc import RocResult, two_passes
 from fastmetrics.roc.batches import Options
 
 
 def evaluate(
-    pairs: list[MaskPair], positive: float | None, ignore_index: int | None, execution: Execution
+    pairs: list[MaskPair], reader: MaskReader, positive: float | None, negate: bool, execution: Execution
 ) -> RocResult:
     """Without a `positive`, the masks are binary, and white is their foreground."""
     team = launch.team()
     own = pairs[team.share(len(pairs))]
-    classes = 2 if positive is None else 0
-    reader = MaskReader(pairs[0], classes, ignore_index, threshold=0)  # a threshold leaves scores as stored
+    ignore_index = reader.ignore_index
     scales: dict[str, Any] = {}
 
     def read(pair: MaskPair) -> tuple[Any, Any]:
@@ -35,10 +34,11 @@ def evaluate(
         if positive is None and (is_stray := _strays(target, ignore_index)).any():
             raise ValueError(
                 f"{pair.target} has the label {target[is_stray][0]}, but masks must be 0 and 1, or 0 and 255; "
-                "name the foreground with --positive, or a void label with --ignore-index"
+                f"{TARGET_THRESHOLD_CURE}. For one class of several, pass --positive, and for a void label, "
+                "--ignore-index"
             )
         scales.setdefault("floats" if scores.dtype.kind == "f" else scores.dtype.name, pair.pred)
-        return scores, target
+        return last_check.negated(scores) if negate else scores, target
 
     with progress_bar("Two passes", execution.get("progress", False)) as advance:
 

@@ -33,7 +33,10 @@ def command(
     image_checkpoint: Annotated[Path | None, file_option("DAMSM: image_encoder*.pth.")] = None,
     text_checkpoint: Annotated[Path | None, file_option("DAMSM: text_encoder*.pth.")] = None,
     vocabulary: Annotated[Path | None, file_option("DAMSM: captions.pickle.")] = None,
-    max_words: Annotated[int, typer.Option(help="DAMSM: words kept of a longer caption.")] = 18,
+    max_words: Annotated[
+        int | None,
+        file_option("DAMSM: words kept of a longer caption. Default: 25 for birds, 20 for COCO.", metavar="N"),
+    ] = None,
     align_corners: Annotated[bool, typer.Option(help="DAMSM: resize as DM-GAN does, or as DF-GAN.")] = True,
     true_text: Annotated[Path | None, file_option("With embeddings: each image's row of texts.")] = None,
     groups: Annotated[Path | None, file_option("With embeddings: each text's group.")] = None,
@@ -92,14 +95,18 @@ def command(
     if save_embeddings:
         embedded.save(save_embeddings)
     result = embedded.evaluate(**dataclasses.asdict(chosen), **execution)
-    if save_candidates:
-        with storage.whole_file(save_candidates) as stream:
-            np.save(stream, embedded.drawn(candidates=chosen.candidates, seed=seed, replace=replace))
-    if as_json:
-        output.print_json(result)
-    else:
-        counts = {"images": len(result.hits), "captions": len(embedded.texts), "tied": result.tied}
-        output.print_values(output.titled(result) | {f"std over {folds} folds": result.std} | counts)
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(result)
+        else:
+            counts = {"images": len(result.hits), "captions": len(embedded.texts), "tied": result.tied}
+            output.print_values(output.titled(result) | {f"std over {folds} folds": result.std} | counts)
+
+    with output.before_printing(print_result):
+        if save_candidates:
+            with storage.whole_file(save_candidates) as stream:
+                np.save(stream, embedded.drawn(candidates=chosen.candidates, seed=seed, replace=replace))
 
 
 def _stored(files: list[Path], label_files: dict[str, Path | None], keys: Given) -> Embedded:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastmetrics import plots, topk
-from fastmetrics.cli import launch, options, output
+from fastmetrics.cli import last_check, launch, options, output
 from fastmetrics.cli.options import file_option
 
 
@@ -13,9 +13,12 @@ def command(
     target: options.TargetFile = None,
     k: options.Cutoffs = [1, 5],  # noqa: B006
     ignore_index: Annotated[int | None, file_option("Skip the samples with this label.", metavar="LABEL")] = None,
-    ties: options.TiesFlag = "index",
+    ties: options.TieOrderFlag = "index",
     target_column: options.TargetColumn = None,
     score_column: options.ScoreColumns = None,
+    header: options.Header = True,
+    negate: options.Negate = False,
+    as_given: options.AsGiven = False,
     plot: Annotated[Path | None, file_option("Draw the accuracy against k.")] = None,
     as_json: options.Json = False,
     backend: options.BackendFlag = None,
@@ -31,16 +34,25 @@ def command(
       fastmetrics topk predictions.csv --target-column label
     """
     from fastmetrics.files.classification import read_scored
+    from fastmetrics.files.label_columns import TableFlags
 
     launch.leave_to_main()
     options.check_outputs([scores, target], [], [plot])
-    given = read_scored(scores, target, target_column, score_column or [], binary=False)
+    named = {} if target_column is None else {"target": target_column}
+    given = read_scored(scores, target, TableFlags(named, score_column or [], None, header, as_given), binary=False)
+    values = last_check.negated(given.scores) if negate else given.scores
     execution = options.execution(backend, threads, memory_limit, progress)
-    result = topk.from_scores(given.scores, given.target, k=k, ignore_index=ignore_index, ties=ties, **execution)
-    if plot:
-        plots.save(plots.cmc_curve(result.cmc, "Top-k accuracy"), plot)
-    if as_json:
-        output.print_json(result)
-    else:
-        sizes = {"classes": len(result.cmc), "samples": len(result.ranks), "skipped": result.skipped}
-        output.print_values(output.titled(result) | sizes)
+    result = topk.from_scores(values, given.target, k=k, ignore_index=ignore_index, ties=ties, **execution)
+    if not as_given and result.cmc[0] <= 0.5:
+        last_check.of_class_scores(values, given.target)
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(result)
+        else:
+            sizes = {"classes": len(result.cmc), "samples": len(result.ranks), "skipped": result.skipped}
+            output.print_values(output.titled(result) | sizes)
+
+    with output.before_printing(print_result):
+        if plot:
+            plots.save(plots.cmc_curve(result.cmc, "Top-k accuracy"), plot)

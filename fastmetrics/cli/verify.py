@@ -11,6 +11,8 @@ from fastmetrics import distributed, plots, verification
 from fastmetrics.cli import launch, options, output, reid_input
 from fastmetrics.cli.options import file_option
 from fastmetrics.cli.reid_input import SIDES, Input, Likewise
+from fastmetrics.reid.options import Options
+from fastmetrics.verification.evaluation import all_pairs_hint
 from fastmetrics.verification.formulas import DEFAULT_FAR, MAX_RATES, rates
 
 CURVE_STEPS = (1, 2, 5)
@@ -29,7 +31,7 @@ def command(
     query_images: reid_input.QueryImages = None,
     gallery_images: Likewise = None,
     keys: reid_input.Keys = None,
-    labels_from_names: reid_input.FromNames = False,
+    labels_from_names: reid_input.FromNames = None,
     compare_ids: options.CompareIdsFlag = "auto",
     cams: reid_input.Cams = True,
     far: Annotated[
@@ -37,6 +39,7 @@ def command(
     ] = None,
     metric: reid_input.MetricFlag = "cosine",
     junk_id: reid_input.JunkId = "-1",
+    self_matches: reid_input.SelfMatchesFlag = "error",
     plot: Annotated[Path | None, file_option("Draw TAR against FAR.")] = None,
     as_json: options.Json = False,
     backend: options.BackendFlag = None,
@@ -62,10 +65,17 @@ def command(
     from fastmetrics.files.reid import ReidReader
 
     reader = ReidReader(
-        of_queries | of_gallery, options.roles_and_names(keys, "--keys"), cams, from_names=labels_from_names
+        of_queries | of_gallery,
+        options.roles_and_names(keys, "--keys"),
+        cams,
+        from_names=labels_from_names,
+        junk_id=reid_input.junk_id_of(junk_id),
     )
     has_two_sides = len(files) == 2 or any(of_gallery.values()) or reader.holds_both_sides(files[0])
     given = Input(reader.embeddings(files, SIDES if has_two_sides else SIDES[:1]))
+    if has_two_sides and self_matches == "error":
+        pairs = Options.of_pairs(metric, reid_input.junk_id_of(junk_id), compare_ids)
+        reid_input.require_no_self_matches(given, pairs, all_pairs_hint())
     alone = verification.from_embeddings if has_two_sides else verification.all_pairs
     together = distributed.verification if has_two_sides else distributed.all_pairs
     evaluate: Any = alone if launch.team().size == 1 else together
@@ -75,6 +85,7 @@ def command(
         metric=metric,
         junk_id=reid_input.junk_id_of(junk_id),
         compare_ids=compare_ids,
+        **({"self_matches": self_matches} if has_two_sides else {}),
         **options.execution(backend, threads, memory_limit, progress),
     )
     launch.leave_to_main()
@@ -84,15 +95,22 @@ def command(
 
     if any(map(math.isnan, result.tar.values())):
         output.note(f"with {result.impostors:,} impostor pairs, a FAR under {1 / result.impostors:.3g} has no TAR")
-    if plot:
-        plots.save(plots.tar_against_far(curve), plot)
-    if as_json:
-        output.print_json(result)
-        return
-    output.print_table(
-        ("FAR", "TAR", "threshold"), ([f"{rate:g}", result.tar[rate], result.threshold[rate]] for rate in wanted)
-    )
-    print(f"\n{result.genuine:,} genuine and {result.impostors:,} impostor pairs")
+
+    def print_result() -> None:
+        if as_json:
+            output.print_json(result)
+            return
+        output.print_table(
+            ("FAR", "TAR", "threshold"), ([f"{rate:g}", result.tar[rate], result.threshold[rate]] for rate in wanted)
+        )
+        print(
+            f"\n{result.genuine:,} genuine and {result.impostors:,} impostor pairs; "
+            f"the camera rule is {reid_input.camera_rule(result)}"
+        )
+
+    with output.before_printing(print_result):
+        if plot:
+            plots.save(plots.tar_against_far(curve), plot)
 
 
 def _with_steps_between(wanted: tuple[float, ...]) -> list[float]:

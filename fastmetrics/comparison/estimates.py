@@ -43,6 +43,15 @@ class Method:
         low, high = np.quantile(defined, [(1 - self.confidence) / 2, (1 + self.confidence) / 2])
         return float(low), float(high)
 
+    def of_a_share(self, hits: int, count: int) -> tuple[float, float]:
+        """Clopper and Pearson's exact interval."""
+        from scipy.special import betaincinv
+
+        tail = (1 - self.confidence) / 2
+        low = betaincinv(hits, count - hits + 1, tail) if hits else 0
+        high = betaincinv(hits + 1, count - hits, 1 - tail) if hits < count else 1
+        return float(low), float(high)
+
     def around(self, value: float, variance: float, least: float) -> tuple[float, float]:
         reach = NormalDist().inv_cdf((1 + self.confidence) / 2) * math.sqrt(variance)
         return max(value - reach, least), min(value + reach, 1.0)
@@ -56,8 +65,6 @@ class Test(NamedTuple):
 
 
 def interval(result: Result, name: str, method: Method) -> tuple[float, float]:
-    from fastmetrics.comparison.resampling import Resampler
-
     flat = result.flat()
     samples = result.samples()
     if name not in flat:
@@ -65,18 +72,36 @@ def interval(result: Result, name: str, method: Method) -> tuple[float, float]:
     if name not in samples.names:
         raise NoSamplesError(f"{name} has no interval, since the result does not hold each sample's part in it")
     if isinstance(samples, Sums):
-        return method.percentiles(Resampler([samples], [name], method.seed, method.resamples).bootstrap()[0, 0])
+        return _interval_of_sums(samples, name, flat[name], method)
+    if flat[name] == 1 and samples.independent_pairs:
+        return method.of_a_share(samples.independent_pairs, samples.independent_pairs)
     variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.values()[name])
     return method.around(flat[name], variance, 0.0)
 
 
-def by_group(result: Result, labels: ArrayLike) -> dict[Any, dict[str, float]]:
+def _interval_of_sums(samples: Sums, name: str, value: float, method: Method) -> tuple[float, float]:
+    from fastmetrics.comparison.resampling import Resampler
+
+    scored = int(np.count_nonzero(samples.scored))
+    units = scored if samples.units is None else len(np.unique(samples.units[samples.scored]))
+    if units == scored > 1 and samples.is_share(name):
+        return method.of_a_share(round(value * scored), scored)
+    low, high = method.percentiles(Resampler([samples], [name], method.seed, method.resamples).bootstrap()[0, 0])
+    if low == high and value in {0, 1} and name in samples.means:  # every unit failed, or every one succeeded
+        return method.of_a_share(int(value) * units, units)
+    return low, high
+
+
+def by_group(result: Result, labels: ArrayLike, index: Any) -> dict[Any, dict[str, float]]:
+    """`index` is that of the result's inputs, if they came from pandas."""
     from fastmetrics.comparison.resampling import Totals
 
     samples = result.samples()
     count = len(samples.scored) if isinstance(samples, Sums) else samples.count
-    _refuse_other_order(labels, samples)
-    distinct, (groups,) = encode({"labels": identifiers(labels, "labels", count, "samples, skipped ones included")})
+    _refuse_other_order(labels, samples, index)
+    distinct, (groups,) = encode(
+        {"labels": identifiers(labels, "labels", count, "samples, skipped ones included")}, "text"
+    )
     if isinstance(samples, Sums):
         totals = Totals([samples], [np.where(samples.scored, groups, -1)], len(distinct), samples.names)
         values = totals.values(0, *totals.of_each_model(totals.matrix))
@@ -144,7 +169,12 @@ def _sum_of_squares(values: Floats) -> float:
     return float(np.square(values).sum())
 
 
-def _refuse_other_order(labels: ArrayLike, samples: Samples) -> None:
+def _refuse_other_order(labels: ArrayLike, samples: Samples, index: Any) -> None:
+    if index is not None and arrays.is_pandas(labels) and arrays.are_reordered(index, labels.index):
+        raise ValueError(
+            "labels has the pandas index of the result's samples in another order; pass labels.loc[target.index] to "
+            "go by it, or labels.to_numpy() to go by position"
+        )
     ids = samples.ids if isinstance(samples, Sums) else None
     if ids is None or not arrays.is_pandas(labels) or np.array_equal(labels.index, ids):
         return

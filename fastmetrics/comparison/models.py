@@ -1,5 +1,6 @@
 """Several models on the same data: their differences from a baseline, with intervals and paired tests."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 
 from fastmetrics.comparison import tables
 from fastmetrics.comparison.estimates import Method, Test, paired_tests
-from fastmetrics.comparison.records import Comparable, Record, require_one_family
+from fastmetrics.comparison.records import Comparable, Record, different_labels, require_one_family, require_same_data
 from fastmetrics.core.messages import some
 from fastmetrics.core.results import RESAMPLES, Headline, Result, describe_differences, plain
 from fastmetrics.core.samples import NoSamplesError, Samples, Sums
@@ -82,15 +83,18 @@ def compare_models(
     seed: int = 0,
     metrics: str | Iterable[str] | None = None,
     resamples: int = RESAMPLES,
+    same_data: bool = True,
 ) -> Comparison:
     """Compare results of the same data with the `baseline`, which is the first unless it is named.
 
     Each is a result, its ``to_dict()`` or a JSON file. `metrics` chooses among the values that all of them have.
+    Without `same_data`, they may be of any data, and nothing is tested.
     """
     if not isinstance(results, Mapping):
         raise TypeError('results must be a dict of them by name, such as {"als": a, "bpr": b}')
     records = {name: Record.read(result, repr(name)) for name, result in results.items()}
-    return compare_records(records, baseline, metrics, Method(confidence, seed, resamples), must_test=True)
+    method = Method(confidence, seed, resamples)
+    return compare_records(records, baseline, metrics, method, must_test=same_data, same_data=same_data)
 
 
 def compare_records(
@@ -98,7 +102,9 @@ def compare_records(
     baseline: str | None,
     metrics: str | Iterable[str] | None,
     method: Method,
+    *,
     must_test: bool,
+    same_data: bool,
 ) -> Comparison:
     """Without `must_test`, results that have no samples are compared by their values alone."""
     if len(records) < 2:
@@ -109,12 +115,16 @@ def compare_records(
     others = [name for name in records if name != baseline]
     in_order = [records[name] for name in (baseline, *others)]
     _require_alike(in_order)
+    for pair in itertools.combinations(in_order, 2) if same_data else ():
+        require_same_data(*pair, in_one_order=True)
     headlines = _shared_headlines(in_order, metrics)
     value = {model: {each.name: own.headlines[each.name].value for each in headlines} for model, own in records.items()}
     difference = {
         model: {name: value[model][name] - base for name, base in value[baseline].items()} for model in others
     }
     try:
+        if not same_data:
+            raise NoSamplesError("a paired test needs results of the same data")
         tests, note = _test(in_order, list(difference.values()), baseline, method)
     except NoSamplesError as error:
         if must_test:
@@ -147,17 +157,6 @@ def _require_alike(records: Sequence[Record]) -> None:
         sides = ({name: each for name, each in side.settings.items() if name not in free} for side in (first, other))
         if differences := describe_differences(*sides):
             raise ValueError(f"{first.name} and {other.name} measure different things: {differences}")
-    known = [record for record in records if record.digest is not None]
-    for other in known[1:]:
-        if other.digest != known[0].digest:
-            raise _different_data(known[0], other)
-
-
-def _different_data(first: Record, second: Record) -> ValueError:
-    return ValueError(
-        f"{first.name} and {second.name} are results of different data: their labels differ in number, value or "
-        "order. Score every model on the same samples, in the same order"
-    )
 
 
 def _shared_headlines(records: Sequence[Record], metrics: str | Iterable[str] | None) -> list[Headline]:
@@ -180,7 +179,7 @@ def _test(
     samples = [model for model in models if model is not None]
     for record, model in zip(records[1:], samples[1:], strict=True):
         if not _have_one_truth(samples[0], model):
-            raise _different_data(records[0], record)
+            raise different_labels(records[0], record)
     tested = [name for name in differences[0] if all(name in model.names for model in samples)]
     untested = some([name for name in differences[0] if name not in tested], 40)
     if not tested:

@@ -3,13 +3,15 @@
 import json
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from fastmetrics.core.results import PAIRING_VERSION, Fields, Headline, Result, plain
+from fastmetrics.core.messages import either
+from fastmetrics.core.results import PAIRING_VERSION, Fields, Headline, Result, Sizes, plain
 from fastmetrics.core.roles import report
 from fastmetrics.core.samples import NoSamplesError, Samples, Sums
 from fastmetrics.files.storage import PathLike
@@ -52,6 +54,23 @@ class Record:
         with _reading(self.name):
             return self.source["pairing"]["digest"] if "pairing" in self.source else None
 
+    @property
+    def unordered_digest(self) -> str | None:
+        if isinstance(self.source, Result):
+            return self.source.unordered_digest
+        return self.source.get("pairing", {}).get("unordered_digest")
+
+    @property
+    def fields(self) -> Fields:
+        return vars(self.source) if isinstance(self.source, Result) else self.source
+
+    @property
+    def sizes(self) -> Sizes:
+        """Without the counts that are unknown."""
+        with _reading(self.name):
+            noun, counts = Result.BY_FAMILY[self.family].declare_sizes(self.fields)
+            return Sizes(noun, [int(count) for count in counts if count is not None])
+
     def samples(self) -> Samples:
         """Of a result that has a `digest`, or is not a saved one."""
         if isinstance(self.source, Result):
@@ -71,6 +90,34 @@ class Record:
 def require_one_family(first: Record, second: Record) -> None:
     if first.family != second.family:
         raise ValueError(f"cannot compare a {first.family} result with a {second.family} result")
+
+
+class DifferentDataError(ValueError, AssertionError):
+    """In a test, this is a failed assertion."""
+
+
+def require_same_data(first: Record, second: Record, *, in_one_order: bool) -> None:
+    """As far as both results tell."""
+    digests = first.unordered_digest, second.unordered_digest
+    if in_one_order or None in digests:
+        digests = first.digest, second.digest
+    if None not in digests and digests[0] != digests[1]:
+        raise different_labels(first, second)
+    ours, theirs = Counter(first.sizes.counts), Counter(second.sizes.counts)
+    if not (ours <= theirs or theirs <= ours):
+        counts = [" and ".join(f"{count:,}" for count in each.sizes.counts) for each in (first, second)]
+        raise _different_data(first, second, f"one has {counts[0]} {first.sizes.noun}, and the other {counts[1]}")
+
+
+def different_labels(first: Record, second: Record) -> DifferentDataError:
+    return _different_data(first, second, "their labels differ in number, value or order")
+
+
+def _different_data(first: Record, second: Record, how: str) -> DifferentDataError:
+    return DifferentDataError(
+        f"{first.name} and {second.name} are results of different data: {how}. Score both on the same samples, in the "
+        f"same order, or pass {either('same_data=False', '--any-data')} to compare the values anyway"
+    )
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from fastmetrics.confusion import batches
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
 from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult, label_axis
+from fastmetrics.confusion.rates import EmptyTarget
 from fastmetrics.core import arrays, dispatch
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.class_names import in_class_order
 from fastmetrics.core.dispatch import Execution
 
 __all__ = ["Accumulator", "ConfusionResult", "MultilabelAccumulator", "MultilabelResult", "from_labels", "from_scores"]
@@ -26,6 +28,7 @@ def from_labels(
     ignore_index: Any = None,
     exclude_classes: Iterable[Any] = (),
     per_image: bool = False,
+    empty_target: EmptyTarget | None = None,
     one_hot: bool | None = None,
     class_axis: int = 1,
     **execution: Unpack[Execution],
@@ -37,10 +40,14 @@ def from_labels(
     `ignore_index` drops pixels by their target, and that class from the means. `exclude_classes` keeps the pixels and
     leaves classes out of the means. With `per_image`, axis 0 counts images. Labels that look one-hot need `one_hot`:
     true if they are so along `class_axis`, and false if they are masks of 0 and 1.
+
+    In ``case_dice``, a class that is only in an image's prediction scores 0, unless `empty_target` is ``"skip"``.
     """
-    accumulator = Accumulator(num_classes, ignore_index, exclude_classes, per_image, classes=classes, **execution)
+    accumulator = Accumulator(
+        num_classes, ignore_index, exclude_classes, per_image, classes=classes, empty_target=empty_target, **execution
+    )
     accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis)
-    return accumulator.compute()
+    return accumulator.compute().indexed_like(target, pred)
 
 
 def from_scores(
@@ -56,6 +63,7 @@ def from_scores(
     ignore_index: Any = None,
     exclude_classes: Iterable[Any] = (),
     per_image: bool = False,
+    empty_target: EmptyTarget | None = None,
     **execution: Unpack[Execution],
 ) -> Any:
     """As `from_labels`, predicting the argmax over `class_axis`.
@@ -67,6 +75,8 @@ def from_scores(
     if multilabel and (classes is not None or one_hot):
         raise ValueError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
     arrays.require_aligned(target, scores, "target and the prediction")
+    if classes is None and not multilabel:
+        scores = in_class_order(scores)
 
     def steps(execution: Execution) -> Any:
         labels, values, count = target, scores, num_classes
@@ -78,14 +88,18 @@ def from_scores(
             else:
                 count = batches.of_scores(labels, values, None, threshold, class_axis, one_hot).classes
         if multilabel:
-            several = MultilabelAccumulator(count or 0, ignore_index, excluded, per_image, **execution)
+            several = MultilabelAccumulator(
+                count or 0, ignore_index, excluded, per_image, empty_target=empty_target, **execution
+            )
             several.update(values, labels, threshold=threshold, class_axis=class_axis)
             return several.compute()
-        accumulator = Accumulator(count, ignore_index, excluded, per_image, classes=named, **execution)
+        accumulator = Accumulator(
+            count, ignore_index, excluded, per_image, classes=named, empty_target=empty_target, **execution
+        )
         accumulator.update(target=labels, scores=values, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
         return accumulator.compute()
 
     # The steps may be taken twice, and an iterator gives its labels once.
     named = list(classes) if isinstance(classes, Iterator) else classes
     excluded = list(exclude_classes) if isinstance(exclude_classes, Iterator) else exclude_classes
-    return dispatch.call_steps(scores, steps, execution)
+    return dispatch.call_steps(scores, steps, execution).indexed_like(target, scores)

@@ -1,26 +1,38 @@
 """Confusion metrics for batches."""
 
 from collections.abc import Iterable
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.confusion import batches
+from fastmetrics.confusion import batches, void_predictions
 from fastmetrics.confusion.classes import Classes
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
+from fastmetrics.confusion.rates import EmptyTarget, empty_target_rule
 from fastmetrics.confusion.samples import SampleLabels
 from fastmetrics.core import arrays, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.class_names import in_class_order
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
 
 
+class _Counted(NamedTuple):
+    counts: Counts
+    details: list[Ints]
+    unpredicted: Ints | None = None
+
+
 class Accumulator(BaseAccumulator):
     """`from_labels` and `from_scores` for batches, whose images may differ in size."""
+
+    STATE_VERSION = 2
+    """Written only where there are void predictions."""
+    OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"empty_target": "skip"}
 
     def __init__(
         self,
@@ -30,6 +42,7 @@ class Accumulator(BaseAccumulator):
         per_image: bool = False,
         *,
         classes: Iterable[Any] | None = None,
+        empty_target: EmptyTarget | None = None,
         **execution: Unpack[Execution],
     ) -> None:
         """With `classes`, labels are of any type, and so are those that are ignored and excluded."""
@@ -37,6 +50,7 @@ class Accumulator(BaseAccumulator):
         listed: Any = list(exclude_classes) if is_several else [exclude_classes]
         self._named = None if classes is None else Classes(classes, ignore_index)
         self._per_image = bool(per_image)
+        self._empty_target = empty_target_rule(empty_target)
         named: dict[str, Any] = {}
         if self._named is not None:
             if num_classes not in {None, len(self._named.labels)}:
@@ -52,14 +66,17 @@ class Accumulator(BaseAccumulator):
         excluded = batches.excluded_classes(listed, self._classes)
         numbered = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": excluded}
         settings = {"family": "confusion", **numbered} | ({"classes": self._named.in_settings()} if self._named else {})
-        super().__init__(numbered | named | {"per_image": self._per_image}, settings, execution)
+        arguments = numbered | named | {"per_image": self._per_image, "empty_target": self._empty_target}
+        super().__init__(arguments, settings, execution, {"empty_target": empty_target})
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._counts = Counts()
+        self._unpredicted: Ints | None = None
         self._margins: list[Ints] = []
         self._labels = SampleLabels()
         self._thresholds: set[float] = set()
 
+    @changes_state
     def update(
         self,
         *,
@@ -77,12 +94,13 @@ class Accumulator(BaseAccumulator):
         if scores is None and threshold is not None:
             raise TypeError("a threshold applies to scores, but pred (labels) was given")
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
+        scores = in_class_order(scores, self._named.labels if self._named else None)
         if self._named is not None:
             target = self._named.numbers_of(target, "target")
             pred = None if pred is None else self._named.numbers_of(pred, "pred")
             one_hot = False
 
-        def count(backend: Backend, run: Run) -> tuple[Pairs, Detail, Counts, list[Ints]]:
+        def count(backend: Backend, run: Run) -> tuple[Pairs, Detail, _Counted]:
             if scores is None:
                 pairs = batches.of_labels(target, pred, self._classes, self._ignored, class_axis, one_hot)
             else:
@@ -93,31 +111,72 @@ class Accumulator(BaseAccumulator):
                     f"classes, but num_classes is {self._classes:,}"
                 )
             detail = self._detail_of(pairs)
-            return pairs, detail, *self._counts.plus(backend, run, pairs, mask, detail)
+            return pairs, detail, self._count(backend, run, pairs, mask, detail)
 
         main_input = pred if scores is None else scores
-        pairs, detail, self._counts, details = dispatch.call("Counting", main_input, count, self._execution)
+        pairs, detail, counted = dispatch.call("Counting", main_input, count, self._execution)
+        self._counts, details, unpredicted = counted
+        self._add_unpredicted(unpredicted)
         if detail == "images":
             self._margins += details
         self._labels.add(details if detail == "pixels" else None)
         if pairs.threshold is not None:
             self._thresholds.add(0.5 if threshold is None else float(threshold))
 
-    def add_image(self, matrix: Ints) -> None:
-        """Add one image by its own matrix, which has been counted elsewhere."""
+    @changes_state
+    def add_image(self, matrix: Ints, unpredicted: Ints | None = None) -> None:
+        """Add one image by its own counts, which have been made elsewhere."""
         self._counts.add_matrix(matrix)
+        self._add_unpredicted(unpredicted)
         self._labels.add(None)
         if self._per_image:
-            self._margins.append(np.stack([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)])[None])
+            targets = matrix.sum(axis=1) + (0 if unpredicted is None else unpredicted)
+            self._margins.append(np.stack([matrix.diagonal(), targets, matrix.sum(axis=0)])[None])
 
     @property
     def matrix(self) -> Ints:
         """The counts so far, once there has been a batch."""
         return self._counts.lend()
 
+    @property
+    def unpredicted(self) -> Ints:
+        """For each class, its pixels so far whose prediction is void."""
+        return np.zeros(self._classes, np.int64) if self._unpredicted is None else self._unpredicted
+
     def compute(self) -> ConfusionResult:
+        self._require_whole()
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
-        return summarise(self._counts.lend(), _joined(self._margins), self._labels.joined(), settings)
+        return summarise(
+            self._counts.lend(),
+            self.unpredicted,
+            _joined(self._margins),
+            self._labels.joined(),
+            settings,
+            self._empty_target,
+        )
+
+    def _count(self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, detail: Detail) -> _Counted:
+        """Void predictions are looked for only once a batch with some has been refused."""
+        could_occur = void_predictions.could_occur(pairs)
+        parts = void_predictions.parted(pairs) if could_occur and self._unpredicted is not None else None
+        if parts is None:
+            try:
+                return _Counted(*self._counts.plus(backend, run, pairs, mask, detail))
+            except ValueError:
+                if not could_occur or (parts := void_predictions.parted(pairs)) is None:
+                    raise
+        predicted, void = parts
+        of_void, void_details = Counts().plus(backend, run.part(0), void, mask, detail)
+        counts, details = self._counts.plus(backend, run, predicted, mask, detail)
+        if details:
+            axis = 0 if detail == "images" else 1
+            details = [np.concatenate(details, axis)]
+            void_predictions.add_details(details[0], np.concatenate(void_details, axis), detail, self._ignored)
+        return _Counted(counts, details, of_void.lend()[:, 0])
+
+    def _add_unpredicted(self, counts: Ints | None) -> None:
+        if counts is not None and counts.any():
+            self._unpredicted = self.unpredicted + counts
 
     def _detail_of(self, pairs: Pairs) -> Detail:
         if self._per_image:
@@ -131,16 +190,20 @@ class Accumulator(BaseAccumulator):
         if other._per_image != self._per_image:
             raise ValueError("cannot merge accumulators with different settings: only one has per_image")
         self._counts.absorb(other._counts)
+        self._add_unpredicted(other._unpredicted)
         self._margins.extend(other._margins[:])
         self._labels.absorb(other._labels)
         self._thresholds |= other._thresholds
 
     def _state(self) -> State:
         details = {"margins": _joined(self._margins), "labels": self._labels.joined()}
-        return self._counts.state() | details | {"thresholds": sorted(self._thresholds)}
+        void = {"format_version": 1} if self._unpredicted is None else {"unpredicted": self._unpredicted}
+        return self._counts.state() | details | void | {"thresholds": sorted(self._thresholds)}
 
     def _restore(self, state: State) -> None:
         self._counts.restore(state, self._classes)
+        if state["format_version"] > 1:
+            self._unpredicted = saved_array(state, "unpredicted", np.int64, (self._classes,))
         if state["margins"] is not None:
             self._margins = [saved_array(state, "margins", np.int64, (None, 3, self._classes))]
         self._labels.restore(state)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.confusion.rates import agreement, as_fields, case_dice, headlines, rates_of, weighted_mean
+from fastmetrics.confusion.rates import EmptyTarget, agreement, as_fields, case_dice, headlines, rates_of, weighted_mean
 from fastmetrics.confusion.samples import MOST_SAMPLES
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import either
@@ -36,6 +36,8 @@ class ConfusionResult(Result, family="confusion"):
 
     matrix: Ints
     """Rows are the target, columns the prediction."""
+    unpredicted: Ints
+    """Each class's pixels whose prediction is void. They are false negatives, and are not in the matrix."""
     accuracy: float
     tp: Ints
     fp: Ints
@@ -65,7 +67,7 @@ class ConfusionResult(Result, family="confusion"):
     per_image: dict[str, Any] | None
     """If asked for: all of the above but the matrix, by name, with a first axis for the images."""
     case_dice: Floats | None
-    """With `per_image`: each class's mean Dice over the images whose target has it."""
+    """With `per_image`: each class's mean Dice over the images whose target or prediction has it."""
     _sample_labels: Ints | None
 
     @staticmethod
@@ -93,7 +95,9 @@ class ConfusionResult(Result, family="confusion"):
 
         scored = terms["targets"].sum(axis=1) > 0
         statistics = [Statistic(tuple(HEADLINES), tuple(terms), formula)]
-        return Sums("images" if per_image else "samples", scored, terms, statistics, truth=terms["targets"])
+        shares = ["accuracy"] if terms["targets"].sum(axis=1).max() == 1 else []
+        noun = "images" if per_image else "samples"
+        return Sums(noun, scored, terms, statistics, truth=terms["targets"], shares=shares)
 
     def _labels(self) -> list[Any]:
         return [self.tp + self.fn]
@@ -102,8 +106,15 @@ class ConfusionResult(Result, family="confusion"):
         return {"labels": self._sample_labels}
 
 
-def summarise(matrix: Ints, margins: Ints | None, labels: Ints | None, settings: dict[str, Any]) -> ConfusionResult:
-    targets = matrix.sum(axis=1)
+def summarise(
+    matrix: Ints,
+    unpredicted: Ints,
+    margins: Ints | None,
+    labels: Ints | None,
+    settings: dict[str, Any],
+    empty_target: EmptyTarget,
+) -> ConfusionResult:
+    targets = matrix.sum(axis=1) + unpredicted if len(matrix) else unpredicted
     if not targets.any():
         raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
     averaged = _averaged(settings)
@@ -114,9 +125,10 @@ def summarise(matrix: Ints, margins: Ints | None, labels: Ints | None, settings:
     return ConfusionResult(
         settings,
         matrix,
+        unpredicted,
         **as_fields(pooled),
         per_image=per_image,
-        case_dice=case_dice(per_image),
+        case_dice=case_dice(per_image, empty_target),
         _sample_labels=labels,
     )
 
@@ -138,7 +150,8 @@ def _one_hot_terms(labels: Ints, settings: Fields) -> dict[str, Any]:
         return sparse.csr_array((ones, (samples, classes[samples])), (len(target), settings["num_classes"]))
 
     hits = counted[target[counted] == pred[counted]]
-    return {"hits": one_hot(hits, target), "targets": one_hot(counted, target), "predictions": one_hot(counted, pred)}
+    predicted = counted[(pred[counted] >= 0) & (pred[counted] < settings["num_classes"])]
+    return {"hits": one_hot(hits, target), "targets": one_hot(counted, target), "predictions": one_hot(predicted, pred)}
 
 
 def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[str, Any]:
@@ -153,4 +166,4 @@ def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[s
         "balanced_accuracy": values["mean_recall"],
         "weighted_iou": weighted_mean(values["iou"], averaged * targets),
     }
-    return overall | values | agreement(tp, fp, fn, tn)
+    return overall | values | agreement(tp, fp, fn, tn, void=pixels - predictions.sum(axis=-1))

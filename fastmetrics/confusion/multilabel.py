@@ -2,14 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
 from fastmetrics.confusion import batches
-from fastmetrics.confusion.rates import agreement, as_fields, case_dice, headlines, rates_of
+from fastmetrics.confusion.rates import (
+    EmptyTarget,
+    agreement,
+    as_fields,
+    case_dice,
+    empty_target_rule,
+    headlines,
+    rates_of,
+)
 from fastmetrics.core import arrays, checks, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.messages import either
@@ -93,12 +101,16 @@ class MultilabelResult(Result, family="multilabel"):
 class MultilabelAccumulator(BaseAccumulator):
     """``from_scores(multilabel=True)`` for batches."""
 
+    OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"empty_target": "skip"}
+
     def __init__(
         self,
         num_labels: int,
         ignore_index: int | None = None,
         exclude_classes: Iterable[int] = (),
         per_image: bool = False,
+        *,
+        empty_target: EmptyTarget | None = None,
         **execution: Unpack[Execution],
     ) -> None:
         self._labels = checks.integer(num_labels, "num_labels", least=1, most=MAX_LABELS)
@@ -106,13 +118,16 @@ class MultilabelAccumulator(BaseAccumulator):
         self._per_image = bool(per_image)
         excluded = batches.excluded_classes(exclude_classes, self._labels)
         settings = {"num_labels": self._labels, "ignore_index": self._ignored, "exclude_classes": excluded}
-        super().__init__(settings | {"per_image": self._per_image}, {"family": "multilabel", **settings}, execution)
+        self._empty_target = empty_target_rule(empty_target)
+        arguments = settings | {"per_image": self._per_image, "empty_target": self._empty_target}
+        super().__init__(arguments, {"family": "multilabel", **settings}, execution, {"empty_target": empty_target})
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._matrix = np.zeros((self._labels, 2, 2), np.int64)
         self._images: list[Ints] = []
         self._thresholds: set[float] = set()
 
+    @changes_state
     def update(
         self,
         scores: ArrayLike,
@@ -141,6 +156,7 @@ class MultilabelAccumulator(BaseAccumulator):
             self.add_images(matrices)
         self._thresholds.add(0.5 if threshold is None else float(threshold))
 
+    @changes_state
     def add_images(self, matrices: Ints) -> None:
         """Add images x labels x 2 x 2 counts that have been made elsewhere."""
         self._matrix = self._matrix + matrices.sum(axis=0)
@@ -148,13 +164,18 @@ class MultilabelAccumulator(BaseAccumulator):
             self._images.append(matrices)
 
     def compute(self) -> MultilabelResult:
+        self._require_whole()
         if not self._matrix.any():
             raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         pooled = as_fields(_values(*_four_counts(self._matrix), settings=settings))
         per_image = _values(*_four_counts(self._joined()), settings=settings) if self._per_image else None
         return MultilabelResult(
-            settings, self._matrix.copy(), **pooled, per_image=per_image, case_dice=case_dice(per_image)
+            settings,
+            self._matrix.copy(),
+            **pooled,
+            per_image=per_image,
+            case_dice=case_dice(per_image, self._empty_target),
         )
 
     def headline_names(self) -> list[str]:

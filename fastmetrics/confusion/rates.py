@@ -1,12 +1,16 @@
 """From each class's four counts to its rates and their means. Classes lie along the last axis."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.results import Fields, Headline, field_at, ratio
+
+EmptyTarget = Literal["zero", "skip"]
+"""For a class that is only in an image's prediction: a Dice of 0, as in nnU-Net, or none, as in MONAI."""
 
 
 def rates_of(tp: Ints, fp: Ints, fn: Ints, tn: Ints, averaged: Any) -> dict[str, Any]:
@@ -30,8 +34,8 @@ def rates_of(tp: Ints, fp: Ints, fn: Ints, tn: Ints, averaged: Any) -> dict[str,
     return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, **rates, **means}
 
 
-def agreement(tp: Ints, fp: Ints, fn: Ints, tn: Ints) -> dict[str, Floats]:
-    """MCC and Cohen's kappa over all classes.
+def agreement(tp: Ints, fp: Ints, fn: Ints, tn: Ints, void: Any = 0) -> dict[str, Floats]:
+    """MCC and Cohen's kappa over all classes. The `void` predictions are as those of one more class.
 
     The usual formulas subtract squares of the number of pixels, which overflow as integers and cancel as floats.
     These are the same with that part taken out, and only their products are floats.
@@ -41,15 +45,23 @@ def agreement(tp: Ints, fp: Ints, fn: Ints, tn: Ints) -> dict[str, Floats]:
         return np.multiply(first, second, dtype=np.float64).sum(axis=-1)
 
     covariance = sum_of_products(tp, tn) - sum_of_products(fp, fn)
-    spread = np.sqrt(sum_of_products(tp + fn, tn + fp) * sum_of_products(tp + fp, tn + fn))
+    of_void = np.multiply(void, (tp + fp).sum(axis=-1), dtype=np.float64)
+    spread = np.sqrt(sum_of_products(tp + fn, tn + fp) * (sum_of_products(tp + fp, tn + fn) + of_void))
     return {"mcc": ratio(covariance, spread), "kappa": ratio(covariance, sum_of_products(tp + fn, tn + fn))}
 
 
-def case_dice(per_image: dict[str, Any] | None) -> Floats | None:
-    """Each class's mean Dice over the images whose target has it, as MONAI's default is."""
+def empty_target_rule(chosen: EmptyTarget | None) -> EmptyTarget:
+    if chosen is not None:
+        checks.choice(chosen, "empty_target", EmptyTarget)
+    return chosen or "zero"
+
+
+def case_dice(per_image: dict[str, Any] | None, empty_target: EmptyTarget) -> Floats | None:
+    """Each class's mean Dice over the images. One that has the class on neither side has no Dice."""
     if per_image is None:
         return None
-    return weighted_mean(per_image["dice"].T, (per_image["tp"] + per_image["fn"]).T > 0)
+    is_in_target = (per_image["tp"] + per_image["fn"]).T > 0
+    return weighted_mean(per_image["dice"].T, is_in_target | (empty_target == "zero"))
 
 
 def weighted_mean(values: Floats, weights: Any) -> Floats:

@@ -152,15 +152,22 @@ def is_pandas_index(value: object) -> bool:
     return pandas is not None and isinstance(value, pandas.Index)
 
 
+def are_reordered(first: Any, second: Any) -> bool:
+    """Whether two pandas indexes have the same labels in different orders."""
+    return len(first) == len(second) and not first.equals(second) and bool(first.isin(second).all())
+
+
 def require_aligned(first: ArrayLike, second: ArrayLike, names: str) -> None:
     """Two pandas objects with the same labels in another order could be meant by label or by position."""
-    if not (is_pandas(first) and is_pandas(second)) or first.index.equals(second.index):
+    if not (is_pandas(first) and is_pandas(second)):
         return
-    if len(first) == len(second) and first.index.isin(second.index).all():
-        raise ValueError(
-            f"{names} have the same pandas index in different orders; "
-            "pass both with .sort_index() to pair them by it, or with .to_numpy() to pair them by position"
-        )
+    for axis, (ours, theirs) in enumerate(zip(first.axes, second.axes, strict=False)):
+        if are_reordered(ours, theirs):
+            raise ValueError(
+                f"{names} have the same pandas {'columns' if axis else 'index'} in different orders; pass both with "
+                f".sort_index({'axis=1' if axis else ''}) to pair them by it, or with .to_numpy() to pair them "
+                "by position"
+            )
 
 
 def is_flat(value: ArrayLike) -> bool:

@@ -23,6 +23,10 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[eE][+-][0-9]{1,2})?|[0-9]+[.,][0-9]*(?:[
 """A number as programs print one. "1e5" is not, but is a common hexadecimal id."""
 GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 WHOLE_WITH_POINT = re.compile(r"[+-]?[0-9]+[.,]0*")
+MISSING_WORDS = ("nan", "NaN", "NAN", "NA", "<NA>", "N/A", "n/a", "#N/A", "null", "NULL", "None")
+"""What NumPy, pandas, R, spreadsheets and databases write for a missing value."""
+_WRAPPED = re.compile(r"[\w.]*[(\['\"]+([^\])'\",]+).*")
+"""As a program prints a label that it has not unpacked: tensor(1), [1], b'1'."""
 
 
 def identifiers(value: ArrayLike, name: str, count: int, counted: str) -> Identifiers:
@@ -71,6 +75,8 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
         codes = merged[codes]
     ends = itertools.accumulate(map(len, named.values()), initial=0)
     split = [codes[first:stop] for first, stop in itertools.pairwise(ends)]
+    if text and compare != "text" and (words := np.intersect1d(distinct, MISSING_WORDS, assume_unique=True).tolist()):
+        raise missing_word_error(" or ".join(text), words[0])
     if text and compare == "auto" and len(filled) == 2:
         _require_that_sides_meet(distinct, dict(zip(named, split, strict=True)))
     return distinct, split
@@ -107,6 +113,13 @@ def as_number(text: str) -> str:
     digits = format(Decimal(bare.replace(",", ".")), "f")
     digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
     return "0" if digits == "-0" else digits
+
+
+def missing_word_error(where: str, word: str) -> ValueError:
+    return ValueError(
+        f"{word!r} in {where} stands for a missing value, and would match itself; leave those rows out, or pass "
+        f"{option('compare_ids', 'text')} if it is a real id"
+    )
 
 
 def twins_error(first_side: str, first: str, second_side: str, second: str) -> ValueError:
@@ -148,7 +161,9 @@ def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> N
     if (in_first & in_second).any():
         return
     lowered = np.strings.lower(np.strings.strip(distinct))
-    for tidy in (lowered, np.strings.lstrip(lowered, f"{string.ascii_lowercase}_ 0")):  # "C1", "c1"; "cam01", "1"
+    unwrapped = np.array([_WRAPPED.sub(r"\1", each, count=1) for each in lowered.tolist()])
+    bare = np.strings.lstrip(unwrapped, f"{string.ascii_lowercase}_ 0")
+    for tidy in (lowered, unwrapped, bare):  # "C1", "c1"; "tensor(1)", "1"; "cam01", "1"
         shared, firsts, seconds = np.intersect1d(tidy[in_first], tidy[in_second], return_indices=True)
         if len(shared) and shared[-1]:
             texts = str(distinct[in_first][firsts[-1]]), str(distinct[in_second][seconds[-1]])

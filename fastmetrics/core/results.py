@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.arrays import ArrayLike, Floats, is_pandas
 from fastmetrics.core.digests import digest_of
 from fastmetrics.core.samples import NoSamplesError, Samples
 
@@ -43,6 +43,13 @@ class Headline(NamedTuple):
         return self.name if self.title == self.metric else self.title
 
 
+class Sizes(NamedTuple):
+    """Counts that a value depends on, and that the digest of its labels does not cover. None is unknown."""
+
+    noun: str
+    counts: Sequence[int | None]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """Base of all results. Fields whose names start with an underscore are neither shown nor exported.
@@ -73,9 +80,17 @@ class Result:
         """How the headlines come from the samples. `pairing` is from `_pairing`, or from the JSON of that."""
         raise NoSamplesError(f"a {fields['settings']['family']} result has no independent samples")
 
+    @staticmethod
+    def declare_sizes(fields: Fields) -> Sizes:
+        return Sizes("samples", [])
+
     def _labels(self) -> list[Any] | None:
         """Integers that stand for the labels which were scored, if those are known."""
         return None
+
+    def _labels_in_any_order(self) -> list[Any] | None:
+        """Likewise, but the same for any order of the samples."""
+        return self._labels()
 
     def _pairing(self) -> dict[str, Any]:
         """What `declare_samples` needs beside the public fields."""
@@ -86,6 +101,20 @@ class Result:
         """Of the labels: results of the same data have the same. None if they are not known."""
         labels = self._labels()
         return None if labels is None else digest_of(labels)
+
+    @functools.cached_property
+    def unordered_digest(self) -> str | None:
+        """As `digest`, but the same after a shuffled loader, or a merge of several processes."""
+        labels = self._labels_in_any_order()
+        return None if labels is None else digest_of(labels)
+
+    def indexed_like(self, *inputs: ArrayLike) -> Self:
+        """Keep the index of the first pandas input, against which `by` checks its labels."""
+        for each in inputs:
+            if is_pandas(each):
+                vars(self)["_index"] = each.index
+                break
+        return self
 
     def samples(self) -> Samples:
         return self.declare_samples(vars(self), self._pairing())
@@ -102,7 +131,7 @@ class Result:
         """The values of each group of samples, from one label a sample: their cameras, say, or their sites."""
         from fastmetrics.comparison import estimates
 
-        return estimates.by_group(self, labels)
+        return estimates.by_group(self, labels, vars(self).get("_index"))
 
     def headlines(self) -> list[Headline]:
         return [headline for headline in self.declare(vars(self)) if headline.value is not None]
@@ -119,7 +148,8 @@ class Result:
         """The fields as strict JSON values: arrays become lists, keys strings, and NaN or infinity None."""
         fields = self._public()
         if self.digest is not None:
-            fields["pairing"] = {"version": PAIRING_VERSION, "digest": self.digest, **self._pairing()}
+            digests = {"digest": self.digest, "unordered_digest": self.unordered_digest}
+            fields["pairing"] = {"version": PAIRING_VERSION, **digests, **self._pairing()}
         return plain(fields)
 
     def __repr__(self) -> str:

@@ -2,7 +2,8 @@
 
 A field gets a role because the user says so, from a known layout, or by a usual name; never by being left over. Two
 fields that could both have a role are refused, and so is an unused one that could fill an empty role and change the
-result. Each refusal names the option for every reading, and each reading that goes through is reported in one line.
+result. What an input says twice must agree. Each refusal names the option for every reading, and
+each reading that goes through is reported in one line.
 """
 
 import functools
@@ -167,6 +168,12 @@ class Reading:
     @property
     def _all_names(self) -> str:
         return some(self.fields.names, 20) or "none"
+
+
+def disagreement(subject: str, readings: Mapping[str, str]) -> ValueError:
+    """For what an input says twice, and differently. `readings` has the option that picks each statement."""
+    cures = ", or ".join(f"{cure} to go by {statement}" for statement, cure in readings.items())
+    return ValueError(f"{' and '.join(readings)} disagree on {subject}; pass {cures}")
 
 
 def report(source: object, *parts: str) -> None:

@@ -1,6 +1,6 @@
 """How a result's values come from its independent samples. Intervals, groups and paired tests need no more."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -49,12 +49,23 @@ class Sums:
     """The caller's names for the samples."""
     truth: Any = None
     """A term that only the labels decide, where the digest does not cover their order."""
+    means: Collection[str] = ()
+    """The values that are plain means of a number from 0 to 1 for each sample."""
+    shares: Collection[str] = ()
+    """Other values that are the share of the samples that succeed."""
 
     @classmethod
     def of_means(cls, noun: str, values: Mapping[str, Floats], **more: Any) -> "Sums":
         """For values that are plain means. A skipped sample is NaN in the first."""
         scored = ~np.isnan(next(iter(values.values())))
-        return cls(noun, scored, {**values, SCORED: scored}, [Statistic.ratio(name, name) for name in values], **more)
+        statistics = [Statistic.ratio(name, name) for name in values]
+        return cls(noun, scored, {**values, SCORED: scored}, statistics, means=list(values), **more)
+
+    def is_share(self, name: str) -> bool:
+        """Whether a value is the share of the samples that succeed."""
+        if name not in self.means or name not in self.terms:
+            return name in self.shares
+        return bool(np.isin(self.terms[name][self.scored], (0, 1)).all())
 
     @property
     def names(self) -> list[str]:
@@ -77,6 +88,8 @@ class Influences:
     """The headline values of some samples alone."""
     variances: Mapping[str, float] = field(default_factory=dict)
     """Those that are known without the `values`."""
+    independent_pairs: int = 0
+    """Of a positive and a negative, with no sample in two. A perfect order has that many successes behind it."""
 
 
 Samples: TypeAlias = Sums | Influences

@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike, NDArray
 from fastmetrics.core import arrays
 
 State: TypeAlias = dict[str, Any]
-FORMAT_VERSION = 1
 
 
 def for_checkpoint(value: Any) -> Any:

@@ -14,12 +14,15 @@ from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.sharded_backend import ShardedBackend
 from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.matching import REMOVED
+from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
-from fastmetrics.reid import from_distances, from_embeddings
-from fastmetrics.reid.formulas import PerQuery, ReidResult, summarise
+from fastmetrics.reid import from_distances, from_embeddings, self_matches
+from fastmetrics.reid.formulas import ReidResult, summarise
 from fastmetrics.reid.matches import Matches, pair_of, require_both_cameras
 from fastmetrics.reid.options import Options, labels_of
+from fastmetrics.reid.per_query import PerQuery
 from fastmetrics.reid.scoring import score_queries
+from fastmetrics.reid.self_matches import Copies
 
 Sharded = Literal["queries", "gallery", "both"]
 
@@ -69,6 +72,9 @@ def reid(
 
             scores = ranking.embeddings(backend, run, queries.rows, items.rows, ("query", "gallery"), chosen["metric"])
             matches = _matches(queries.labels, items.labels, options)
+            if options.self_matches == "error" and self_matches.could_occur(matches.labels):
+                splits = sharded == "queries" and not is_pooled, sharded != "queries" and not is_pooled
+                _require_no_self_matches(processes, scores, matches, *splits)
             if is_pooled:
                 processes.agree(everything=fingerprint([scores.queries, scores.items, *queries.labels, *items.labels]))
                 return summarise(score_queries(backend, run, scores, matches, options), options, matches)
@@ -112,6 +118,28 @@ def reid_distances(
             return _gathered(shard, score_queries(backend, run, scores, matches, options), options, matches)
 
         return dispatch.call("Ranking", distances, rank, execution, processes)
+
+
+def _require_no_self_matches(
+    processes: Processes, scores: Embeddings, matches: Matches, splits_queries: bool, splits_gallery: bool
+) -> None:
+    """As one process would, from the copies that each rank finds among its own rows."""
+    totals = np.sum(processes.exchange(scores.shape), axis=0).tolist()
+    queries = totals[0] if splits_queries else scores.shape[0]
+    items = totals[1] if splits_gallery else scores.shape[1]
+    if len(set(processes.exchange((queries, items)))) > 1 or queries != items:
+        return
+    labels = matches.labels
+    if splits_gallery:
+        labels = labels._replace(same_label=np.sum(processes.exchange(labels.same_label), axis=0))
+    of_ranks = processes.exchange(list(self_matches.copies_in(scores, labels, self_matches.looked_at(labels))))
+    copies = [each for own in of_ranks for each in own]
+    if splits_gallery:
+        copies = [
+            Copies(sum(each.equal for each in parts), sum(each.others for each in parts), False)
+            for parts in zip(*of_ranks, strict=True)
+        ]
+    self_matches.refuse_if_found(copies, scores, (queries, items), self_matches.one_set_hint())
 
 
 class _LabelledRows(NamedTuple):

@@ -1,5 +1,6 @@
 """Verification with the pairs shared out among ranks that each hold all the embeddings."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastmetrics.core import dispatch
@@ -48,6 +49,7 @@ def _shared(group: Any, named: dict[str, Any], given: dict[str, Any], keywords: 
         chosen, execution = split_keywords(evaluation.from_embeddings, keywords)
         far = rates(chosen["far"])
         options = Options.of_pairs(chosen["metric"], chosen["junk_id"], chosen["compare_ids"])
+        options = replace(options, self_matches=chosen["self_matches"])
 
         def compare(backend: Backend, run: Run) -> VerificationResult:
             sides = tuple(embedding_rows(processes, value, name) for name, value in named.items())

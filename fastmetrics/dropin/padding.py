@@ -50,6 +50,13 @@ class NumberedBatches:
         copies = {name: _copied(value) for name, value in arguments.items() if name != "mask"}
         self._held[side] = Batch(copies, 2 * numbers + side, kept)
 
+    def absorb(self, other: "NumberedBatches") -> None:
+        """Its held batches stay held, under keys that are no side's."""
+        for batch in list(other._held.values()):
+            self._held[min([0, *self._held]) - 1] = batch
+        self._counted += other._counted[:]
+        self._has_unnumbered |= other._has_unnumbered
+
     def merged(self, accumulator: Any, team: Team) -> Any:
         """A new accumulator with each sample of every rank once, in the order of their numbers."""
         counted = np.concatenate(self._counted)

@@ -23,14 +23,17 @@ torch = require("torch", "torchmetrics", "A torchmetrics.Metric")
 
 TRAINER_MODULES = "lightning.pytorch", "pytorch_lightning"
 STATE_KEY = "accumulator"
+UNUSED_KEYWORDS = "dist_sync_fn", "dist_sync_on_step", "distributed_available_fn", "compute_on_cpu"
 
 
 class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
     """`compute` gives the result's ``flat()`` as tensors, with `prefix` before each name, over all ranks.
 
     With `value`, such as ``"mean_iou"``, it gives that one tensor, as ``self.log`` wants. A FID accumulator needs the
-    statistics of the real images as its `reference`, and a generative one may have their `Features`. Other keywords
-    are those of torchmetrics.
+    statistics of the real images as its `reference`, and a generative one may have their `Features`.
+
+    On several processes, each batch needs its ``indices`` or a ``mask``, since a sampler repeats some samples as
+    padding. If it does not, pass ``padded=False``. Other keywords are those of torchmetrics.
     """
 
     is_differentiable = False
@@ -43,8 +46,11 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         *,
         value: str | None = None,
         reference: fid.Stats | generative.Features | None = None,
+        padded: bool = True,
         **keywords: Any,
     ) -> None:
+        if unused := [name for name in UNUSED_KEYWORDS if keywords.get(name)]:
+            raise ValueError(f"{unused[0]} would have no effect, since the accumulator holds the state; leave it out")
         super().__init__(**keywords)
         if not isinstance(accumulator, BaseAccumulator):
             raise TypeError(f"Metric wraps an accumulator, such as fm.confusion.Accumulator(19), not {accumulator!r}")
@@ -59,11 +65,28 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         self._value = value
         self._reference: Any = reference
         self._batches = NumberedBatches()
+        self._is_padded = padded
         self._is_persistent = False
 
     def update(self, *batch: Any, indices: ArrayLike | None = None, **keywords: Any) -> None:
         """As the accumulator's. `indices` are the samples' numbers in their data set: then no padding counts."""
-        self._batches.add(self.accumulator, self._by_name(batch, keywords), indices)
+        arguments = self._by_name(batch, keywords)
+        if self._is_padded and indices is None and arguments.get("mask") is None and self._team().size > 1:
+            raise ValueError(
+                "on several processes, a sampler repeats some samples as padding, and those would count twice; pass "
+                "each batch's numbers in the data set as indices=, or make the Metric with padded=False if there are "
+                "no repeats"
+            )
+        self._batches.add(self.accumulator, arguments, indices)
+
+    def merge_state(self, incoming_state: "Metric") -> None:
+        """Add the batches of another `Metric`, which is left unchanged."""
+        if not isinstance(incoming_state, Metric):
+            raise TypeError(f"merge_state takes another fastmetrics Metric, not a {type(incoming_state).__name__}")
+        self.accumulator.merge(incoming_state.accumulator)
+        self._batches.absorb(incoming_state._batches)
+        self._update_count += incoming_state._update_count
+        self._computed = None
 
     def forward(self, *batch: Any, indices: ArrayLike | None = None, **keywords: Any) -> Any:
         """`update`, and the values of this batch alone: NaN if it is too small to have any."""
@@ -82,9 +105,9 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         try:
             return self._tensors(self._result_of(merged).flat())
         except ValueError as error:
-            if not _is_sanity_checking():
+            if not _is_a_trial_run():
                 raise
-            warnings.warn(f"The sanity check's few batches give NaN: {error}", stacklevel=2)
+            warnings.warn(f"The few batches of a sanity check or fast_dev_run give NaN: {error}", stacklevel=2)
             return self._tensors({})
 
     def result(self) -> Result:
@@ -114,19 +137,25 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
 
     def _filter_kwargs(self, **keywords: Any) -> dict[str, Any]:
         """A `MetricCollection` offers each metric the keywords of all."""
-        taken = {"indices", *inspect.signature(self.accumulator.update).parameters}
+        taken = {"indices", "preds", *inspect.signature(self.accumulator.update).parameters}
         return {name: value for name, value in keywords.items() if name in taken}
 
     def _by_name(self, batch: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        if "preds" in keywords:  # torchmetrics' name for the first argument
+            batch = keywords["preds"], *batch
+            keywords = {name: value for name, value in keywords.items() if name != "preds"}
         if batch and isinstance(self.accumulator, confusion.Accumulator):  # torchmetrics' order: preds, target
             names = "scores" if _holds_floats(batch[0]) else "pred", "target"
             keywords = dict(zip(names, batch, strict=False), **keywords)
             batch = batch[2:]
         return dict(inspect.signature(self.accumulator.update).bind(*batch, **keywords).arguments)
 
-    def _merged(self) -> Any:
+    def _team(self) -> Team:
         is_shared = self.sync_on_compute and torch.distributed.is_available() and torch.distributed.is_initialized()
-        team: Team = Processes(self.process_group) if is_shared else ALONE
+        return Processes(self.process_group) if is_shared else ALONE
+
+    def _merged(self) -> Any:
+        team = self._team()
         with team.together():
             return self._batches.merged(self.accumulator, team)
 
@@ -151,8 +180,8 @@ def _holds_floats(values: Any) -> bool:
     return values.is_floating_point() if arrays.is_tensor(values) else arrays.view(values, "preds").dtype.kind == "f"
 
 
-def _is_sanity_checking() -> bool:
+def _is_a_trial_run() -> bool:
     """A metric is not told of its `Trainer`, so that is looked for among the callers."""
     kinds = tuple(sys.modules[name].Trainer for name in TRAINER_MODULES if name in sys.modules)
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-    return any(isinstance(caller, kinds) and caller.sanity_checking for caller in callers)
+    return any(isinstance(caller, kinds) and (caller.sanity_checking or caller.fast_dev_run) for caller in callers)

@@ -30,8 +30,8 @@ def evaluate_rank(
 def evaluate(
     distances: ArrayLike, labels: tuple[Any, ...], max_rank: int, single_gallery_shot: bool
 ) -> tuple[NDArray[np.float32], reid.ReidResult]:
-    """Id -1 is an ordinary id, and the float32 CMC is no longer than the gallery."""
+    """Id -1 is an ordinary id, ties go by index, and the float32 CMC is no longer than the gallery."""
     result = reid.from_distances(
-        distances, *labels, max_rank=max_rank, junk_id=None, single_gallery_shot=single_gallery_shot
+        distances, *labels, max_rank=max_rank, junk_id=None, ties="index", single_gallery_shot=single_gallery_shot
     )
     return result.cmc[: len(distances[0])].astype(np.float32), result

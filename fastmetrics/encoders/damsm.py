@@ -10,19 +10,25 @@ from typing import Any
 import torch
 
 from fastmetrics.core import checks
+from fastmetrics.core.messages import either
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import SIDE, Trunk
 from fastmetrics.files.images import Rgb
 from fastmetrics.files.storage import PathLike
 
 TEXT_BATCH = 256
+MAX_WORDS_BY_VOCABULARY = {5450: 25, 27297: 20}
+"""By its size: birds, as AttnGAN and DM-GAN evaluate them, and COCO, as DM-GAN does."""
+FEWEST_MAX_WORDS = 18
+"""Their default, which training uses."""
 
 
 class Damsm:
     """An `rprecision.Encoder`.
 
     `vocabulary` is the ``captions.pickle`` of the training run. A caption longer than `max_words` keeps an ordered
-    subset of its words, drawn from its own text. `align_corners` is True in DM-GAN and False in DF-GAN.
+    subset of its words, drawn from its own text; the vocabularies of birds and COCO set a default for that.
+    `align_corners` is True in DM-GAN and False in DF-GAN.
     """
 
     def __init__(
@@ -31,14 +37,16 @@ class Damsm:
         text_checkpoint: PathLike,
         vocabulary: PathLike,
         *,
-        max_words: int = 18,
+        max_words: int | None = None,
         align_corners: bool = True,
         device: str | None = None,
     ) -> None:
-        self._max_words = checks.integer(max_words, "max_words", least=1)
         self._align_corners = align_corners
         self._device = runtime.choose_device(device)
         self._words = read_vocabulary(Path(vocabulary))
+        self._max_words = MAX_WORDS_BY_VOCABULARY.get(len(self._words))
+        if max_words is not None:
+            self._max_words = checks.integer(max_words, "max_words", least=1)
         image_path, text_path = Path(image_checkpoint), Path(text_checkpoint)
         text_state = runtime.load_checkpoint(text_path)
         image_state = runtime.load_checkpoint(image_path)
@@ -71,7 +79,12 @@ class Damsm:
         tokens = [self._words[word] for word in words if word in self._words]
         if not tokens:
             raise ValueError("it has no word of the vocabulary")
-        kept = random.Random(caption).sample(range(len(tokens)), min(len(tokens), self._max_words))
+        if self._max_words is None and len(tokens) > FEWEST_MAX_WORDS:
+            raise ValueError(
+                f"it has {len(tokens)} words, and the vocabulary is not that of birds or COCO; say how many to keep "
+                f"with {either('max_words=', '--max-words')}, as WORDS_NUM in your evaluation's config does"
+            )
+        kept = random.Random(caption).sample(range(len(tokens)), min(len(tokens), self._max_words or len(tokens)))
         return [tokens[place] for place in sorted(kept)]
 
     def encode_images(self, prepared: Iterable[Any], batch_size: int | None) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from fastmetrics.files import storage
 CPU_BATCH = 8
 """Activations of this many images stay in cache. It is fixed, since another size can change a feature's last bits."""
 GPU_BATCH = 50
+AUTOCAST_DEVICES = "cpu", "cuda", "mps", "xpu"
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
@@ -80,12 +81,16 @@ def run_in_batches(
 @contextmanager
 def exact_inference() -> Iterator[None]:
     """No gradients, and neither a caller's autocast nor TF32 or bfloat16 products, which move FID."""
-    with (
-        torch.inference_mode(),
-        torch.autocast("cpu", enabled=False),
-        torch.autocast("cuda" if torch.cuda.is_available() else "cpu", enabled=False),
-        _full_precision(),
-    ):
+    with torch.inference_mode(), _without_autocast(), _full_precision():
+        yield
+
+
+@contextmanager
+def _without_autocast() -> Iterator[None]:
+    with ExitStack() as restore:
+        for kind in filter(torch.is_autocast_enabled, AUTOCAST_DEVICES):
+            restore.callback(torch.set_autocast_enabled, kind, True)
+            torch.set_autocast_enabled(kind, False)
         yield
 
 

@@ -58,7 +58,7 @@ def from_images(
     a: Source,
     b: Source,
     *,
-    preset: Preset = "pytorch-fid",
+    preset: Preset | None = None,
     dims: int = 2048,
     weights: PathLike | None = None,
     extractor: Network | None = None,
@@ -72,7 +72,8 @@ def from_images(
     iterable of such arrays, of Pillow images or of (images, labels), as a DataLoader is.
     Arrays are N x H x W x 3 or N x 3 x H x W, as uint8 or as floats in 0..1.
 
-    `preset` says how images are resized and scaled: ``"pytorch-fid"``, ``"tensorflow"`` or ``"clean"``. `weights` is a
+    `preset` says how images are resized and scaled: ``"pytorch-fid"``, ``"tensorflow"`` or ``"clean"``. By default it
+    is that of the other side's statistics, or else the first of those. `weights` is a
     local file to use instead of the standard ones. An `extractor` replaces the network: it takes a list of H x W x 3
     uint8 arrays and returns a row of features for each, and the result is not standard FID.
     """
@@ -83,7 +84,7 @@ def from_images(
 def stats_of_images(
     images: Source,
     *,
-    preset: Preset = "pytorch-fid",
+    preset: Preset | None = None,
     dims: int = 2048,
     weights: PathLike | None = None,
     extractor: Network | None = None,

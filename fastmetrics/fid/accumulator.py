@@ -5,7 +5,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmetrics.core import arrays, checks, dispatch, gpu, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, kept_parts
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
@@ -30,7 +30,7 @@ class Accumulator(BaseAccumulator):
         self._origin = Origin(preset, weights)
         super().__init__(self._origin._asdict(), {"family": "fid", **self._origin._asdict()}, execution)
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._sums: Sums | None = None
         self._waiting: list[Array] = []
         self._width: int | None = None
@@ -39,6 +39,7 @@ class Accumulator(BaseAccumulator):
         """Add samples x width features."""
         self.add(features, "features", mask)
 
+    @changes_state
     def add(self, features: ArrayLike, name: str, mask: ArrayLike | None = None) -> None:
         """`update`, for features that messages call `name`."""
 
@@ -56,6 +57,7 @@ class Accumulator(BaseAccumulator):
         self._width, self._sums, self._waiting = dispatch.call("Moments", features, absorb, self._execution)
 
     def compute(self) -> Stats:
+        self._require_whole()
         count = sum(map(len, self._waiting)) + (self._sums.samples if self._sums else 0)
         if count < 2 or self._width is None:
             raise ValueError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")

@@ -1,7 +1,7 @@
 """The Fréchet distance between two Gaussians."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Floats
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.ranking import MAX_NORM
-from fastmetrics.core.results import Fields, Headline, Result
+from fastmetrics.core.results import Fields, Headline, Result, Sizes
 from fastmetrics.core.samples import NoSamplesError, Samples
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
@@ -32,6 +32,12 @@ class FidResult(Result, family="fid"):
     covariance_term: float
     standard: bool | None
     """Whether the features are the 2,048 of the FID Inception weights; None if that is not known of both sides."""
+    sample_counts: tuple[int | None, int | None] = None, None
+    """Of the two sides, where their statistics tell. FID falls as these rise."""
+
+    @staticmethod
+    def declare_sizes(fields: Fields) -> Sizes:
+        return Sizes("samples", fields.get("sample_counts", ()))
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
@@ -66,7 +72,8 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     standard: bool | None = origin.weights == STANDARD_WEIGHTS and width == STANDARD_FEATURES
     if origin.weights is None or (standard and None in (a.origin.weights, b.origin.weights)):
         standard = None
-    return _result(a.mean - b.mean, traces or _traces_of_factors(backend, run, a, b), origin, standard)
+    result = _result(a.mean - b.mean, traces or _traces_of_factors(backend, run, a, b), origin, standard)
+    return replace(result, sample_counts=(a.count, b.count))
 
 
 def distance_in_place(backend: Backend, run: Run, a: Any, b: Any) -> FidResult | None:

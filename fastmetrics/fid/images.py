@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats
@@ -22,6 +23,7 @@ from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, Network
 
 Preset = Literal["pytorch-fid", "tensorflow", "clean"]
+DEFAULT_PRESET: Preset = "pytorch-fid"
 DIMS = (64, 192, 768, 2048)
 Source: TypeAlias = PathLike | Stats | ArrayLike
 SAMPLES = Role("samples", ("arr_0", "images", "samples", "features feats", "activations"), likely="unnamed")
@@ -29,7 +31,8 @@ SAMPLES = Role("samples", ("arr_0", "images", "samples", "features feats", "acti
 
 @dataclass
 class ImageReader:
-    preset: Preset
+    preset: Preset | None
+    """None follows the statistics that the images are compared with."""
     dims: int
     weights: PathLike | None
     extractor: Network | None
@@ -39,7 +42,8 @@ class ImageReader:
     team: Team = ALONE
 
     def __post_init__(self) -> None:
-        checks.choice(self.preset, "preset", Preset)
+        if self.preset is not None:
+            checks.choice(self.preset, "preset", Preset)
         if self.dims not in DIMS:
             raise ValueError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
         if self.extractor is not None and self.weights is not None:
@@ -49,6 +53,7 @@ class ImageReader:
     def stats_of_each(self, *sources: Source) -> list[Stats]:
         """Every source is opened and checked against the others before the first image is encoded."""
         opened = [self._open(source) for source in sources]
+        self.preset = self.preset or preset_among(source.preset for source in opened if isinstance(source, Stats))
         if not all(isinstance(source, Stats) for source in opened):
             for stats in (source for source in opened if isinstance(source, Stats)):
                 if self.extractor is None and len(stats.mean) != self.dims:
@@ -61,7 +66,7 @@ class ImageReader:
     def _network(self) -> Any:
         if self.extractor is not None:
             return ImageFunction(self.extractor, "the extractor")
-        return load_inception(self.weights, self.dims, self.preset, self.device)
+        return load_inception(self.weights, self.dims, self.preset or DEFAULT_PRESET, self.device)
 
     @property
     def _origin(self) -> Origin:
@@ -120,6 +125,11 @@ class ImageReader:
         return None if self.extractor is None else probes.probe(self.extractor, self._network.image_shape)
 
 
+def preset_among(labels: Iterable[str | None]) -> Preset:
+    """That of the first stored set which has one."""
+    return next((preset for label in labels for preset in get_args(Preset) if label == preset), DEFAULT_PRESET)
+
+
 def load_inception(weights: PathLike | None, dims: int, preset: str, device: str | None) -> Any:
     from fastmetrics.encoders import inception
 
@@ -133,7 +143,8 @@ def origin_of_function(network: Network) -> Origin:
 
 def reported(stats: Stats, path: Path) -> Stats:
     samples = "" if stats.count is None else f" of {stats.count:,} samples"
-    report(path, f"the statistics{samples}, {len(stats.mean):,} wide", "mean = mu, covariance = sigma")
+    preset = "" if stats.preset is None else f"preset {stats.preset}"
+    report(path, f"the statistics{samples}, {len(stats.mean):,} wide", "mean = mu, covariance = sigma", preset)
     return stats
 
 

@@ -138,6 +138,8 @@ class Stats:
         extras = ["count", "probe", *Origin._fields] if storage.has_version(path, FORMAT_VERSION) else []
         found = storage.read_archive(path, ["mu", "sigma"], extras)
         labels = {name: str(found[name]) for name in Origin._fields if name in found}
+        if not extras and "mu_s" in storage.archive_sizes(path):  # only ADM's evaluator writes spatial statistics
+            labels = {"preset": "tensorflow"}
         try:
             stats = cls(found["mu"], found["sigma"], found["count"].tolist() if "count" in found else None, **labels)
             stats.probe = found["probe"].astype(np.float64) if "probe" in found else None

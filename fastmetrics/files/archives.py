@@ -48,8 +48,7 @@ class ZippedImages:
     def _read(self, entry: zipfile.ZipInfo) -> images.Rgb:
         with self._reading():
             content = self._archive.read(entry)
-        with images.opened(io.BytesIO(content), f"{entry.filename} in {self._path}") as image:
-            return images.rgb_of(image)
+        return images.read_rgb(io.BytesIO(content), f"{entry.filename} in {self._path}")
 
     def _reading(self) -> Any:
         return storage.reading(self._path, "a zip archive")

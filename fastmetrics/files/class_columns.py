@@ -1,18 +1,22 @@
-"""The columns of class scores: those that are numbered, that the labels name, or that add up to 1."""
+"""The columns of class scores: those that are numbered, or that the labels name."""
 
 import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from fastmetrics.core import one_hot
+from fastmetrics.core.class_names import places_of
 from fastmetrics.core.identifiers import NUMBER, as_number
 from fastmetrics.core.messages import typed
 from fastmetrics.core.roles import describes_the_row, plain_name, snake_case
 from fastmetrics.files.tables import Table
 
 _WORDS = "scores?|probs?|probas?|probability|logits?|pred|output|class|c|p|s"
-_NUMBERED = re.compile(rf"((?:y_)?(?:(?:{_WORDS})_?){{0,2}})([0-9]+)")
-_AFFIXED = (re.compile(rf"((?:{_WORDS})_)(.+)()"), re.compile(rf"()(.+)(_(?:{_WORDS}))"))
+_LONG_WORDS = "scores?|probs?|probas?|probabilit(?:y|ies)|logits?|softmax|confidence|pred|predicted|predictions?"
+_PHRASE = rf"(?:[a-z]+_)*?(?:(?:{_LONG_WORDS})_)+(?:(?:class|label|of)_)*"
+"""Such as prediction_score_ and model_probability_of_."""
+_NUMBERED = re.compile(rf"((?:y_)?(?:(?:{_WORDS})_?){{0,2}}|{_PHRASE})([0-9]+)")
+_AFFIXED = (re.compile(rf"({_PHRASE}|(?:{_WORDS})_)(.+)()"), re.compile(rf"()(.+)(_(?:{_WORDS}))"))
 
 
 class Classes(NamedTuple):
@@ -28,12 +32,13 @@ def find(table: Table, free: list[int], labels: list[str]) -> Classes | None:
     if len(groups) > 1:
         cures = " or ".join(listing(table, group.columns) for group in groups)
         raise ValueError(f"{table.source} has more than one set of columns for the classes; pass {cures}")
-    if groups or not are_numbers:
-        return groups[0] if groups else None
-    columns = numeric(table, free)
-    names = [table.names[column] for column in columns]
-    is_sorted = names in (sorted(names), sorted(names, key=str.casefold))  # else an encoder may number them otherwise
-    return Classes(columns) if len(columns) > 1 and is_sorted and _add_up(table, columns) else None
+    return groups[0] if groups else None
+
+
+def in_order_of_names(table: Table, columns: list[int]) -> list[int]:
+    """As they stand, unless their names number them from 0 in another order."""
+    places = places_of([table.names[column] for column in columns], range(len(columns)))
+    return columns if places is None else [columns[place] for place in places]
 
 
 def as_listed(table: Table, columns: list[int], labels: list[str]) -> Classes:
@@ -55,8 +60,9 @@ def numeric(table: Table, columns: list[int]) -> list[int]:
 def listing(table: Table, columns: list[int]) -> str:
     """The flags that name these columns."""
     names = [table.names[column] for column in columns]
-    if len(columns) > 4 and columns == list(range(columns[0], columns[-1] + 1)):
-        names = [f"{names[0]}..{names[-1]}"]
+    first, last = min(columns), max(columns)
+    if len(columns) > 4 and columns == in_order_of_names(table, list(range(first, last + 1))):
+        names = [f"{table.names[first]}..{table.names[last]}"]
     return " ".join(f"--score-column {typed(name)}" for name in names)
 
 

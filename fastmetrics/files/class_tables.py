@@ -23,6 +23,16 @@ VOID_WORDS = {"void", "ignore", "ignored", "none", "-1"}
 GAP = r"[\s,;|:]+"
 WHOLE = re.compile(r"-?[0-9]{1,18}(?=(?:[.,]0*)?$)")
 
+_COLOUR = rf"[0-9]+{GAP}[0-9]+{GAP}[0-9]+|#[0-9a-fA-F]{{6}}"
+_CVAT_LINE = r"([^:]+):\s*([0-9]+,\s*[0-9]+,\s*[0-9]+):[^:]*:[^:]*"
+_NAME_THEN_COLOUR = rf"([^\W\d][^\s,;|:]*(?: [^\W\d][^\s,;|:]*)*){GAP}({_COLOUR})"
+"""No word of the name is a number, which could be a class."""
+
+
+class RegionFile(NamedTuple):
+    regions: dict[str, list[int]]
+    ignored: int | None
+
 
 class PaletteFile(NamedTuple):
     classes: dict[int, int]
@@ -57,8 +67,10 @@ def read_palette(path: Path) -> PaletteFile:
         keys = [key for key, _ in pairs]
         role = "class" if all(WHOLE.match(str(key)) for key in keys) else "name"
         columns = {"colour": [colour for _, colour in pairs]} | ({} if None in keys else {role: keys})
-    elif rows := _matching(path, rf"([0-9]+{GAP}[0-9]+{GAP}[0-9]+|#[0-9a-fA-F]{{6}})(?:{GAP}([^\W\d].*))?"):
+    elif rows := _matching(path, rf"({_COLOUR})(?:{GAP}([^\W\d].*))?"):
         columns = {"colour": [colour for colour, _ in rows], "name": [name for _, name in rows]}
+    elif rows := _matching(path, _CVAT_LINE) or _matching(path, _NAME_THEN_COLOUR):
+        columns = {"colour": [colour for _, colour in rows], "name": [name for name, _ in rows]}
     else:
         numbers = Role("class", (*CLASS.usual, "id label_id", "index"))
         columns = _columns(
@@ -81,11 +93,14 @@ def read_palette(path: Path) -> PaletteFile:
     )
 
 
-def read_regions(path: Path, classes: int) -> dict[str, list[int]]:
-    """Each region's classes. nnU-Net's ``dataset.json`` has them under "labels", beside a background."""
+def read_regions(path: Path) -> RegionFile:
+    """Each region's classes. nnU-Net's ``dataset.json`` has them under "labels", beside a background and a void."""
+    ignored = None
     if (loaded := _json(path)) is not None:
         is_nested = isinstance(loaded, dict) and isinstance(loaded.get("labels"), dict)
         pairs = _items(loaded["labels"] if is_nested else loaded, path, '{"whole tumour": [1, 2, 4]}')
+        if is_nested and "ignore" in loaded["labels"]:
+            ignored = _whole(loaded["labels"]["ignore"], path)
         pairs = [(name, own) for name, own in pairs if not (is_nested and name in {"background", "ignore"})]
     elif rows := _matching(path, r"([^\W\d][^:=]*?)\s*[:=]\s*([0-9][0-9\s,;]*)"):
         pairs = [(name, own) for name, own in rows]
@@ -97,13 +112,17 @@ def read_regions(path: Path, classes: int) -> dict[str, list[int]]:
         members = [
             _whole(label, path) for label in (own if isinstance(own, list) else re.findall(r"[^\s,;|+\[\]]+", str(own)))
         ]
-        if not members or not all(0 <= label < classes for label in members):
-            raise ValueError(f"the region {name!r} in {path} has {members}, but needs classes from 0 to {classes - 1}")
+        if not members:
+            raise ValueError(f"the region {name!r} in {path} has no classes")
         regions[str(name)] = sorted({*regions.get(str(name), []), *members})
     if not regions:
         raise ValueError(f"{path} has no regions")
-    report(path, "; ".join(f"{name} = {own}" for name, own in regions.items()))
-    return regions
+    report(
+        path,
+        "; ".join(f"{name} = {own}" for name, own in regions.items()),
+        "" if ignored is None else f"void = {ignored}",
+    )
+    return RegionFile(regions, ignored)
 
 
 def _json(path: Path) -> Any:

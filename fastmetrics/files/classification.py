@@ -1,6 +1,7 @@
 """Class scores and their labels, from arrays or a table."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,10 +10,20 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.identifiers import NUMBER, as_number
 from fastmetrics.core.messages import counted, some, typed
-from fastmetrics.core.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
-from fastmetrics.files import bundles, class_columns, id_lists, table_files
+from fastmetrics.core.roles import (
+    Given,
+    Reading,
+    Role,
+    describes_the_row,
+    disagreement,
+    find_name,
+    plain_name,
+    snake_case,
+)
+from fastmetrics.files import bundles, class_columns, id_lists
 from fastmetrics.files.bundles import Bundle
 from fastmetrics.files.engine import FALSE_WORDS, TRUE_WORDS, Engine
+from fastmetrics.files.label_columns import TableFlags
 from fastmetrics.files.tables import Table
 
 TARGET = Role(
@@ -42,6 +53,8 @@ PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predicti
 SOME_SCORE = Role("score", (), likely=r"(.*_)?score(_.*)?")
 NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
 TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
+LEAST_AGREEMENT = 0.9
+"""Of the pairs of predictions that differ. A support vector machine's labels and scores part near the boundary."""
 
 
 class NoScoresError(ValueError):
@@ -57,29 +70,24 @@ class Scored(NamedTuple):
     """The positive label, in the type of `target`."""
 
 
-def read_scored(
-    path: Path,
-    target_path: Path | None,
-    target_column: str | None,
-    score_columns: list[str],
-    *,
-    binary: bool,
-    positive: str | None = None,
-) -> Scored:
+def read_scored(path: Path, target_path: Path | None, flags: TableFlags, *, binary: bool) -> Scored:
     """`binary` says whether one score a sample would do."""
-    given = {} if target_column is None else {"target": target_column}
     if bundles.is_array_file(path):
-        if len(score_columns) > 1:
+        if len(flags.score_columns) > 1:
             raise ValueError(f"the scores of {path} are one array, so give --score-column once")
-        found = _from_arrays(path, target_path, given | ({"score": score_columns[0]} if score_columns else {}))
+        if "confidence" in flags.given:
+            raise ValueError(f"--confidence-column is for a table, but {path} holds arrays")
+        of_scores = {"score": flags.score_columns[0]} if flags.score_columns else {}
+        found = _from_arrays(path, target_path, {**flags.given, **of_scores})
     elif target_path is not None:
         raise ValueError(f"a second file goes with an array of scores only; {path} must hold its own labels")
     else:
         with Engine() as engine:
-            advice = "Name them with --target-column and --score-column"
-            table = table_files.open_table(engine, path, [TARGET], given, advice)
-            found = _from_table(table, given, score_columns, binary, positive)
-    return found if positive is None else _with_positive(found, positive)
+            table, flags = flags.open(engine, path, TARGET, "Name them with --target-column and --score-column")
+            found = _from_table(table, flags, binary)
+    if found.target.dtype.kind in "USO":
+        flags.refuse_missing(np.unique(found.target.astype(str)).tolist(), target_path or path)
+    return found if flags.positive is None else _with_positive(found, flags.positive)
 
 
 def _with_positive(found: Scored, positive: str) -> Scored:
@@ -118,19 +126,26 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
     return Scored(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
 
 
-def _from_table(table: Table, given: Given, score_columns: list[str], binary: bool, positive: str | None) -> Scored:
-    reading = Reading(table, [TARGET], given, cure)
+def _from_table(table: Table, flags: TableFlags, binary: bool) -> Scored:
+    score_columns, positive = flags.score_columns, flags.positive
+    reading = Reading(table, [TARGET], flags.given, cure)
     reading.require("target")
     refuse_totals(table, reading.unused)
     distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
     labels = distinct.tolist()
-    if score_columns:
-        columns = [column for name in score_columns for column in named_columns(reading, name)]
+    confidence = flags.given.get("confidence")
+    if confidence is not None:
+        if score_columns:
+            raise ValueError("give either --score-column or --confidence-column")
+        classes = class_columns.Classes([reading.named(confidence)])
+    elif score_columns:
+        columns = [column for name in score_columns for column in named_columns(table, reading, name)]
         classes = class_columns.as_listed(table, columns, labels)
     else:
         classes = find_scores(table, reading, labels, binary)
         if len(classes.columns) == 1:
             require_score_of_positive(table.names[classes.columns[0]], labels, positive)
+            _require_score_of_one_class(table, reading, classes.columns[0], labels, positive)
     if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
         classes = class_columns.Classes([classes.columns[classes.of_labels[own[0]]]])
     assign_scores(reading, classes.columns)
@@ -143,8 +158,60 @@ def _from_table(table: Table, given: Given, score_columns: list[str], binary: bo
     else:
         target = distinct[codes]
     scores = table.numbers(classes.columns)
+    if confidence is not None:
+        scores = _of_the_positive_class(table, reading, scores, labels, flags)
     reading.report(counted(len(scores), "row"))
     return Scored(scores, target, [table.names[column] for column in classes.columns])
+
+
+def _predicts_positive(table: Table, column: int, labels: list[str], positive: str | None) -> NDArray[np.bool_] | None:
+    """None unless the column holds the target's two labels."""
+    distinct, codes = np.unique(table.texts(column).astype(str), return_inverse=True)
+    spelled = [spelled_label(label).casefold() for label in distinct.tolist()]
+    if len(labels) != 2 or not set(spelled) <= {spelled_label(label).casefold() for label in labels}:
+        return None
+    return (np.array(spelled) == spelled_label(positive or "1").casefold())[codes]
+
+
+def _require_score_of_one_class(
+    table: Table, reading: Reading, column: int, labels: list[str], positive: str | None
+) -> None:
+    """Beside predicted labels, a lone score may be the confidence in each, which is high for both."""
+    for other in PREDICTION.candidates(table.names, [column, *reading.found.values()]):
+        is_positive = _predicts_positive(table, other, labels, positive)
+        if is_positive is None or is_positive.all():
+            continue
+        scores = table.numbers([column])[:, 0]
+        of_negatives = np.sort(scores[~is_positive])
+        in_order = of_negatives.searchsorted(scores[is_positive], "right").sum()
+        follows = in_order >= LEAST_AGREEMENT * len(of_negatives) * is_positive.sum()
+        could_be_confidence = 0.5 <= scores.min() < scores.max() <= 1
+        if could_be_confidence or not follows:
+            name = table.names[column]
+            readings = {
+                f"the predicted labels in {table.names[other]!r}": cure("confidence", name),
+                f"the scores in {name!r}": cure("score", name),
+            }
+            raise disagreement(
+                f"which rows of {table.source} are positive, unless that is the confidence in each label", readings
+            )
+
+
+def _of_the_positive_class(
+    table: Table, reading: Reading, confidence: NDArray[Any], labels: list[str], flags: TableFlags
+) -> NDArray[Any]:
+    predicted = Reading(table, [replace(PREDICTION, name="pred")], flags.given, cure)
+    predicted.require("pred")
+    is_positive = _predicts_positive(table, predicted.found["pred"], labels, flags.positive)
+    if is_positive is None or not 0 <= confidence.min() <= confidence.max() <= 1:
+        raise ValueError("--confidence-column needs numbers from 0 to 1, and predictions of the target's two labels")
+    reading.assign("pred", predicted.found["pred"])
+    return np.where(is_positive[:, None], confidence, np.round(1 - confidence, 15))  # so that 1 - 0.7 ties with 0.3
+
+
+def spelled_label(label: str) -> str:
+    """1, 1.0 and True are one label."""
+    return as_number(TRUTH_VALUES.get(label.lower(), label))
 
 
 def assign_scores(reading: Reading, columns: list[int]) -> None:
@@ -210,19 +277,20 @@ def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary
     strays = [label for label in labels if plain_name(label) not in names]
     if 0 < len(strays) < len(labels):
         return ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
+    in_order = class_columns.in_order_of_names(table, numeric)
     wanted = "the one, or one for each class" if binary else "one for each class"
     return NoScoresError(
         f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
         f"{some([table.names[column] for column in numeric])}. Name {wanted} in "
-        f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, numeric)}"
+        f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, in_order)}"
     )
 
 
-def named_columns(reading: Reading, name: str) -> list[int]:
+def named_columns(table: Table, reading: Reading, name: str) -> list[int]:
     """One column, or all from FIRST..LAST."""
     first, dots, last = name.partition("..")
     if not dots or name in reading.fields.names or not find_name(reading.fields.names, last):
         return [reading.named(name)]
     if not (columns := list(range(reading.named(first), reading.named(last) + 1))):
         raise ValueError(f"{last!r} comes before {first!r} in {reading.fields.source}")
-    return columns
+    return class_columns.in_order_of_names(table, columns)

@@ -4,9 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from fastmetrics.core.messages import counted
+from fastmetrics.core.roles import report
 from fastmetrics.files.lookups import VOID, Coding, Lookup
 from fastmetrics.files.masks import Mask, MaskFile
 from fastmetrics.files.palettes import Palette, PaletteRule
+
+MOST_STRAY_PIXELS = 500
+"""One of CamVid's masks has 175."""
 
 
 def classes_by_colour(path: Path, mask: MaskFile, coding: Coding, rule: PaletteRule, void: int | None) -> Mask | None:
@@ -20,6 +25,8 @@ def classes_by_colour(path: Path, mask: MaskFile, coding: Coding, rule: PaletteR
         except ValueError:
             if coding.is_optional and is_grey(mask.values):
                 return None
+            if coding.has_stray_colours and (lenient := _with_strays_as_void(colours, mask.values, path)):
+                return lenient.applied(mask.values, void, str(path))
             raise
     if mask.palette is None or rule == "index" or (rule == "auto" and mask.palette.is_plain and coding.is_optional):
         return None
@@ -31,6 +38,17 @@ def classes_by_colour(path: Path, mask: MaskFile, coding: Coding, rule: PaletteR
     table = np.zeros(256, np.int64)
     table[mask.palette.used] = colours.classes_of(used, str(path))
     return colours.as_labels(table, void)[mask.values]
+
+
+def _with_strays_as_void(colours: Lookup, words: Mask, path: Path) -> Lookup | None:
+    """None if they are too many to be slips of the brush."""
+    keys = words.byteswap() >> 8
+    strays = keys[~colours.has(keys)]
+    if len(strays) > min(MOST_STRAY_PIXELS, keys.size // 2):
+        return None
+    report(path, f"{counted(len(strays), 'pixel')} of no class's colour, taken as void")
+    known = dict(zip(colours.keys.tolist(), colours.classes.tolist(), strict=True))
+    return Lookup.of(known | dict.fromkeys(strays.tolist(), VOID), colours.lack, of_colours=True)
 
 
 def is_grey(words: Mask) -> bool:

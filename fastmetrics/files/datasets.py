@@ -1,22 +1,34 @@
 """The classes, labels and colours of well-known segmentation sets."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fastmetrics.files.lookups import VOID, colour_key
+from fastmetrics.files.mask_folders import Folder
 
-DatasetName = Literal["cityscapes", "voc", "ade20k", "camvid"]
+DatasetName = Literal["cityscapes", "voc", "ade20k", "camvid", "mvtec"]
 Colour = tuple[int, int, int]
 
 
 class Dataset(NamedTuple):
     names: list[str]
-    void: int
+    void: int | None
     labels: dict[int, int] | None
     """The class of each label id, if its masks do not hold the classes."""
     colours: dict[int, int] | None
     target_suffix: str = ""
-    image_name: str = ".*"
-    """A pattern for the part of a file's stem that its target, its prediction and its photo share."""
+    image_name: str | None = ".*"
+    """A pattern for the part of a stem that a target, its prediction and its photo share. None is its path."""
+    skipped_folders: tuple[str, ...] = ()
+    normal: str | None = None
+    """A pattern for the names of the images that have no mask, since they are all background."""
+    has_stray_colours: bool = False
+
+    def folder(self, path: Path, suffix: str) -> Folder:
+        return Folder(path, suffix, self.image_name, self.skipped_folders)
+
+
+NO_DATASET = Dataset([], 255, None, None, image_name=None)
 
 
 def _by_colour(classes: list[list[Colour]], void: list[Colour]) -> dict[int, int]:
@@ -259,6 +271,21 @@ DATASETS: dict[DatasetName, Dataset] = {
     "voc": Dataset(_VOC, 255, None, _by_colour([[_voc_colour(label)] for label in range(21)], [_voc_colour(255)])),
     "ade20k": Dataset(_ADE20K, 255, {0: VOID} | {label + 1: label for label in range(150)}, None),
     "camvid": Dataset(
-        list(_CAMVID), 11, None, _by_colour(list(_CAMVID.values()), [(0, 0, 0)]), image_name=".*?(?=_L$|$)"
+        list(_CAMVID),
+        11,
+        None,
+        _by_colour(list(_CAMVID.values()), [(0, 0, 0)]),
+        image_name=".*?(?=_L$|$)",
+        has_stray_colours=True,
+    ),
+    "mvtec": Dataset(
+        ["normal", "anomalous"],
+        None,
+        None,
+        None,
+        target_suffix="_mask",
+        image_name=None,
+        skipped_folders=("ground_truth", "test"),
+        normal="(.*/)?good/[^/]*",
     ),
 }

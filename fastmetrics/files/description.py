@@ -1,7 +1,9 @@
 """What the user has said about the inputs of a recommender evaluation: their formats, and their columns' roles."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 from fastmetrics.core import checks
@@ -9,7 +11,8 @@ from fastmetrics.core.messages import either, typed
 from fastmetrics.core.roles import Given, find_name
 
 Format = Literal["auto", "table", "no-header", "trec", "msmarco", "movielens", "lists"]
-UnknownIds = Literal["error", "drop"]
+UnknownIds = Literal["error", "miss", "drop"]
+IdenticalIds = Literal["drop", "keep"]
 Columns: TypeAlias = Mapping[str, Any]
 """Roles and their columns, as in ``{"item": "movieId"}``; or for one input, ``{"test": {"item": "movieId"}}``."""
 
@@ -29,6 +32,9 @@ class Description:
     formats: Mapping[str, Format] = field(default_factory=dict)
     header: bool = True
     """False is ``--no-header``: a table without a known header or layout is read by position."""
+    grades: Mapping[str, float] = field(default_factory=dict)
+    """The number for each word in a column of grades."""
+    split_items: bool = False
     _found: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -37,6 +43,8 @@ class Description:
             ("formats", self.formats, ROLES_OF),
         ):
             checks.keys(given, name, allowed)
+        if not isinstance(self.grades, Mapping) or not all(map(_is_number, self.grades.values())):
+            raise ValueError(f"grades must give a number for each word, as in {{'E': 1, 'I': 0}}, not {self.grades!r}")
         for part, roles in ROLES_OF.items():
             checks.keys(self.columns.get(part, {}), f"the columns of {part}", roles)
             checks.choice(self.format_of(part), f"the format of {part}", Format)
@@ -75,6 +83,10 @@ def format_cure(part: str, name: Format, **positions: int) -> str:
         in_python += f", columns={ {part: positions}!r}"
         flags += f" --{part}-columns {','.join(f'{role}={place}' for role, place in positions.items())}"
     return either(in_python, flags)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def _as_name(column: Any) -> str | None:

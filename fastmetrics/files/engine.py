@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.dispatch import default_threads
 from fastmetrics.core.identifiers import GROUPED, NUMBER
+from fastmetrics.files import checksums, text
 
 ODD_SPACES = "\u00a0\u2007\u202f"
 UNSEEN = "\u200b\ufeff"
@@ -106,7 +107,10 @@ class Engine:
         return name
 
     def file(self, path: Path) -> str:
-        """An expression for a path."""
+        """An expression for a path. DuckDB unpacks gzip without its checksum, so Python reads such a file first."""
+        if path.suffix.lower() == ".gz":
+            with text.opened(path) as stream:
+                checksums.read_to_end(stream.buffer)
         return self.text(glob.escape(str(path.resolve(strict=True))))
 
     def text(self, value: str) -> str:
@@ -123,6 +127,8 @@ class Engine:
         """DuckDB may not notice Ctrl-C, so it works on another thread while this one listens."""
         answer = self._worker.submit(query)
         try:
+            while not answer.done():  # on Windows, Ctrl-C does not end a wait that has no timeout
+                wait([answer], timeout=0.1)
             return answer.result()
         except duckdb.OutOfMemoryException as error:
             raise MemoryError("the tables do not fit in memory") from error

@@ -1,12 +1,13 @@
 """Interactions with ids, as lists of the rows of the factors that those ids name."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.arrays import Floats
+from fastmetrics.core import digests
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.messages import either, option
 from fastmetrics.core.roles import report
@@ -16,6 +17,8 @@ from fastmetrics.files.engine import Engine
 from fastmetrics.files.interactions import Interactions
 from fastmetrics.files.partners import Side
 from fastmetrics.primitives.ranking import ItemLists
+
+NO_IDS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,17 @@ class Axis:
     """Whether the caller could have given those."""
 
 
+class InRows(NamedTuple):
+    """Ids that count as misses have numbers after those of the factors."""
+
+    lists: ItemLists
+    """Each user's items, rising."""
+    grades: Floats
+    """A repeated pair counts once, with its highest grade."""
+    unknown_users: NDArray[Any]
+    unknown_items: NDArray[Any]
+
+
 @dataclass(frozen=True)
 class RowFinder:
     engine: Engine
@@ -38,47 +52,69 @@ class RowFinder:
     compare: CompareIds
     unknown: UnknownIds
 
-    def lists(self, found: Interactions, part: str) -> tuple[ItemLists, Floats]:
-        """Each user's items, rising, and their grades. A repeated pair counts once, with its highest grade."""
+    def lists(self, found: Interactions, part: str) -> InRows:
+        unknown = []
         for axis in (self.users, self.items):
-            found = found._replace(rows=self._with_row_numbers(found.side(axis.role), axis, part))
+            rows, ids = self._with_row_numbers(found.side(axis.role), axis, part)
+            found = found._replace(rows=rows)
+            unknown.append(ids)
         grade = "max(grade)" if "grade" in found.values else "1.0::DOUBLE"
         pairs = f"SELECT user_row, item_row, {grade} FROM {found.rows} GROUP BY 1, 2 ORDER BY 1, 2"
         owners, items, grades = self.engine.arrays(pairs)
-        return ItemLists.of_lengths(np.bincount(owners, minlength=self.users.count or 0), items), grades
+        lengths = np.bincount(owners, minlength=(self.users.count or 0) + len(unknown[0]))
+        return InRows(ItemLists.of_lengths(lengths, items), grades, *unknown)
 
-    def _with_row_numbers(self, side: Side, axis: Axis, part: str) -> str:
-        """A view of the side's rows with a user_row or an item_row."""
+    def identical_items(self) -> Ints:
+        """For each user, the row of the item with the same id, or -1."""
+        users, items = (
+            np.arange(axis.count or 0) if axis.ids is None else digests.keys_of(axis.ids)
+            for axis in (self.users, self.items)
+        )
+        _, of_users, of_items = np.intersect1d(users, items, return_indices=True)
+        own = np.full(len(users), -1)
+        own[of_users] = of_items
+        return own
+
+    def _with_row_numbers(self, side: Side, axis: Axis, part: str) -> tuple[str, NDArray[Any]]:
+        """A view of the side's rows with a user_row or an item_row, and the ids that count as misses."""
+        row = f"{axis.role}_row"
         if axis.ids is None:
             return self.engine.create(
-                "VIEW", f"SELECT *, {self._counted(side, axis)} AS {axis.role}_row FROM {side.rows}"
-            )
+                "VIEW", f"SELECT *, {self._counted(side, axis)} AS {row} FROM {side.rows}"
+            ), NO_IDS
         name = either(f"{axis.role}_ids", f"--{axis.role}-ids")
         ids = frames.open_columns(self.engine, name, {name: axis.ids}).take({side.column: (0, "id")}).rows
-        numbered = self.engine.create("TABLE", f"SELECT *, row_number() OVER () - 1 AS {axis.role}_row FROM {ids}")
+        numbered = self.engine.create("TABLE", f"SELECT *, row_number() OVER () - 1 AS {row} FROM {ids}")
         side, known = partners.of_one_type(self.engine, side, Side(name, numbered, axis.role), self.compare)
         if self.compare == "auto":
-            partners.refuse_twins(self.engine, side, known)
+            partners.refuse_misspelled(self.engine, side, known)
         repeated = self.engine.value(f"SELECT id FROM {known.ids} GROUP BY id HAVING count(*) > 1 ORDER BY id LIMIT 1")
         if repeated is not None:
             raise ValueError(f"{name} has {repeated!r} more than once; each row of the factors needs an id of its own")
-        self._check_unknown(side, known, part)
-        return self.engine.create("VIEW", f"FROM {side.rows} JOIN {known.rows} USING ({side.column})")
+        unknown = self.engine.create("TABLE", f"SELECT DISTINCT id FROM {side.ids} ANTI JOIN {known.ids} USING (id)")
+        rows, missed = f"SELECT {side.column}, {row} FROM {known.rows}", NO_IDS
+        if self._are_misses(unknown, side, known, part):
+            rows += f" UNION ALL SELECT id, {len(axis.ids) - 1} + row_number() OVER (ORDER BY id) FROM {unknown}"
+            (missed,) = self.engine.arrays(f"FROM {unknown} ORDER BY id")
+        return self.engine.create("VIEW", f"FROM {side.rows} JOIN ({rows}) USING ({side.column})"), missed
 
-    def _check_unknown(self, side: Side, known: Side, part: str) -> None:
-        """Train pairs without factors cannot change a ranking, so only a test's are refused."""
-        unknown = f"SELECT count(DISTINCT id), min(id) FROM {side.ids} ANTI JOIN {known.ids} USING (id)"
-        count, example = self.engine.row(unknown)
+    def _are_misses(self, unknown: str, side: Side, known: Side, part: str) -> bool:
+        """Train pairs without factors cannot change a ranking, so only a test's are refused, or count."""
+        count, example = self.engine.row(f"SELECT count(*), min(id) FROM {unknown}")
         if not count:
-            return
+            return False
         if self.compare != "text":
             partners.require_common_id(self.engine, side, known)
         if part == "test" and self.unknown == "error":
             raise ValueError(
                 f"{count:,} of the {side.role}s in {side.source}, such as {example!r}, are not in {known.source} "
-                f"and so have no factors; pass {option('unknown_ids', 'drop')} to leave their rows out"
+                f"and so have no factors; pass {option('unknown_ids', 'miss')} to count their rows as misses, as "
+                f"trec_eval does, or {option('unknown_ids', 'drop')} to leave them out, which raises the values"
             )
-        report(side.source, f"the rows of {count:,} {side.role}s without factors are left out, such as {example!r}")
+        are_misses = part == "test" and self.unknown == "miss"
+        fate = "count as misses" if are_misses else "are left out"
+        report(side.source, f"the rows of {count:,} {side.role}s without factors {fate}, such as {example!r}")
+        return are_misses
 
     def _counted(self, side: Side, axis: Axis) -> str:
         keyword = either(f"{axis.role}_ids=", f"--{axis.role}-ids")

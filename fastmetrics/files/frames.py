@@ -1,6 +1,5 @@
 """pandas, Polars and Arrow frames, and ``{query: {doc: value}}`` as a dict or as JSON, each opened as a `Table`."""
 
-import gzip
 import itertools
 import numbers
 import os
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
+from fastmetrics.files import text
 from fastmetrics.files.engine import Engine, reading
 from fastmetrics.files.table_files import typed_table
 from fastmetrics.files.tables import Table
@@ -38,7 +38,7 @@ def open_frame(engine: Engine, source: str, frame: Any) -> Table:
         if arrays.is_pandas(frame):
             levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
             frame = frame.reset_index(levels) if levels else frame
-            frame = _with_mixed_columns_as_text(frame)
+            frame = _with_odd_columns_as_text(frame)
             return typed_table(engine, source, engine.register(frame), [*map(str, frame.columns)], in_memory=True)
         if hasattr(frame, "lazy"):  # Polars
             frame = frame.lazy().collect()
@@ -81,8 +81,8 @@ def open_nested(engine: Engine, source: str, nested: Mapping[Any, Any]) -> Table
 def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str]], bool]) -> Table | None:
     """As `open_nested`. None if the outer keys `are_columns`, and the file has one record a line."""
     packed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if packed else path.open("rb") as stream:
-        size = stream.seek(0, os.SEEK_END)
+    with text.opened(path) as stream:
+        size = stream.buffer.seek(0, os.SEEK_END)
     if size > LARGEST_JSON:
         raise ValueError(f"{path} holds over 4 GiB of JSON; save it as a table")
     options = f"format = 'unstructured', maximum_object_size = {size + 512}, hive_partitioning = false"
@@ -124,10 +124,19 @@ def id_array(values: Any) -> NDArray[Any]:
     return np.fromiter(values if types == {str} else map(_as_text, values), object, len(values))
 
 
-def _with_mixed_columns_as_text(frame: Any) -> Any:
-    """DuckDB gives a column of objects the type of a sample of them, and would round a later 2.5 to an integer."""
+def _with_odd_columns_as_text(frame: Any) -> Any:
+    """DuckDB gives a column of objects the type of a sample of them, and would round a later 2.5 to an integer.
+
+    It takes no frame at all that has periods, intervals or complex numbers, even in a column that is not used.
+    """
     frame = frame.copy(deep=False)
-    for column in np.flatnonzero(frame.dtypes == np.dtype(object)):
+    for column, dtype in enumerate(frame.dtypes):
+        held = str(dtype.categories.dtype if dtype == "category" else dtype)
+        if held.startswith(("period", "interval", "complex")):
+            frame.isetitem(column, frame.iloc[:, column].astype(str))
+        elif held.startswith("Sparse"):
+            frame.isetitem(column, frame.iloc[:, column].sparse.to_dense())
+    for column in np.flatnonzero(frame.dtypes == np.dtype(object)).tolist():
         if sys.modules["pandas"].api.types.infer_dtype(frame.iloc[:, column]).startswith("mixed-integer"):
             frame.isetitem(column, id_array(frame.iloc[:, column].tolist()))
     return frame

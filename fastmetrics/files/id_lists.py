@@ -21,6 +21,10 @@ from fastmetrics.files.tables import Table
 
 ROW = Role("row", ("row row_number", "index idx", "remap_id"), likely=r"(user|item)_(idx|index|row)|code", numeric=True)
 
+_PATH_AND_ID = re.compile(r"(?i)(?P<path>.+\.(?:jpe?g|png|bmp|webp|tiff?|gif|ppm))[ \t]+(?P<id>-?\w+)")
+"""As in MSMT17's lists, and ImageNet's."""
+_PART_OF_A_LINE = {"images": "path", "ids": "id", "target": "id"}
+
 
 def read_row_ids(path: Path, role: str) -> NDArray[Any]:
     """The ids that name the rows of the user or the item factors."""
@@ -43,6 +47,11 @@ def read_labels(path: Path, role: Role) -> NDArray[Any]:
             return _from_table(table, role)
     labels = [_label(line) for _, line in text.read_lines(path)]
     labels = [label for label in labels if label]
+    if len(labels) == 1 and re.fullmatch(r"-?[0-9]+(?:\s*,\s*-?[0-9]+){2,}", labels[0]):
+        labels = [label.strip() for label in labels[0].split(",")]
+    if all(pairs := [_PATH_AND_ID.fullmatch(label) for label in labels]) and role.name in _PART_OF_A_LINE:
+        report(path, counted(len(labels), "line"), "each is an image's path and its id")
+        return np.array([pair[_PART_OF_A_LINE[role.name]] for pair in pairs if pair], object)
     _refuse_columns(path, labels, role)
     report(path, counted(len(labels), "line"), f"each is one {role.name}")
     return np.array(labels, object)
@@ -89,6 +98,7 @@ def _with_header(engine: Engine, head: text.Head, role: Role) -> Table | None:
     rows = head.rows(text.QUOTED_SEPARATORS[0])
     tops = [re.sub(r'^"|"$', "", row.cells[0]) for row in rows[:1]]
     tops += [row.cells[0] for above, row in itertools.pairwise(rows[:3]) if " " in above.cells[0]]
+    tops += [top.rstrip(",;|") for top in tops]
     return table_files.open_with_header(engine, head, is_header)
 
 

@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import STRIPBYTECOUNTS, STRIPOFFSETS, TILEBYTECOUNTS, TILEOFFSETS
 
 from fastmetrics.core.messages import counted, some
 from fastmetrics.core.roles import report
+from fastmetrics.files import checksums
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -97,10 +99,48 @@ def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
         with Image.open(source, formats=[kind for kind in FORMATS if kind in Image.OPEN]) as image:
             if image.format == "BMP" and image.mode == "1" and _bmp_depth(source) > 1:
                 raise ValueError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
+            _check(image)
             yield image
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         reason = "it is not in a known format" if isinstance(error, UnidentifiedImageError) else error
         raise ValueError(f"cannot read the image {name or source}: {reason}") from error
+
+
+def _check(image: Any) -> None:
+    """Pillow seeks to its pixels when it loads them, so the file may be read meanwhile."""
+    if image.format == "PNG":
+        image.fp.seek(0)
+        checksums.check_png(image.fp.read())
+    elif image.format == "TIFF":
+        for _ in ImageSequence.Iterator(image):
+            if image.info.get("compression") in {"tiff_deflate", "tiff_adobe_deflate"}:
+                tags = (TILEOFFSETS, TILEBYTECOUNTS) if TILEOFFSETS in image.tag_v2 else (STRIPOFFSETS, STRIPBYTECOUNTS)
+                checksums.check_deflated(image.fp, zip(*(image.tag_v2.get(tag, ()) for tag in tags), strict=False))
+        image.seek(0)
+
+
+def has_deep_colours(image: Any) -> bool:
+    """Before it is loaded: whether it has several channels of 16 bits, of which Pillow keeps the high bytes."""
+    return image.mode in {"RGB", "RGBA"} and ";16" in stored_mode(image) and image.format != "BMP"
+
+
+def stored_mode(image: Any) -> str:
+    """Before it is loaded: Pillow's name for how the file packs its pixels."""
+    arguments = image.tile[0].args if getattr(image, "tile", None) else ""
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def deep_colours(source: Path | BytesIO) -> NDArray[np.uint16]:
+    """Of an image that `has_deep_colours`. Told the opposite byte order, Pillow gives the low bytes."""
+    with Image.open(source, formats=["PNG", "TIFF"]) as high, Image.open(source, formats=["PNG", "TIFF"]) as low:
+        if (
+            high.format != "PNG"
+            or not (mode := stored_mode(high)).startswith("RGB")
+            or getattr(high, "n_frames", 1) > 1
+        ):
+            raise ValueError("it has several channels of 16 bits, of which Pillow reads only 8; save it as grey")
+        low.tile = [tile._replace(args=mode.replace("16B", "16L")) for tile in low.tile]
+        return np.asarray(high).astype(np.uint16) << 8 | np.asarray(low)
 
 
 def _bmp_depth(source: Path | BytesIO) -> int:
@@ -109,9 +149,19 @@ def _bmp_depth(source: Path | BytesIO) -> int:
     return header[24 if header[14] == 12 else 28]  # the oldest header is 12 bytes long
 
 
-def read_rgb(path: Path) -> Rgb:
-    with opened(path) as image:
-        return rgb_of(image)
+def read_rgb(source: Path | BytesIO, name: str = "") -> Rgb:
+    with opened(source, name) as image:
+        is_deep = has_deep_colours(image)
+        pixels = rgb_of(image)
+        return _high_bytes(deep_colours(source)[..., :3]) if is_deep and not pixels.any() else pixels
+
+
+def _high_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
+    if 0 < (largest := values.max(initial=0)) <= 255:
+        raise ValueError(
+            f"the image has 16 bits, but no value above {largest}, so it would be all black; save it with 8 bits"
+        )
+    return (values.clip(0, 65535) >> 8).astype(np.uint8)
 
 
 def rgb_of(image: Any) -> Rgb:
@@ -119,7 +169,7 @@ def rgb_of(image: Any) -> Rgb:
     if image.mode == "F":
         raise ValueError("the image's pixels are floats, whose range is unknown")
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8
-        return np.repeat((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+        return np.repeat(_high_bytes(np.asarray(image))[..., None], 3, axis=2)
     return np.array((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
 
 

@@ -4,24 +4,24 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fastmetrics.core import arrays
 from fastmetrics.core.messages import counted, either
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.core.roles import plain_name
 from fastmetrics.files import frames, interaction_roles, layouts, table_files, text
-from fastmetrics.files.description import Description, format_cure
+from fastmetrics.files.description import Description, IdenticalIds, format_cure
 from fastmetrics.files.engine import Engine
 from fastmetrics.files.interaction_roles import ITEM, ORDERS, USER
 from fastmetrics.files.layouts import Layout
-from fastmetrics.files.partners import Side
+from fastmetrics.files.partners import ITEM_SEPARATORS, Side
 from fastmetrics.files.tables import Kind, Table
-from fastmetrics.files.text import BLANKS, SEPARATORS, Head
-from fastmetrics.files.text_tables import open_text
+from fastmetrics.files.text import Head
 
 MOST_COLUMNS = 1000
 """A dict with more keys is one of users."""
+BEIR = "a BEIR table"
 BEIR_HEADER = ["queryid", "corpusid", "score"]
 
 
@@ -34,12 +34,21 @@ class Interactions(NamedTuple):
     values: list[str]
     """Some of grade, rank, score and distance."""
     as_trec_eval: bool
+    is_beir: bool
 
     def side(self, role: str) -> Side:
         return Side(self.source, self.rows, role)
 
     def no_match(self, chosen: NoMatch | None) -> NoMatch:
         return chosen or ("zero" if self.as_trec_eval else "skip")
+
+    @property
+    def gain(self) -> Literal["linear", "binary"]:
+        return "linear" if self.as_trec_eval and "grade" in self.values else "binary"
+
+    def drops_identical_ids(self, chosen: IdenticalIds | None) -> bool:
+        """Of a test."""
+        return self.is_beir if chosen is None else chosen == "drop"
 
 
 class _Opened(NamedTuple):
@@ -68,20 +77,27 @@ class InteractionReader:
         given = self.description.given(part, table.names)
         self.description.mark_found(given)
         reading = interaction_roles.read_roles(table, part, given, opened.roles, self.row_numbers)
-        if table.holds_lists(reading.found["item"]):
+        item = reading.found["item"]
+        if self.description.split_items:
+            table = table.split(item, ITEM_SEPARATORS)
+        elif opened.roles is None:
+            interaction_roles.refuse_lists_as_text(table, item, is_named="item" in given)
+        if table.holds_lists(item):
             table = table.unnested(list(reading.found.values()))
         if part == "run":
             interaction_roles.refuse_unused_order(reading, table)
         elif part == "test":
-            interaction_roles.refuse_unused_grades(reading, table, self.graded)
+            table = interaction_roles.with_grades(reading, table, self.description.grades, self.graded)
 
         values = [role for role in ("grade", *ORDERS) if role in reading.found]
         columns: dict[str, tuple[int, Kind]] = {f"{role}_id": (reading.found[role], "id") for role in ("user", "item")}
         columns |= {role: (reading.found[role], "number") for role in values}
         taken = table.take(columns, grouped="user_id")
-        found = Interactions(table.source, taken.rows, taken.groups, values, opened.as_trec_eval)
+        found = Interactions(table.source, taken.rows, taken.groups, values, opened.as_trec_eval, opened.kind == BEIR)
         if layout := opened.signature:
             self._require_signature(layout, table, found.rows, part)
+        if part == "run" and len(values) > 1:
+            interaction_roles.require_one_order(reading, table, taken, values)
         reading.report(f"{opened.kind}, {counted(taken.size, 'row')}", self._rule(found, part))
         return found
 
@@ -131,7 +147,7 @@ class InteractionReader:
         if wanted == "lists":
             return _lists(layouts.open_lists(self.engine, head, None))
         if wanted == "no-header":
-            return self._by_position(head, part)
+            return self._by_position(head)
         if wanted != "table" and not (by_position and self.description.names_columns_of(part)):
             told = wanted != "auto"
             for layout, separator in layouts.fitting(self.engine, head, layouts.layouts_of(part, wanted), told=told):
@@ -146,19 +162,12 @@ class InteractionReader:
         if headed := table_files.open_with_header(self.engine, head, is_header):
             return _with_header(headed)
         if by_position:
-            return self._by_position(head, part)
+            return self._by_position(head)
         raise _unknown_layout_error(head, part)
 
-    def _by_position(self, head: Head, part: str) -> _Opened:
-        for separator in SEPARATORS:
-            widths = [len(row.cells) for row in head.rows(separator)]
-            if min(widths, default=0) >= 2 and (separator != BLANKS or min(widths) == max(widths)):
-                names = [str(position + 1) for position in range(max(widths))]
-                table = open_text(self.engine, head.path, separator, names)
-                return _Opened(table, "a table without a header", roles={"user": 0, "item": 1})
-        raise ValueError(
-            f"no separator splits the rows of {head.path} into columns; it starts with {head.first_line!r}"
-        )
+    def _by_position(self, head: Head) -> _Opened:
+        table = table_files.open_by_position(self.engine, head)
+        return _Opened(table, "a table without a header", roles={"user": 0, "item": 1})
 
     def _is_header(self, names: list[str], part: str) -> bool:
         return table_files.has_roles(names, [USER, ITEM], self.description.given(part, names))
@@ -172,8 +181,8 @@ class InteractionReader:
 
     def _rule(self, found: Interactions, part: str) -> str:
         if part == "run":
-            last = "falling item id" if found.values and found.as_trec_eval else "place in the list"
-            return f"ordered by {', then '.join([*found.values, last])}"
+            last = ["falling item id"] if found.values and found.as_trec_eval else []
+            return f"ordered by {', then '.join([*found.values, *last]) or 'place in the list'}"
         if part == "test":
             fate = "scores 0" if found.no_match(self.no_match) == "zero" else "is skipped"
             return f"a user with nothing relevant {fate}"
@@ -186,7 +195,7 @@ def _has_usual_names(names: list[str]) -> bool:
 
 def _with_header(table: Table) -> _Opened:
     is_beir = sorted(map(plain_name, table.names)) == sorted(BEIR_HEADER)
-    return _Opened(table, "a BEIR table" if is_beir else "a table", is_beir)
+    return _Opened(table, BEIR if is_beir else "a table", is_beir)
 
 
 def _nested(table: Table, as_trec_eval: bool) -> _Opened:

@@ -14,7 +14,6 @@ from fastmetrics.files.text_tables import open_text, split_lines
 
 FIRST_UNIX_TIME = 10**8
 """In 1973. No grade is as large, and no interaction was logged earlier."""
-MOST_GRADES = 101
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,7 @@ _TREC_RUN = Layout(
     comments=True,
     open_ended=True,
 )
+_ARE_1_TO_N = "min(rank) = 1 AND max(rank) = count(*) AND 2 * sum(rank) = count(*) * (count(*) + 1)"
 _MS_MARCO_RUN = Layout(
     "an MS MARCO run",
     "msmarco",
@@ -62,17 +62,24 @@ _MS_MARCO_RUN = Layout(
     ("qid", "pid", "rank"),
     {"user": 0, "item": 1, "rank": 2},
     each_row="number(c2) >= 1",
-    whole_file="""SELECT bool_and(sound) FROM (
-        SELECT min(rank) = 1 AND max(rank) = count(*) AND 2 * sum(rank) = count(*) * (count(*) + 1) AS sound
-        FROM {rows} GROUP BY user_id
+    whole_file=f"""SELECT bool_and(sound) AND (max(size) = 1 OR NOT bool_and(falls)) FROM (
+        SELECT {_ARE_1_TO_N} AS sound, count(*) AS size,
+            arg_min(rank, place) = count(*) AND arg_max(rank, place) = 1 AS falls
+        FROM (SELECT *, row_number() OVER () AS place FROM {{rows}}) GROUP BY user_id
     )""",
-    signature="whose ranks are 1 to n in each query",
+    signature="whose ranks are 1 to n in each query, and do not fall down every list as scores do",
 )
 LAYOUTS = (
     _TREC_RUN,
     replace(_TREC_RUN, each_row="true", whole_file="SELECT count(DISTINCT c1) = 1 FROM {cells}"),
     _MS_MARCO_RUN,
-    replace(_MS_MARCO_RUN, name="a ColBERT run", columns=("qid", "pid", "rank", "score")),
+    replace(
+        _MS_MARCO_RUN,
+        name="a ColBERT run",
+        columns=("qid", "pid", "rank", "score"),
+        whole_file=f"SELECT bool_and(sound) FROM (SELECT {_ARE_1_TO_N} AS sound FROM {{rows}} GROUP BY user_id)",
+        signature="whose ranks are 1 to n in each query",
+    ),
     Layout(
         "TREC qrels",
         "trec",
@@ -163,11 +170,6 @@ def _why_not_lists(engine: Engine, lines: str) -> str | None:
     if user := engine.value(f"SELECT fields[1] FROM {lines} GROUP BY ALL HAVING count(*) > 1 ORDER BY 1 LIMIT 1"):
         return f"has several lines for user {user}, so it is not lists of 'user item item ...'"
     if shortest != longest or longest > 4:
-        return None
-    second = "fields[2]::DOUBLE"
-    third = "fields[3]::DOUBLE"
-    like_items = f"count(DISTINCT {third}) > {MOST_GRADES} AND 4 * median({third}) >= median({second})"
-    if engine.value(f"SELECT {like_items} FROM {lines}"):
         return None
     return f"has {longest} numbers on every line: are they lists of 'user item item', or triples of 'user item grade'?"
 

@@ -70,6 +70,8 @@ class Coding:
     colours: Lookup | None = None
     is_optional: bool = False
     """Whether the colours are a data set's, whose masks mostly hold labels."""
+    has_stray_colours: bool = False
+    """Whether a few pixels of other colours are void."""
 
 
 def colour_key(red: int, green: int, blue: int) -> int:

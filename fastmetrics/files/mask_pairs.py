@@ -11,23 +11,16 @@ import numpy as np
 from fastmetrics.core import one_hot
 from fastmetrics.files import colours, volumes
 from fastmetrics.files.lookups import Coding, Lookup
-from fastmetrics.files.mask_folders import MaskPair
-from fastmetrics.files.masks import Mask, read_mask
+from fastmetrics.files.mask_folders import MaskPair, NormalImage
+from fastmetrics.files.masks import Mask, palette_of, read_mask, rounded_within
 from fastmetrics.files.palettes import Palette, PaletteRule
 
 WHITE = 255
 DEEP_WHITE = 65535
-
-
-def void_label(classes: int, ignore_index: int | None) -> int:
-    """Under ``--reduce-zero-label``: the stored label, besides 0, that is void. It must be none of the classes'."""
-    usual = WHITE if classes < WHITE else DEEP_WHITE
-    if ignore_index is not None and ignore_index <= classes:
-        raise ValueError(
-            f"with --reduce-zero-label, the stored labels 1 to {classes:,} are classes, and 0 and {usual} are void; "
-            "leave --ignore-index out"
-        )
-    return usual if ignore_index is None else ignore_index
+TARGET_THRESHOLD_CURE = (
+    "for black and white with noise, pass --target-threshold 0.5; if every label but 0 is foreground, "
+    "--target-threshold 0"
+)
 
 
 class Side(NamedTuple):
@@ -36,6 +29,14 @@ class Side(NamedTuple):
     """The label map that is still to be applied."""
     is_plain: bool = True
     """Whether neither a map nor a list of colours says what its values mean."""
+
+
+class Brightest(NamedTuple):
+    """The largest value of an image whose threshold is a share of white."""
+
+    flag: str
+    white: int
+    value: int
 
 
 class ReadPair(NamedTuple):
@@ -59,9 +60,12 @@ class MaskReader:
     first: MaskPair
     """The pair whose palette the others must agree with."""
     classes: int
+    """0 if they are the labels that occur."""
     ignore_index: int | None
-    reduce_zero_label: bool = False
     threshold: float | None = None
+    target_threshold: float | None = None
+    as_stored: bool = False
+    """Whether the affines of volumes are passed over."""
     palettes: PaletteRule = "auto"
     is_one_hot: bool | None = None
     class_axis: int | None = None
@@ -69,6 +73,7 @@ class MaskReader:
     pred_coding: Coding = field(default_factory=Coding)
     spellings: dict[str, Path] = field(default_factory=dict)
     """Of two classes: a target that has the label 1, under "one", and one that has white, under "white"."""
+    brightest: set[Brightest] = field(default_factory=set)
 
     def __call__(self, pair: MaskPair) -> ReadPair:
         return self.read(pair, may_defer_maps=True).within_view()
@@ -79,10 +84,9 @@ class MaskReader:
                 f"only some of the files for {pair.target} are NIfTI volumes, so their orientations cannot be matched; "
                 "save all as NIfTI"
             )
-        target = self._side(pair.target, pair, self.target_coding)
-        pred = self._side(
-            pair.pred, pair, self.pred_coding if self.threshold is None else Coding(), self.threshold is not None
-        )
+        pred = self._side(pair.pred, pair, self.pred_coding, as_levels=self.threshold is not None)
+        target = self._target(pair, pred.values)
+        pred = pred._replace(values=_without_spare_axes(pred.values, target.values.shape))
         are_bytes = target.values.dtype == pred.values.dtype == np.uint8 and target.values.shape == pred.values.shape
         if not (may_defer_maps and are_bytes and self.threshold is None and not self.is_one_hot):
             target = self._mapped(target, pair.target)
@@ -110,11 +114,42 @@ class MaskReader:
                 "and otherwise save every target's foreground as one value"
             )
 
-    def _side(self, path: Path, pair: MaskPair, coding: Coding, lossy: bool = False) -> Side:
+    def _target(self, pair: MaskPair, pred: Mask) -> Side:
+        if isinstance(pair, NormalImage):
+            if pred.squeeze().ndim > 2 and self.threshold is None and pred.dtype.kind == "f":
+                raise ValueError(f"{pair.pred} has no mask to show which of its axes holds the classes; save labels")
+            return Side(np.zeros(pred.shape, np.uint8), None, False)
+        side = self._side(pair.target, pair, self.target_coding, as_levels=self.target_threshold is not None)
+        if self.target_threshold is None:
+            return side._replace(values=rounded_within(side.values, 0))
+        levels = self._levels(side.values, pair.target, self.target_threshold, "--target-threshold")
+        if levels.dtype.kind == "f" and np.isnan(levels).any():
+            raise ValueError(f"{pair.target} has NaN")
+        labels = (levels > self.target_threshold).view(np.uint8)
+        if self.ignore_index is not None:
+            labels = np.where(side.values == self.ignore_index, side.values, labels)
+        return Side(labels, None, False)
+
+    def _levels(self, values: Mask, path: Path, threshold: float, flag: str) -> Mask:
+        """For an image, a threshold between 0 and 1 is a share of white."""
+        if (
+            not 0 < threshold < 1
+            or values.dtype.kind != "u"
+            or path.suffix.lower() == ".npy"
+            or volumes.is_volume(path)
+        ):
+            return values
+        white = np.iinfo(values.dtype).max
+        self.brightest.add(Brightest(flag, white, int(values.max(initial=0))))
+        return values / white
+
+    def _side(self, path: Path, pair: MaskPair, coding: Coding, as_levels: bool) -> Side:
+        coding = Coding() if as_levels else coding
         if volumes.is_volume(path):
-            return Side(volumes.read_volume(path, like=pair.target), coding.labels, coding.labels is None)
+            values = volumes.read_volume(path, pair.target, as_stored=self.as_stored, has_labels=not as_levels)
+            return Side(values, coding.labels, coding.labels is None)
         by_index = self.palettes == "index" or coding.colours is not None
-        mask = read_mask(path, lossy=lossy, by_index=by_index, takes_colours=coding.colours is not None)
+        mask = read_mask(path, as_levels=as_levels, by_index=by_index, takes_colours=coding.colours is not None)
         if (classes := colours.classes_by_colour(path, mask, coding, self.palettes, self.ignore_index)) is not None:
             return Side(classes, None, False)
         values = mask.values.astype(np.uint8) if mask.has_colours else mask.values  # the red of a grey picture
@@ -134,7 +169,7 @@ class MaskReader:
         if pair.valid is None:
             return None
         if volumes.is_volume(pair.valid):
-            values = volumes.read_volume(pair.valid, like=pair.target)
+            values = volumes.read_volume(pair.valid, pair.target, as_stored=self.as_stored)
         else:
             values, palette, _ = read_mask(pair.valid)
             values = values if palette is None else np.take(palette.colours, values)  # black is outside
@@ -152,7 +187,7 @@ class MaskReader:
     @functools.cached_property
     def _first_palette(self) -> Palette | None:
         paths = (path for path in (self.first.target, self.first.pred) if not volumes.is_volume(path))
-        return next(filter(None, (read_mask(path, lossy=True, takes_colours=True).palette for path in paths)), None)
+        return next(filter(None, map(palette_of, paths)), None)
 
     def _batch(self, pair: MaskPair, of_target: Side, of_pred: Side) -> dict[str, Any]:
         target, pred = of_target.values, of_pred.values
@@ -167,17 +202,15 @@ class MaskReader:
             and not volumes.is_volume(pair.target)
         ):
             one_hot.refuse_unsaid(target, pred, self.classes, pred.dtype.kind == "f")
-        if self.reduce_zero_label:
-            target = self._reduced(target)
-        elif self.classes == 2 and of_target.is_plain:
+        if self.classes == 2 and of_target.is_plain:
             target = self._binary_target(target, pair.target)
         if self.threshold is not None:
-            is_share = 0 < self.threshold < 1 and pred.dtype.kind == "u" and pair.pred.suffix.lower() != ".npy"
-            scores = pred / np.iinfo(pred.dtype).max if is_share else pred
+            scores = self._levels(pred, pair.pred, self.threshold, "--threshold")
             return {"target": target[None], "scores": scores[None], "threshold": self.threshold}
         if pred.ndim == target.ndim + 1 and (pred.dtype.kind == "f" or self.is_one_hot):
             axis = self._class_axis(pred.shape, target.shape) if axis is None else axis
             return {"target": target[None], "scores": np.moveaxis(pred, axis, 0)[None]}
+        pred = rounded_within(pred, 0)
         if pred.dtype.kind == "f" and self.classes == 2 and (pred != pred.round()).any():
             return {"target": target[None], "scores": pred[None]}
         if self.classes == 2 and of_pred.is_plain and not (pred == 1).any():
@@ -196,14 +229,6 @@ class MaskReader:
             raise ValueError(f"either end of the shape {shape} could hold the classes; pass --class-axis 0 or -1")
         return axes[0] if axes else 0
 
-    def _reduced(self, target: Mask) -> Mask:
-        void = self.ignore_index
-        assert void is not None
-        target = target if np.can_cast(np.min_scalar_type(void), target.dtype) else target.astype(np.int64)
-        if (target == void + 1).any():  # it would drop to the void label, and vanish
-            raise ValueError(f"target has the label {void + 1}, but the stored labels must be 0 to {self.classes}")
-        return np.where((target == 0) | (target == void), void, target - 1)
-
     def _binary_target(self, target: Mask, path: Path) -> Mask:
         if target.dtype == bool and self.ignore_index != WHITE:
             return target
@@ -219,6 +244,26 @@ class MaskReader:
             return target
         self.spellings.setdefault("one" if self.ignore_index == WHITE else "white", path)
         return np.where(white, 1, target)
+
+
+def require_full_range(brightest: set[Brightest]) -> None:
+    """After all the pairs: images that hold labels, or fewer bits than their type, would be all background."""
+    for flag, white in {(each.flag, each.white) for each in brightest}:
+        largest = max(each.value for each in brightest if (each.flag, each.white) == (flag, white))
+        if 0 < largest <= max(white >> 8, 1):
+            raise ValueError(
+                f"{flag} under 1 is a share of white, which is {white:,}, but no such image has a value above "
+                f"{largest}; leave {flag} out if they hold labels, or give it as a stored value, such as "
+                f"{flag} {largest // 2}. To score them as they are, pass --as-given"
+            )
+
+
+def _without_spare_axes(pred: Mask, shape: tuple[int, ...]) -> Mask:
+    """A model's output keeps an axis of length 1 for its batch, and perhaps one for its channel."""
+    has_same_lengths = [length for length in pred.shape if length != 1] == [length for length in shape if length != 1]
+    if has_same_lengths and pred.ndim != len(shape):
+        return pred.reshape(shape)
+    return pred[0] if pred.ndim == len(shape) + 2 and len(pred) == 1 else pred
 
 
 def _is_white(mask: Mask) -> Mask:

@@ -2,13 +2,23 @@
 
 from typing import NamedTuple
 
-from fastmetrics.core.identifiers import GROUPED, WHOLE_WITH_POINT, CompareIds, twins_error
+from fastmetrics.core.identifiers import (
+    GROUPED,
+    MISSING_WORDS,
+    WHOLE_WITH_POINT,
+    CompareIds,
+    missing_word_error,
+    twins_error,
+)
 from fastmetrics.core.messages import option
 from fastmetrics.files.engine import Engine
 
 MANY_IDS = 100
 MANY_ROWS = 1000
 """With this many ids or rows on each side, even a bad model has an item in common with the test."""
+
+ITEM_SEPARATORS = r"[][(){}\s,;|\x22\x27]+"
+"""Between the items of a list that was saved as text. The last two are the quotes."""
 
 _ROUNDED = "[1-9][.,][0-9]{1,5}E[+][1-9][0-9]"
 _MAY_BE_RESPELLED = " OR ".join(["id < '1' AND id <> '0'", *(f"contains(id, '{mark}')" for mark in ".,+-")])
@@ -74,14 +84,42 @@ def _are_many(engine: Engine, *sides: Side) -> bool:
     return all(engine.value(f"{many} FROM {side.ids}") for side in sides)
 
 
-def refuse_twins(engine: Engine, first: Side, second: Side) -> None:
-    """Refuse an id without a partner that equals one of the other side as a number.
+def refuse_misspelled(engine: Engine, first: Side, second: Side) -> None:
+    """Refuse text that would pass for an id of its own, but is a missing value, a list, or another id respelled.
 
-    A side may hold both 007 and 7: they stay apart if one has its partner. No one keeps 7 and 7.0 apart, though.
     `second` is the smaller side.
     """
     if has_integers(engine, first):
         return
+    in_both = f"FROM {second.ids} WHERE id IN {MISSING_WORDS} AND id IN (FROM {first.ids} WHERE id IN {MISSING_WORDS})"
+    if engine.value(f"FROM {second.ids} WHERE id IN {MISSING_WORDS} LIMIT 1") and (word := engine.value(in_both)):
+        raise missing_word_error(f"{first.source} and {second.source}", word)
+    if first.role == "item":
+        _refuse_lists(engine, first, second)
+    _refuse_twins(engine, first, second)
+
+
+def _refuse_lists(engine: Engine, *sides: Side) -> None:
+    """Only one side has ids with separators, and a part of one is an id of the other. Titles are on both sides."""
+    has_separator = f"regexp_matches(id, '{ITEM_SEPARATORS}')"
+    have_some = [bool(engine.value(f"SELECT 1 FROM {side.ids} WHERE {has_separator} LIMIT 1")) for side in sides]
+    if have_some[0] == have_some[1]:
+        return
+    listing, other = sides if have_some[0] else sides[::-1]
+    parts = f"SELECT id AS whole, unnest(regexp_split_to_array(id, '{ITEM_SEPARATORS}')) AS id FROM {listing.ids}"
+    is_list = f"{has_separator} AND NOT is_numeric_id(id)"
+    if cell := engine.value(f"SELECT min(whole) FROM ({parts} WHERE {is_list}) SEMI JOIN {other.ids} USING (id)"):
+        raise ValueError(
+            f"{listing.source} has the item {cell[:80]!r}, of which a part is an item of {other.source}; pass "
+            f"{option('split_items', True)} if it lists several, or {option('compare_ids', 'text')} if it is one id"
+        )
+
+
+def _refuse_twins(engine: Engine, first: Side, second: Side) -> None:
+    """Refuse an id without a partner that equals one of the other side as a number.
+
+    A side may hold both 007 and 7: they stay apart if one has its partner. No one keeps 7 and 7.0 apart, though.
+    """
     is_respelled = f"CASE WHEN id >= ':' THEN false WHEN {_MAY_BE_RESPELLED} THEN is_numeric_id(id) END"
     if not any(engine.value(f"SELECT 1 FROM {side.ids} WHERE {is_respelled} LIMIT 1") for side in (second, first)):
         return

@@ -1,18 +1,21 @@
 """A classifier's table: true labels, with predicted labels, scores or both."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.identifiers import NUMBER, as_number
+from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.messages import counted, some
 from fastmetrics.core.roles import Given, Reading, find_name
-from fastmetrics.files import class_columns, classification, table_files
-from fastmetrics.files.classification import PREDICTION, TARGET, TRUTH_VALUES, NoScoresError
+from fastmetrics.files import class_columns, classification
+from fastmetrics.files.classification import PREDICTION, TARGET, NoScoresError, spelled_label
 from fastmetrics.files.engine import Engine
+from fastmetrics.files.label_columns import TableFlags
 from fastmetrics.files.tables import Table
 
 PREDICTED = replace(PREDICTION, name="pred")
@@ -27,16 +30,19 @@ class Predictions(NamedTuple):
     """samples x classes; or, of two classes, one column for the second."""
 
 
-def read_predictions(
-    path: Path, given: Given, score_columns: list[str], positive: str | None, match_case: bool | None
-) -> Predictions:
+def read_predictions(path: Path, flags: TableFlags, match_case: bool | None, renamed: Mapping[str, str]) -> Predictions:
+    """`renamed` has the true label that some predicted ones stand for."""
     with Engine() as engine:
-        table = table_files.open_table(engine, path, [TARGET], given, "Name it with --target-column")
-        reading = _with_roles(table, given, score_columns)
+        table, flags = flags.open(engine, path, TARGET, "Name it with --target-column")
+        positive = flags.positive
+        reading = _with_roles(table, flags.given, flags.score_columns)
         classification.refuse_totals(table, reading.unused)
-        sides = [reading.found[role] for role in ("target", "pred") if role in reading.found]
-        labels, codes = _labels(table, sides, match_case)
-        classes = _score_columns(table, reading, labels, codes[-1], score_columns, positive)
+        sides = [table.texts(reading.found[role]).astype(str) for role in ("target", "pred") if role in reading.found]
+        if renamed:
+            reading.require("pred")
+            sides[1] = _renamed(sides[1], renamed)
+        labels, codes = _labels(table, sides, match_case, flags)
+        classes = _score_columns(table, reading, labels, codes[-1], flags.score_columns, positive)
         columns = classes.columns if classes else []
         classification.assign_scores(reading, columns)
         names, of_labels = _classes(table, labels, classes, positive)
@@ -59,12 +65,23 @@ def _with_roles(table: Table, given: Given, score_columns: list[str]) -> Reading
     return reading
 
 
-def _labels(table: Table, sides: list[int], match_case: bool | None) -> tuple[list[str], list[Ints]]:
+def _renamed(pred: NDArray[np.str_], renamed: Mapping[str, str]) -> NDArray[np.str_]:
+    distinct, codes = np.unique(pred, return_inverse=True)
+    by_spelling = {spelled_label(old): new for old, new in renamed.items()}
+    if strays := by_spelling.keys() - set(map(spelled_label, distinct.tolist())):
+        raise ValueError(f"--pred-labels has {min(strays)!r}, which is not a predicted label")
+    return np.array([by_spelling.get(spelled_label(label), label) for label in distinct.tolist()])[codes]
+
+
+def _labels(
+    table: Table, sides: list[NDArray[np.str_]], match_case: bool | None, flags: TableFlags
+) -> tuple[list[str], list[Ints]]:
     """The distinct labels in order, and each side as places among them. 1, 1.0 and True are one label."""
-    distinct, codes = np.unique(np.concatenate([table.texts(side).astype(str) for side in sides]), return_inverse=True)
+    distinct, codes = np.unique(np.concatenate(sides), return_inverse=True)
     if not len(distinct):
         raise ValueError(f"{table.source} has no rows")
-    spelled = list(map(_spelled, distinct.tolist()))
+    flags.refuse_missing(distinct.tolist(), table.source)
+    spelled = list(map(spelled_label, distinct.tolist()))
     if all(map(NUMBER.fullmatch, spelled)):
         keys = spelled
         shown = dict(zip(keys, keys if len(set(keys)) < len(keys) else distinct.tolist(), strict=True))
@@ -85,7 +102,8 @@ def _labels(table: Table, sides: list[int], match_case: bool | None) -> tuple[li
     if len(of_sides) == 2 and not np.isin(of_sides[0], of_sides[1]).any():
         found = (some([repr(labels[place]) for place in np.unique(side)], 3) for side in of_sides)
         raise ValueError(
-            f"in {table.source}, no predicted label is a true one: {' against '.join(found)}; spell them alike"
+            f"in {table.source}, no predicted label is a true one: {' against '.join(found)}; "
+            "spell them alike, or say which is which with --pred-labels OLD=NEW"
         )
     return labels, of_sides
 
@@ -95,7 +113,7 @@ def _score_columns(
 ) -> class_columns.Classes | None:
     """With predicted labels, scores only add to the report, so it does without those that no name tells."""
     if given:
-        columns = [column for name in given for column in classification.named_columns(reading, name)]
+        columns = [column for name in given for column in classification.named_columns(table, reading, name)]
         return class_columns.as_listed(table, columns, labels)
     try:
         classes = classification.find_scores(table, reading, labels, binary=len(labels) <= 2)
@@ -122,10 +140,10 @@ def _follows_the_predictions(table: Table, column: int, pred: Ints, labels: list
 
 def _positive_place(labels: list[str], positive: str | None) -> int | None:
     """Among two labels."""
-    numbers = [_spelled(label) for label in labels]
+    numbers = [spelled_label(label) for label in labels]
     if positive is None:
         return 1 if numbers in (["0", "1"], ["-1", "1"]) else None
-    places = find_name(numbers, _spelled(positive))
+    places = find_name(numbers, spelled_label(positive))
     return places[0] if len(labels) == 2 and len(places) == 1 else None
 
 
@@ -146,7 +164,7 @@ def _classes(
     of_labels = classes.of_labels
     if of_labels is None:
         numbers = {str(number): number for number in range(len(names))}
-        spelled = [_spelled(label) for label in labels]
+        spelled = [spelled_label(label) for label in labels]
         if strays := [label for label in spelled if label not in numbers]:
             raise ValueError(
                 f"{table.source} has the label {strays[0]!r}, but scores for the classes 0 to {len(names) - 1}"
@@ -156,7 +174,3 @@ def _classes(
         if not NUMBER.fullmatch(label):  # a column's name says more than a number does
             names[number] = label
     return names, of_labels
-
-
-def _spelled(label: str) -> str:
-    return as_number(TRUTH_VALUES.get(label.lower(), label))

@@ -7,12 +7,13 @@ from typing import Any
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.identifiers import Identifiers, identifiers
+from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import typed
 from fastmetrics.core.roles import Given, Reading, Role, plain_name, report
 from fastmetrics.files import id_lists, image_names
 from fastmetrics.files.bundles import UNNAMED, Bundle, bundle_of, described, with_rows
 from fastmetrics.files.image_names import IMAGES
+from fastmetrics.files.name_agreement import Sides, require_agreement
 from fastmetrics.files.unused_cameras import SIDES, refuse_unused_cameras
 
 KINDS = {
@@ -44,16 +45,15 @@ class ReidReader:
     cams: bool
     exclusions: tuple[str, ...] = ()
     """The names of more kinds of label."""
-    from_names: bool = False
-    """Whether ids and cameras come from the images' names, even if there are arrays of them."""
+    from_names: bool | None = None
+    """Whether ids and cameras come from the images' names. None takes arrays where there are some, if the two agree."""
     wants_images: bool = False
     """Whether their paths are read if they are there. They are always read where the ids are missing."""
+    junk_id: int | str | None = -1
 
     def __post_init__(self) -> None:
         if taken := [name for name in self.exclusions if name in {*KINDS, IMAGES.name, DISTANCES.name}]:
             raise ValueError(f"an exclusion cannot be named {taken[0]!r}")
-        if self.from_names and any(self.label_files.get(f"{side}_ids") for side in SIDES):
-            raise ValueError("give either --labels-from-names or files of ids")
         kinds = [*self._kinds, IMAGES.name]
         checks.keys(
             self.keys, "--keys", [DISTANCES.name, *kinds, *(f"{side}_{kind}" for side in SIDES for kind in kinds)]
@@ -119,9 +119,8 @@ class ReidReader:
 
     @property
     def _given_files(self) -> dict[str, Path]:
-        return {
-            role: path for role, path in self.label_files.items() if path and (self.cams or not role.endswith("_cams"))
-        }
+        unwanted = ("_ids", "_cams") if self.from_names else () if self.cams else ("_cams",)
+        return {role: path for role, path in self.label_files.items() if path and not role.endswith(unwanted)}
 
     def _arrays(self, readings: dict[str, Reading]) -> dict[str, Any]:
         """`readings` has one for each side; two sides may share theirs."""
@@ -141,14 +140,22 @@ class ReidReader:
                 raise ValueError(f"there are {paths:,} {side} images, but {found[f'{side}_ids'].size:,} ids")
         for kind in [*self._kinds][1:]:
             found |= _of_one_type({role: labels for role, labels in found.items() if role.partition("_")[2] == kind})
-        if self.cams and not any(role.endswith("_cams") for role in found):
-            refuse_unused_cameras(
-                readings, {side: found[f"{side}_ids"] for side in readings}, self._cameras_in_names(found, readings)
-            )
+        self._check_against_what_is_unused(found, readings)
         for reading in files:
             shapes = [described(found[role]) for role in reading.found if role.endswith(("features", "distances"))]
             reading.report(" and ".join(shapes))
         return found
+
+    def _check_against_what_is_unused(self, found: dict[str, Any], readings: dict[str, Reading]) -> None:
+        kinds = [kind for kind in ("ids", "cams") if all(f"{side}_{kind}" in found for side in readings)]
+        stored = {kind: [found[f"{side}_{kind}"] for side in readings] for kind in kinds}
+        in_names = self._all_labels_in_names(found, readings) if self.from_names is None else None
+        if in_names and all(list(map(len, sides)) == list(map(len, stored["ids"])) for sides in stored.values()):
+            require_agreement(stored, in_names, self.junk_id)
+        if self.cams and not any(role.endswith("_cams") for role in found):
+            are_open = all(reading.is_open(f"{side}_cams") for side, reading in readings.items())
+            cams = in_names["cams"] if in_names and are_open else None
+            refuse_unused_cameras(readings, dict(zip(readings, stored["ids"], strict=True)), cams)
 
     def _add_paths(self, found: dict[str, Any], role: Role, reading: Reading) -> None:
         """Only now, so that a file with two arrays of paths is no trouble where neither is needed."""
@@ -165,7 +172,7 @@ class ReidReader:
         """The ids, and the cameras unless they come from elsewhere or are not wanted."""
         paths = found.get(f"{side}_images")
         odd_name = None if paths is None else image_names.misfit(paths)
-        if paths is None or odd_name is not None:
+        if paths is None or odd_name is not None or self.from_names is False:
             raise self._no_ids_error(side, reading, odd_name)
         labels = {f"{side}_{kind}": values for kind, values in image_names.labels_in(paths).items()}
         cams = f"{side}_cams"
@@ -183,19 +190,19 @@ class ReidReader:
         misfit = f"the image name {odd_name!r} does not start with an id and a camera, as 0001_c1 does"
         return ValueError(misfit if self.from_names else f"{absent}, and {misfit}; {cure}")
 
-    def _cameras_in_names(self, found: dict[str, Any], readings: dict[str, Reading]) -> list[Identifiers] | None:
+    def _all_labels_in_names(self, found: dict[str, Any], readings: dict[str, Reading]) -> dict[str, Sides] | None:
         """For each side, if all have paths with labels in their names, whether or not those were wanted."""
-        cameras = []
+        labels = []
         for side, reading in readings.items():
             count = len(found[f"{side}_ids"])
             fields = _of_side(side, IMAGES, alone=True).candidates(reading.fields.names)
             lists = [found.get(f"{side}_images"), *(bundle_of(reading).peek(field, count) for field in fields)]
             texts = (each.ravel().astype(str) for each in lists if each is not None and each.dtype.kind in "USO")
             labelled = [paths for paths in texts if len(paths) == count and image_names.misfit(paths) is None]
-            if not labelled or not reading.is_open(f"{side}_cams"):
+            if not labelled:
                 return None
-            cameras.append(image_names.labels_in(labelled[0])["cams"])
-        return cameras
+            labels.append(image_names.labels_in(labelled[0]))
+        return {kind: [each[kind] for each in labels] for kind in ("ids", "cams")}
 
 
 def _of_side(side: str, kind: Role, *, alone: bool) -> Role:

@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.messages import counted
+from fastmetrics.core.roles import report
 from fastmetrics.files import partners, sort_keys
 from fastmetrics.files.engine import Engine
+from fastmetrics.files.interaction_roles import BEST_FIRST
 from fastmetrics.files.interactions import Interactions
 from fastmetrics.files.partners import Side
 from fastmetrics.files.sort_keys import Keys
 from fastmetrics.primitives.ranking import ItemLists
-
-_BEST_FIRST = {"rank": "rank", "score": "-score", "distance": "distance"}
 
 
 class Standings(NamedTuple):
@@ -48,18 +49,28 @@ class JudgedRun(NamedTuple):
     grades: Floats
     """The highest of each pair."""
     standings: Standings
+    dropped: int
+    """Rows of the run that were left out, since their item has their user's id."""
 
 
-def judge(engine: Engine, run: Interactions, test: Interactions, compare: CompareIds) -> JudgedRun:
+def judge(
+    engine: Engine, run: Interactions, test: Interactions, compare: CompareIds, drops_identical: bool
+) -> JudgedRun:
     for role in ("user", "item"):
         sides = partners.of_one_type(engine, run.side(role), test.side(role), compare)
         run, test = run._replace(rows=sides[0].rows), test._replace(rows=sides[1].rows)
     codes = _Codes(engine, run, test, compare)
     if compare == "auto":
-        partners.refuse_twins(engine, *codes.user_sides)
-        partners.refuse_twins(engine, run.side("item"), Side(test.source, codes.items, "item"))
+        partners.refuse_misspelled(engine, *codes.user_sides)
+        partners.refuse_misspelled(engine, run.side("item"), Side(test.source, codes.items, "item"))
     if compare != "text":
         partners.require_common_id(engine, *codes.user_sides)
+
+    is_identical = "user_id::TEXT = item_id::TEXT"
+    dropped = engine.value(f"SELECT count(*) FROM {run.rows} WHERE {is_identical}") if drops_identical else 0
+    if dropped:
+        run = run._replace(rows=engine.create("TABLE", f"FROM {run.rows} WHERE NOT {is_identical}"))
+        report(run.source, f"{counted(dropped, 'row')} left out, as in BEIR, for having the query's own id")
 
     grade = "grade" if test.values else "1.0::DOUBLE"
     judged, grades = sort_keys.highest_of_each(
@@ -73,7 +84,7 @@ def judge(engine: Engine, run: Interactions, test: Interactions, compare: Compar
     lengths = np.bincount(codes.owners(judged), minlength=len(ids))
     lists = ItemLists.of_lengths(lengths, (judged % 2**codes.item_bits).astype(np.int64))
     (items,) = engine.arrays(f"SELECT item_id FROM {codes.items} ORDER BY code")
-    return JudgedRun(ids, served, items, lists, grades, standings)
+    return JudgedRun(ids, served, items, lists, grades, standings, dropped)
 
 
 class _Codes:
@@ -110,7 +121,7 @@ class _Ranker:
         self._run = run
         self._codes = codes
         self._placed = f"(SELECT *, row_number() OVER () AS place FROM {run.rows})"
-        self._keys = [_BEST_FIRST[role] for role in run.values] or ["place"]
+        self._keys = [BEST_FIRST[role] for role in run.values] or ["place"]
         self._rounded = f"coalesce(try_cast({self._keys[0]} AS FLOAT), sign({self._keys[0]}) * 'inf'::FLOAT)"
 
     def standings(self, judged: Keys) -> Standings:

@@ -34,7 +34,7 @@ def find(keys: Keys, wanted: Keys, item_bits: int) -> tuple[Ints, Ints]:
     A table of marks, by user and by the item's low bits, lets about one other row in `_SLOTS_A_KEY` through to the
     search. A user's marks lie together, so rows that are grouped by user read them from cache.
     """
-    users = int(max(keys.max(), wanted[-1]) >> item_bits) + 1
+    users = int(keys.max(initial=wanted[-1]) >> item_bits) + 1
     bits = (len(wanted) * _SLOTS_A_KEY // users).bit_length()
 
     def slots(some: Keys) -> Ints:
@@ -42,7 +42,8 @@ def find(keys: Keys, wanted: Keys, item_bits: int) -> tuple[Ints, Ints]:
 
     marks = np.zeros(users << bits, bool)
     marks[slots(wanted)] = True
-    rows = np.flatnonzero(np.concatenate([marks[slots(keys[part])] for part in spans(len(keys), _ROWS_IN_CACHE)]))
+    are_marked = [marks[slots(keys[part])] for part in spans(len(keys), _ROWS_IN_CACHE)]
+    rows = np.flatnonzero(np.concatenate([marks[:0], *are_marked]))
     sought = keys[rows]
     positions = np.searchsorted(wanted[:-1], sought)
     is_there = wanted[positions] == sought

@@ -17,8 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.extras import require
+from fastmetrics.files import checksums
 
 PathLike = str | os.PathLike[str]
+ZIP_START = b"PK\x03\x04"
 DAMAGE = (
     ValueError,
     EOFError,
@@ -40,19 +42,45 @@ def writable_path(path: PathLike) -> Path:
     return target
 
 
+def require_writable(path: PathLike) -> None:
+    """Before any work. On Windows, a file that another program has open cannot be replaced."""
+    target = writable_path(path)
+    with _writing(path):
+        probe = _beside(target)
+        probe.touch(exist_ok=False)
+        probe.unlink()
+        if os.name == "nt" and target.exists():
+            target.open("r+b").close()
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{uuid.uuid4().hex}.partial")
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    """An error names the user's file, and not the hidden one beside it."""
+    try:
+        yield
+    except OSError as error:
+        hint = "; close it if another program has it open" if isinstance(error, PermissionError) else ""
+        raise OSError(error.errno, f"cannot write it: {error.strerror or error}{hint}", os.fspath(path)) from error
+
+
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[BinaryIO]:
     """Write beside `path`, and move the file into place only if the block ends well."""
     target = writable_path(path)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = _beside(target)
     try:
-        with partial.open("xb") as stream:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(target)
+        with _writing(path):
+            with partial.open("xb") as stream:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -121,12 +149,16 @@ def read_torch(path: Path) -> Any:
     """Tensors, lists and dicts. Nothing else is ever unpickled."""
     torch = require("torch", "torch", f"Reading {path.suffix} files")
     with path.open("rb") as stream:
+        if stream.read(len(ZIP_START)) == ZIP_START:  # before torch 1.6, its files were plain pickles
+            with reading(path, "a torch file"):
+                checksums.check_zip(stream)
+        stream.seek(0)
         try:
             return torch.load(stream, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             raise ValueError(
                 f"cannot read {path}: it is damaged, or holds objects that are never loaded, such as NumPy arrays; "
-                "save tensors, lists and dicts alone"
+                "save each array as torch.from_numpy(array), or save them all with np.savez"
             ) from error
         except Exception as error:  # torch.load raises whatever its unpickler trips over
             raise ValueError(f"cannot read {path} as a torch file: {error}") from error

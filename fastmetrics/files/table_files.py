@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.roles import Given, Role, find_name
-from fastmetrics.files import text
+from fastmetrics.files import parquet_pages, text
 from fastmetrics.files.engine import Engine, reading
 from fastmetrics.files.tables import Table
 from fastmetrics.files.text import BLANKS, SEPARATORS, Head, Row
@@ -31,6 +31,15 @@ def open_table(engine: Engine, path: Path, roles: Sequence[Role], given: Given, 
     if table := open_with_header(engine, head, lambda names: has_roles(names, roles, given)):
         return table
     raise no_header_error(head, roles, given, cure)
+
+
+def open_by_position(engine: Engine, head: Head, prefix: str = "") -> Table:
+    """A table without a header. A column's name is its place from 1, after the `prefix`."""
+    for separator in SEPARATORS:
+        widths = [len(row.cells) for row in head.rows(separator)]
+        if min(widths, default=0) >= 2 and (separator != BLANKS or min(widths) == max(widths)):
+            return open_text(engine, head.path, separator, [f"{prefix}{place + 1}" for place in range(max(widths))])
+    raise ValueError(f"no separator splits the rows of {head.path} into columns; it starts with {head.first_line!r}")
 
 
 def has_roles(names: list[str], roles: Sequence[Role], given: Given) -> bool:
@@ -55,8 +64,19 @@ def open_typed(engine: Engine, path: Path) -> Table | None:
     """A file whose columns have names and types of their own, or None if `path` is not one."""
     suffix = text.suffix_of(path)
     if suffix in PARQUET_SUFFIXES:
-        return typed_table(engine, str(path), f"read_parquet({engine.file(path)}, hive_partitioning = false)")
+        return _open_parquet(engine, path)
     return open_records(engine, path) if suffix in RECORD_SUFFIXES else None
+
+
+def _open_parquet(engine: Engine, path: Path) -> Table:
+    file = engine.file(path)
+    first_page = "least(nullif(dictionary_page_offset, 0), nullif(data_page_offset, 0))"
+    with reading(path):
+        chunks = engine.run(
+            f"SELECT {first_page}, total_compressed_size FROM parquet_metadata({file}) WHERE num_values > 0"
+        )
+    parquet_pages.check_pages(path, chunks)
+    return typed_table(engine, str(path), f"read_parquet({file}, hive_partitioning = false)")
 
 
 def open_records(engine: Engine, path: Path) -> Table:
@@ -91,9 +111,13 @@ def open_with_header(engine: Engine, head: Head, is_header: Callable[[list[str]]
                 break
     if not found:
         return None
-    # A header beats a title that is one of the names. Blanks come last, since they also split a cell's words.
-    separator, row, names = max(found, key=lambda each: (min(len(each[2]), 2), each[0] != BLANKS))
+    separator, row, names = max(found, key=lambda each: _fit(each[0], each[2]))
     return open_text(engine, head.path, separator, names, header=row)
+
+
+def _fit(separator: str, names: list[str]) -> tuple[bool, bool, bool]:
+    """A header beats a title that is one of the names. Blanks come last, since they also split a cell's words."""
+    return len(names) > 1, separator != BLANKS, not names[-1].endswith(text.QUOTED_SEPARATORS)
 
 
 def _stands_like_a_header(names: list[str], above: list[Row], below: list[Row], separator: str) -> bool:

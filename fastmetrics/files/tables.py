@@ -72,7 +72,26 @@ class Table:
             f"unnest(c{column}) AS c{column}" if column in columns and self.holds_lists(column) else f"c{column}"
             for column in range(len(self.types))
         ]
-        return Table(self.engine, self.source, f"SELECT {', '.join(cells)} FROM {self.cells}", self.names)
+        return Table(self.engine, self.source, f"SELECT {', '.join(cells)} FROM {self.cells}", self.names, *self.rules)
+
+    def with_column(self, column: int, expression: str) -> "Table":
+        cells = f"SELECT * REPLACE ({expression} AS c{column}) FROM {self.cells}"
+        return Table(self.engine, self.source, cells, self.names, *self.rules)
+
+    def split(self, column: int, separators: str) -> "Table":
+        """With a column of text as one of lists."""
+        if not self._is_text(column):
+            return self
+        parts = f"regexp_split_to_array({self.id_text(column)}, '{separators}')"
+        return self.with_column(column, f"list_filter({parts}, lambda part: part <> '')")
+
+    def words(self, column: int, most: int) -> list[str] | None:
+        """The distinct values of a column of text, in order. None for another kind, or for more than the `most`."""
+        if not self._is_text(column):
+            return None
+        distinct = f"SELECT DISTINCT {self.id_text(column)} AS word FROM {self.cells} WHERE word IS NOT NULL"
+        (words,) = self.ask(f"SELECT list(word ORDER BY word) FROM ({distinct} LIMIT {most + 1})")
+        return words if words and len(words) <= most else None
 
     def holds_lists(self, column: int) -> bool:
         return self.types[column].endswith("]")

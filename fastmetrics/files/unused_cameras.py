@@ -68,9 +68,9 @@ def _would_remove_some(ids: list[Identifiers], cams: list[Identifiers]) -> bool:
     distinct, cam_codes = encode({"query": cams[0], "gallery": cams[-1]}, "text")
     both_codes = [of_ids * len(distinct) + of_cams for of_ids, of_cams in zip(id_codes, cam_codes, strict=True)]
     with_themselves = len(ids[0]) if len(ids) == 1 else 0
-    return with_themselves < _equal_pairs(*both_codes) < _equal_pairs(*id_codes)
+    return with_themselves < equal_pairs(*both_codes) < equal_pairs(*id_codes)
 
 
-def _equal_pairs(first: Ints, second: Ints) -> int:
+def equal_pairs(first: Ints, second: Ints) -> int:
     rising = np.sort(second)
     return int((np.searchsorted(rising, first, side="right") - np.searchsorted(rising, first)).sum())

@@ -33,7 +33,7 @@ class Accumulator(BaseAccumulator):
         self._options = Options(metrics, k, kid_subsets, kid_subset_size, seed)
         super().__init__(asdict(self._options), {"family": "generative", **asdict(self._options)}, execution)
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._batches: list[tuple[Array, NDArray[np.bool_]]] = []
 
     def update(self, features: ArrayLike, *, real: bool, mask: ArrayLike | None = None) -> None:
@@ -54,6 +54,7 @@ class Accumulator(BaseAccumulator):
 
     def compute(self, real: ArrayLike | None = None) -> GenerativeResult:
         """`real` stands in for real batches. As `Features`, its own work is done once for all epochs."""
+        self._require_whole()
         if not self._batches:
             raise ValueError("there are no samples to score")
 

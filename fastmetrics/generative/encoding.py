@@ -14,11 +14,11 @@ from fastmetrics.core.extras import require
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.fid import probes
 from fastmetrics.fid.distance import STANDARD_FEATURES
-from fastmetrics.fid.images import Preset, Source, load_inception, origin_of_function
+from fastmetrics.fid.images import DEFAULT_PRESET, Preset, Source, load_inception, origin_of_function, preset_among
 from fastmetrics.files.storage import PathLike
 from fastmetrics.generative import evaluation, sets
 from fastmetrics.generative.evaluation import Side
-from fastmetrics.generative.features import Features, Maker
+from fastmetrics.generative.features import DINOV2_PRESET, Features, Maker
 from fastmetrics.generative.options import Options
 from fastmetrics.generative.sets import OpenSet
 from fastmetrics.pipeline.features import Pipeline
@@ -52,6 +52,8 @@ class Encoder:
     def open_all(self, sources: list[tuple[str, Source]], options: Options) -> list[OpenSet]:
         """Each is checked against the first before any is read, and as far as can be before the weights are."""
         opened = [sets.open_set(source, name) for name, source in sources]
+        if self.encoder == "inception":
+            self.preset = self.preset or preset_among(each.maker.preset for each in opened)
         for each in opened:
             evaluation.require_enough(each.samples, each.is_statistics, each.name, options)
         for each in opened[1:]:
@@ -88,7 +90,7 @@ class Encoder:
             return opened.maker
         if callable(self.encoder):
             return Maker("custom", *origin_of_function(self.encoder))
-        return Maker(self.encoder, "dgm-eval" if self.encoder == "dinov2" else self.preset or "pytorch-fid")
+        return Maker(self.encoder, DINOV2_PRESET if self.encoder == "dinov2" else self.preset or DEFAULT_PRESET)
 
     def _in_full(self, opened: OpenSet) -> OpenSet:
         maker = self._labels_of(opened)
@@ -105,7 +107,7 @@ class Encoder:
             from fastmetrics.encoders.dinov2 import Dinov2
 
             return Dinov2(os.fspath(self.weights or DINOV2_WEIGHTS), self.device)
-        return load_inception(self.weights, STANDARD_FEATURES, self.preset or "pytorch-fid", self.device)
+        return load_inception(self.weights, STANDARD_FEATURES, self.preset or DEFAULT_PRESET, self.device)
 
     @functools.cached_property
     def _probe(self) -> Any:

@@ -15,6 +15,8 @@ from fastmetrics.files.storage import PathLike
 
 FORMAT_VERSION = 1
 LABELS = "encoder", "preset", "weights"
+DINOV2_PRESET = "dgm-eval-2"
+"""Features under the name without a number have transformers' position embeddings."""
 
 
 class Maker(NamedTuple):
@@ -38,6 +40,11 @@ class Maker(NamedTuple):
 
     def shared_with(self, other: "Maker", names: tuple[str, str]) -> "Maker":
         """What both sets come from, if they may be compared."""
+        if {self.preset, other.preset} == {"dgm-eval", DINOV2_PRESET}:
+            raise ValueError(
+                f"the features of {names[other.preset == 'dgm-eval']} were saved by an earlier release, whose DINOv2 "
+                "was 2% off dgm-eval's; encode those images again"
+            )
         for label, ours, theirs in zip(LABELS, self, other, strict=False):
             if None not in (ours, theirs) and ours != theirs:
                 raise ValueError(

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Ints
-from fastmetrics.primitives.ranking import Matrix, Ties
+from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 
 IGNORED, OUTSIDE, HAS_NAN = -1, -2, -3
@@ -13,7 +13,7 @@ IGNORED, OUTSIDE, HAS_NAN = -1, -2, -3
 
 class LabelRanks(Protocol):
     def rank_labels(
-        self, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run
+        self, scores: Matrix, labels: Array, ignore_index: int | None, ties: TieOrder, run: Run
     ) -> tuple[Ints, Ints]:
         """How many other classes rank before each row's label. Higher scores are better, and int64 holds the labels.
 

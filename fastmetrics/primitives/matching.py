@@ -5,13 +5,13 @@ with many ties, sorting whole rows is faster and needs no lists.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.primitives.ranking import ItemLists, Scores, Ties
+from fastmetrics.primitives.ranking import ItemLists, Scores, TieOrder
 from fastmetrics.primitives.run import Run
 
 REMOVED = -1
@@ -46,19 +46,19 @@ class Labels(NamedTuple):
         return Labels(self.of_rows[rows], self.of_items, rules, self.same_label[rows])
 
 
-Collect = Callable[[slice, ItemLists, NDArray[np.bool_]], None]
-"""Takes some rows; for each, the number of wrong items before each match, best match first; and whether any of its
-matches ties with a wrong item. Several threads call it, for different rows."""
+Collect = Callable[[slice, ItemLists, NDArray[np.integer[Any]]], None]
+"""Takes some rows; for each, the number of wrong items before each match, best match first; and for each of those
+matches, the number of wrong items with its very score. Several threads call it, for different rows."""
 
 
 class Matching(Protocol):
-    def rank_matches(self, scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+    def rank_matches(self, scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
         """Pass every row to `collect`, or return false at once where counting would be faster.
 
         Raises `Matrix.nan_error` for the first row with NaN in any column.
         """
 
 
-def leave_to_counting(scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+def leave_to_counting(scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
     """`Matching.rank_matches` for a backend that always counts."""
     return False

@@ -11,11 +11,13 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.arrays import Array, Floats, Ints
+from fastmetrics.core.arrays import Array, Floats, Ints, to_host
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked
 
 Metric = Literal["cosine", "euclidean", "dot"]
-Ties = Literal["index", "pessimistic", "optimistic"]
+TieOrder = Literal["index", "pessimistic", "optimistic"]
+Ties = Literal["average", "index", "pessimistic", "optimistic"]
+"""An order of equal scores, or the average of each value over all their orders."""
 
 TrueScores: TypeAlias = NDArray[Any]
 """float64, or int64 for a matrix of 64-bit integers, which float64 would round."""
@@ -94,6 +96,16 @@ class ItemLists(NamedTuple):
             places = np.searchsorted(numbers, self.items)
             kept = np.append(numbers, -1)[places] == self.items
         return ItemLists(self.starts, places).where(kept), kept
+
+
+def count_above(falling: Floats, rows: Ints, scores: Floats, is_above: np.ufunc) -> Ints:
+    """For each score, how many values are above it in its own row of `falling`. All are bisected at once."""
+    width = falling.shape[1]
+    count = np.zeros(len(rows), np.int64)
+    for bit in reversed(range(width.bit_length())):
+        tried = count + 2**bit
+        count = np.where((tried <= width) & is_above(falling[rows, np.minimum(tried, width) - 1], scores), tried, count)
+    return count
 
 
 def row_blocks(lengths: Ints, most_entries: int) -> Iterator[slice]:
@@ -188,6 +200,13 @@ class Embeddings:
     def width(self) -> int:
         return self.queries.shape[1]
 
+    def dead_rows(self) -> Ints:
+        """Those of zeros, where that gives every item the score 0. Users without history often have such factors."""
+        if self.metric != "dot" or self.bias is not None or self.query_norms.all():
+            return np.zeros(0, np.int64)
+        suspects = np.flatnonzero(self.query_norms == 0)  # a tiny row has that norm too
+        return suspects[~to_host(self.queries[suspects]).any(axis=1)]
+
     def take_rows(self, rows: slice | Ints) -> "Embeddings":
         prepared = self.prepared and self.prepared.take_rows(rows)
         products = self.products and self.products._replace(values=self.products.values[rows])
@@ -203,6 +222,11 @@ class Embeddings:
 
 
 Scores: TypeAlias = Matrix | Embeddings
+
+
+def order_for(ties: Ties) -> TieOrder:
+    """An average is worked out from where each group of equal scores starts, and from its size."""
+    return "optimistic" if ties == "average" else ties
 
 
 class Ahead(NamedTuple):
@@ -221,7 +245,7 @@ class Ahead(NamedTuple):
     tied_before: Ints
     """Those of `tied` whose index is below the target's item."""
 
-    def before(self, ties: Ties) -> Ints:
+    def before(self, ties: TieOrder) -> Ints:
         """How many competitors rank before each target under a tie rule."""
         if ties == "optimistic":
             return self.better

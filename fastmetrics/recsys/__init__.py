@@ -15,13 +15,13 @@ from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import interactions, listed, sparse_input
 from fastmetrics.recsys.accumulator import Accumulator
-from fastmetrics.recsys.exposure import Exposure, popularity_in
-from fastmetrics.recsys.formulas import RecsysResult, score_users, summarise
-from fastmetrics.recsys.interactions import Interactions
+from fastmetrics.recsys.factors import FactorJob
+from fastmetrics.recsys.formulas import RecsysResult, score_users
+from fastmetrics.recsys.left_out import result_of
 from fastmetrics.recsys.matrices import score_matrix
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.runs import score_run
-from fastmetrics.recsys.scoring import best_items, hits_in_lists, score_all
+from fastmetrics.recsys.scoring import best_items, hits_in_lists
 from fastmetrics.recsys.sources import Keywords, Sources
 
 __all__ = ["Accumulator", "RecsysResult", "from_embeddings", "from_lists", "from_run", "from_scores", "top_k"]
@@ -37,16 +37,17 @@ def from_embeddings(
     *,
     user_ids: ArrayLike | None = None,
     item_ids: ArrayLike | None = None,
+    exclude_items: ArrayLike | None = None,
     k: int | Iterable[int] = 10,
     item_bias: ArrayLike | None = None,
     metric: Metric = "dot",
     auc: bool = False,
     beyond_accuracy: bool = False,
-    gain: Gain = "binary",
+    gain: Gain | None = None,
     min_grade: float | None = None,
     no_match: NoMatch | None = None,
     overlap: Overlap = "error",
-    ties: Ties = "index",
+    ties: Ties = "average",
     map_denominator: MapDenominator = "relevant",
     **keywords: Unpack[Keywords],
 ) -> RecsysResult:
@@ -55,24 +56,15 @@ def from_embeddings(
     `test` and `train` are users x items sparse arrays, one list of item indices for each user, or what `from_run`
     takes. The ids in those are row numbers, unless `user_ids` and `item_ids` name the rows. Positive test values are
     relevant, and are the grades of a `gain`. Train items are removed from the ranking; `overlap` says what becomes of
-    an item that is in both. `beyond_accuracy` adds the coverage, novelty and Gini of the scored users' lists.
+    an item that is in both. `exclude_items` are never ranked. Without a `gain`, it is linear for qrels and dicts, and
+    else binary. `beyond_accuracy` adds the coverage, novelty and Gini of the scored users' lists.
     """
     options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     sources, execution = Sources.of(keywords)
-    sources.name_rows(user_ids, item_ids)
+    sources.name_rows(user_ids, item_ids, exclude_items)
     sources.refuse_ignored_labels([test, train], getattr(users, "index", None), getattr(items, "index", None))
-
-    def rank(backend: Backend, run: Run) -> RecsysResult:
-        scores = ranking.embeddings(backend, run, users, items, ("users", "items"), metric, item_bias)
-        tested, seen = sources.read({"test": test, "train": train}, *scores.shape, options)
-        given = Interactions.of(tested, seen, scores.shape, options, run, sources.item_ids)
-        rows, count = scores.shape
-        exposure = Exposure(options.k, rows, popularity_in(given.train, count), rows) if beyond_accuracy else None
-        per_user = score_all(backend, run, scores, count, given, options, exposure)
-        result = summarise(per_user, options, sources.user_ids, metric=metric)
-        return exposure.added_to(result) if exposure else result
-
-    return dispatch.call("Ranking", users, rank, execution)
+    job = FactorJob(users, items, test, train, metric, item_bias, beyond_accuracy, sources, options)
+    return job.score(execution)
 
 
 def from_scores(
@@ -82,21 +74,23 @@ def from_scores(
     *,
     user_ids: ArrayLike | None = None,
     item_ids: ArrayLike | None = None,
+    exclude_items: ArrayLike | None = None,
     k: int | Iterable[int] = 10,
     auc: bool = False,
-    gain: Gain = "binary",
+    gain: Gain | None = None,
     min_grade: float | None = None,
     no_match: NoMatch | None = None,
     overlap: Overlap = "error",
-    ties: Ties = "index",
+    ties: Ties = "average",
     map_denominator: MapDenominator = "relevant",
     **keywords: Unpack[Keywords],
 ) -> RecsysResult:
     """As `from_embeddings`, from any model's users x items scores, or one score an item for all. Higher is better."""
     options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
     sources, execution = Sources.of(keywords)
-    sources.name_rows(user_ids, item_ids)
-    return summarise(score_matrix(scores, test, train, None, sources, options, execution), options, sources.user_ids)
+    sources.name_rows(user_ids, item_ids, exclude_items)
+    scored = score_matrix(scores, test, train, None, sources, options, execution)
+    return result_of(scored.per_user, scored.options, sources.user_ids, scored.left_out)
 
 
 def from_run(
@@ -104,9 +98,10 @@ def from_run(
     test: Any,
     *,
     k: int | Iterable[int] = 10,
-    gain: Gain = "binary",
+    gain: Gain | None = None,
     min_grade: float | None = None,
     no_match: NoMatch | None = None,
+    ties: Ties | None = None,
     columns: Columns | None = None,
     map_denominator: MapDenominator = "relevant",
     **keywords: Any,
@@ -115,12 +110,14 @@ def from_run(
 
     `run` and `test` are pandas, Polars or Arrow frames, ``{query: {doc: value}}`` dicts, or paths. Grades under
     `min_grade` are not relevant, though a graded NDCG still gains from them. `no_match` says whether a user with
-    nothing relevant is skipped or scores 0; by default, the layout of `test` does. For the rest, see `Keywords`.
+    nothing relevant is skipped or scores 0; by default, the layout of `test` does, as it does for `gain`. Without
+    `ties`, a run in a layout of trec_eval keeps that tool's order, and any other is averaged.
+    For the rest, see `Keywords`.
     """
     options = Options(k, gain, map_denominator, min_grade=min_grade, no_match=no_match)
     sources, execution = Sources.of({"columns": columns, **keywords})
     check_execution(execution)
-    return score_run(run, test, sources, options)
+    return score_run(run, test, sources, options, ties)
 
 
 def from_lists(
@@ -128,7 +125,7 @@ def from_lists(
     test: ArrayLike,
     *,
     k: int | Iterable[int] = 10,
-    gain: Gain = "binary",
+    gain: Gain | None = None,
     min_grade: float | None = None,
     no_match: NoMatch | None = None,
     map_denominator: MapDenominator = "relevant",
@@ -138,12 +135,17 @@ def from_lists(
     options = Options(k, gain, map_denominator, min_grade=min_grade, no_match=no_match)
     sources, execution = Sources.of(keywords)
     check_execution(execution)
+    if sources.identical_ids == "drop":
+        raise ValueError("identical_ids='drop' needs items that have ids; use from_run")
+    sources.identical_ids = "keep"
     ranked, ranks = listed.read_ranked(ranked_items, test.shape[-1] if sparse_input.is_sparse(test) else None)
     users = len(ranked.lengths)
     least_items = int(ranked.items.max(initial=0)) + 1
     (test,) = sources.read({"test": test}, users, None, options)
+    options = options.with_gain(interactions.gain_of(test))
     counted = interactions.read_test(test, users, None, least_items).counting(options)
-    return summarise(score_users(hits_in_lists(ranked, ranks, counted.lists), counted, options), options)
+    per_user = score_users(hits_in_lists(ranked, ranks, counted.lists), counted, options)
+    return result_of(per_user, options, None, sources.left_out(least_items)._replace(catalogue=None))
 
 
 def top_k(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -19,27 +19,36 @@ from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
 from fastmetrics.recsys.sources import Sources
 
 
+class _Batch(NamedTuple):
+    per_user: PerUser
+    gain: Gain | None
+    items: int | None
+
+
 class Accumulator(BaseAccumulator):
     """`from_scores` for batches of users. It keeps each user's values, never their scores."""
+
+    STATE_VERSION = 2
+    OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "gain": "binary"}
 
     def __init__(
         self,
         *,
         k: int | Iterable[int] = 10,
         auc: bool = False,
-        gain: Gain = "binary",
+        gain: Gain | None = None,
         min_grade: float | None = None,
         no_match: NoMatch | None = None,
         overlap: Overlap = "error",
-        ties: Ties = "index",
+        ties: Ties | None = None,
         map_denominator: MapDenominator = "relevant",
         **execution: Unpack[Execution],
     ) -> None:
-        self._options = Options(k, gain, map_denominator, auc, overlap, ties, min_grade, no_match)
-        super().__init__(asdict(self._options), self._options.settings(), execution)
+        self._options = Options(k, gain, map_denominator, auc, overlap, ties or "average", min_grade, no_match)
+        super().__init__(asdict(self._options), self._options.settings(), execution, {"ties": ties, "gain": gain})
 
-    def reset(self) -> None:
-        self._batches: list[PerUser] = []
+    def _clear(self) -> None:
+        self._batches: list[_Batch] = []
 
     def update(
         self,
@@ -52,35 +61,64 @@ class Accumulator(BaseAccumulator):
     ) -> None:
         """Add a batch: its users x items `scores`, and the same users' rows of `test` and `train`."""
         sources, _ = Sources.of({"columns": columns})
-        self._batches.append(score_matrix(scores, test, train, mask, sources, self._options, self._execution))
+        scored = score_matrix(scores, test, train, mask, sources, self._options, self._execution)
+        self._add([_Batch(scored.per_user, scored.options.gain, scored.left_out.catalogue)])
 
     def compute(self) -> RecsysResult:
-        return summarise(PerUser.joined(self._batches, self._options), self._options)
+        self._require_whole()
+        return summarise(self._joined(), self._options.with_gain(self._gain or "binary"), items=self._items)
 
     def headline_names(self) -> list[str]:
         at_k = [f"{metric}@{k}" for metric in (*MEANS, "hit_ratio") for k in self._options.k]
         return [*at_k, "auc"] if self._options.auc else at_k
 
     def _absorb(self, other: Self) -> None:
-        self._batches.extend(other._batches[:])
+        self._add(other._batches[:])
+
+    def _add(self, batches: list[_Batch]) -> None:
+        batches = [batch for batch in batches if len(batch.per_user.relevant)]
+        if len({batch.gain for batch in [*self._batches[:1], *batches]}) > 1:
+            raise ValueError("some batches have grades in a dict and some do not; pass gain= to say how grades count")
+        self._batches.extend(batches)
+
+    @property
+    def _gain(self) -> Gain | None:
+        return self._batches[0].gain if self._batches else None
+
+    @property
+    def _items(self) -> int | None:
+        """Batches of sampled candidates may differ in their number."""
+        counts = {batch.items for batch in self._batches}
+        return counts.pop() if len(counts) == 1 else None
+
+    def _depends_on_defaults(self) -> bool:
+        tied = self._joined().tied
+        return tied is None or bool(tied.any()) or self._gain == "linear"
+
+    def _joined(self) -> PerUser:
+        return PerUser.joined((batch.per_user for batch in self._batches), self._options)
 
     def _state(self) -> State:
-        return PerUser.joined(self._batches, self._options)._asdict()
+        return self._joined()._asdict() | {"gain": self._gain, "items": self._items}
 
     def _restore(self, state: State) -> None:
         cutoffs = len(self._options.k)
+        if state["format_version"] == 1:
+            hits = saved_array(state, "hits", np.int64, (cutoffs, None)).astype(np.float64)
+            state |= {"hits": hits, "gain": self._options.gain, "items": None}
         relevant = saved_array(state, "relevant", np.int64, (None,))
         users = len(relevant)
         per_user = PerUser(
             means=saved_array(state, "means", np.float64, (len(MEANS), cutoffs, users)),
-            hits=saved_array(state, "hits", np.int64, (cutoffs, users)),
+            hits=saved_array(state, "hits", np.float64, (cutoffs, users)),
             relevant=relevant,
             auc=saved_array(state, "auc", np.float64, (users,)),
             tied=saved_if_known(state, "tied", np.bool_, (users,)),
             keys=saved_if_known(state, "keys", np.int64, (users,)),
         )
-        self._batches = [per_user]
+        self._add([_Batch(per_user, state["gain"], state["items"])])
 
     @staticmethod
     def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        return asdict(old["_options"]), PerUser.joined(old["_batches"], old["_options"])._asdict()
+        per_user = PerUser.joined(old["_batches"], old["_options"])
+        return asdict(old["_options"]), per_user._asdict() | {"hits": per_user.hits.astype(np.int64)}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Ints
 from fastmetrics.core.results import ratio
 from fastmetrics.recsys.formulas import RecsysResult
-from fastmetrics.recsys.seen import Seen
+from fastmetrics.recsys.seen import Excluded, Seen
 
 COUNTED_AT_ONCE = 2**18
 
@@ -16,11 +16,15 @@ COUNTED_AT_ONCE = 2**18
 class Exposure:
     """Collects lists, a block of users at a time. Arrays have a row for each cutoff."""
 
-    def __init__(self, cutoffs: tuple[int, ...], users: int, popularity: Ints, all_users: int) -> None:
-        """`popularity` counts each item's users in the train set of `all_users`, of whom `users` are to be added."""
+    def __init__(self, cutoffs: tuple[int, ...], users: int, popularity: Ints, all_users: int, excluded: Ints) -> None:
+        """`popularity` counts each item's users in the train set of `all_users`, of whom `users` are to be added.
+
+        The `excluded` items are no part of the catalogue.
+        """
         self._cutoffs = cutoffs
         self._popularity = popularity
         self._all_users = all_users
+        self._excluded = excluded
         self.shown = np.zeros((len(cutoffs), len(popularity)), np.int64)
         """How many lists have each item."""
         self.surprise = np.zeros((len(cutoffs), users))
@@ -41,16 +45,18 @@ class Exposure:
         coverage, novelty, gini = {}, {}, {}
         terms: dict[str, NDArray[np.number]] = {}
         for k, shown, surprise, listed in zip(self._cutoffs, self.shown, self.surprise, self.listed, strict=True):
+            shown = np.delete(shown, self._excluded)
             coverage[k] = int(np.count_nonzero(shown)) / len(shown)
             novelty[k] = float(ratio(surprise.sum(), listed.sum()))
             gini[k] = _gini(shown)
-            terms |= {f"surprise@{k}": surprise, f"listed@{k}": listed}
+            without_lists = (0, len(result.users) - len(listed))
+            terms |= {f"surprise@{k}": np.pad(surprise, without_lists), f"listed@{k}": np.pad(listed, without_lists)}
         return replace(result, coverage=coverage, novelty=novelty, gini=gini, _novelty_terms=terms)
 
 
 def popularity_in(train: Seen, items: int) -> Ints:
     counts = np.zeros(items, np.int64)
-    for _, lists in train.blocks(COUNTED_AT_ONCE):
+    for _, lists in replace(train, excluded=Excluded()).blocks(COUNTED_AT_ONCE):
         np.add.at(counts, lists.items, 1)
     return counts
 

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.core.results import Fields, Headline, Result, Sizes, field_at, values_by_sample
 from fastmetrics.core.samples import Samples, Statistic, Sums
 from fastmetrics.core.states import joined_if_known
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options  # the first release's pickles look for it here
+from fastmetrics.recsys.ties import Earned, Standings
 
 MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 
@@ -23,7 +24,7 @@ MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 class RecsysResult(Result, family="recsys"):
     """Values by k. All but `hit_ratio` are means over the users that were not skipped."""
 
-    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap"
+    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap", "excluded_items"
 
     precision: dict[int, float]
     recall: dict[int, float]
@@ -40,7 +41,7 @@ class RecsysResult(Result, family="recsys"):
     users: NDArray[Any]
     """Their ids, or else their row numbers."""
     tied: int | None
-    """Users with a value that depends on the order of equal scores. None if an accumulator did not record that."""
+    """Users with a value that would depend on the order of equal scores. None if an accumulator did not record that."""
     _relevant: Ints
     _keys: Ints | None
     coverage: dict[int, float] | None = None
@@ -52,6 +53,8 @@ class RecsysResult(Result, family="recsys"):
     """Of the skipped users, those of a run that the test does not have."""
     unserved: int = 0
     """Users of the test that a run does not have, and who therefore score 0."""
+    items: int | None = None
+    """The size of the catalogue that was ranked. Ready lists and runs do not tell it."""
 
     @staticmethod
     def declare(fields: Fields) -> Iterator[Headline]:
@@ -80,13 +83,25 @@ class RecsysResult(Result, family="recsys"):
             ratios.append(Statistic.ratio(f"novelty@{k}", f"surprise@{k}", f"listed@{k}"))
         return replace(sums, terms=terms, statistics=sums.statistics + ratios)
 
+    @staticmethod
+    def declare_sizes(fields: Fields) -> Sizes:
+        return Sizes("items", [fields.get("items")])
+
     def _labels(self) -> list[Any] | None:
         """In no order, since users pair by their ids."""
         if self._keys is None:
             return None
-        scored = ~np.isnan(next(iter(self.per_user["ndcg"].values())))
+        scored = self._scored
         of_users = digests.mixed(digests.mixed(digests.keys_of(self.users[scored])) + self._keys[scored])
         return [of_users.sum(), len(of_users), self._relevant.sum()]
+
+    def _labels_in_any_order(self) -> list[Any] | None:
+        """Without ids, a user's number is only a place."""
+        return None if self._keys is None else [np.sort(self._keys[self._scored]), self._relevant.sum()]
+
+    @property
+    def _scored(self) -> NDArray[np.bool_]:
+        return ~np.isnan(next(iter(self.per_user["ndcg"].values())))
 
     def _pairing(self) -> dict[str, Any]:
         return {"relevant": self._relevant, **self._novelty_terms}
@@ -105,7 +120,7 @@ class PerUser(NamedTuple):
 
     means: Floats
     """`MEANS` x cutoffs x users."""
-    hits: Ints
+    hits: Floats
     """cutoffs x users."""
     relevant: Ints
     auc: Floats
@@ -123,7 +138,7 @@ class PerUser(NamedTuple):
         cutoffs = len(options.k)
         blank = cls(
             means=np.zeros((len(MEANS), cutoffs, 0)),
-            hits=np.zeros((cutoffs, 0), np.int64),
+            hits=np.zeros((cutoffs, 0)),
             relevant=np.zeros(0, np.int64),
             auc=np.zeros(0),
             tied=np.zeros(0, bool),
@@ -133,36 +148,63 @@ class PerUser(NamedTuple):
 
 
 def score_users(
-    hits: Hits, test: Judgements, options: Options, tied: NDArray[np.bool_] | None = None, auc: Floats | None = None
+    hits: Hits, test: Judgements, options: Options, standings: Standings | None = None, auc: Floats | None = None
 ) -> PerUser:
+    """The `hits` are in one order of equal scores. `standings` tell of the others, for any user who may have some."""
     users = len(test.judged)
-    ndcg = _ndcg(hits, test, options)
-    relevant = test.relevant(options)
-    if not (is_relevant := options.is_relevant(test.grades)).all():
-        kept = is_relevant[hits.entries.items]
-        hits = Hits(hits.entries.where(kept), hits.ranks[kept])
-
-    owners = hits.entries.owners()
-    ranks = hits.ranks
-    nth_hit = hits.entries.places() + 1
-    means = np.empty((len(MEANS), len(options.k), users))
-    counts = np.empty((len(options.k), users), np.int64)
-    divisor = np.maximum(relevant, 1)  # a user with nothing relevant has no hits, and so scores 0
-    for column, k in enumerate(options.k):
-        inside = ranks <= k
-        counts[column] = found = np.bincount(owners[inside], minlength=users)
-        precisions = np.bincount(owners, nth_hit / ranks * inside, users)
-        reciprocal = np.bincount(owners, (nth_hit == 1) / ranks * inside, users)
-        summed_over = np.minimum(divisor, k) if options.map_denominator == "min" else divisor
-        means[:, column] = found / k, found / divisor, ndcg[column], precisions / summed_over, reciprocal, found > 0
-
     scored = test.scored(options)
+    earned = _earned(hits, test, options)
+    tied = np.zeros(users, bool) if standings is None else standings.tied_users(users, options) & scored
+    if standings is not None and options.ties == "average" and tied.any():
+        earned = Earned(*np.where(tied, standings.on_average(tied, options), earned))
+
+    relevant = test.relevant(options)
+    k = np.array(options.k)[:, None]
+    divisor = np.maximum(relevant, 1)  # a user with nothing relevant has no hits, and so scores 0
+    summed_over = np.minimum(divisor, k) if options.map_denominator == "min" else divisor
+    ideal = _ideal_gains(test, options)
+    ndcg = earned.gains / np.where(ideal > 0, ideal, 1)
+    precision, recall = earned.hits / k, earned.hits / divisor
+    means = np.array([precision, recall, ndcg, earned.precisions / summed_over, earned.reciprocal_rank, earned.has_hit])
     means[:, :, ~scored] = np.nan
-    tied = np.zeros(users, bool) if tied is None else tied & scored
-    return PerUser(means, counts, relevant, np.full(users, np.nan) if auc is None else auc, tied, test.keys(options))
+    auc = np.full(users, np.nan) if auc is None else auc
+    return PerUser(means, earned.hits.copy(), relevant, auc, tied, test.keys(options))
 
 
-def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = None, **more: Any) -> RecsysResult:
+def _earned(hits: Hits, test: Judgements, options: Options) -> Earned:
+    users = len(test.judged)
+    earned = Earned(*np.empty((len(Earned._fields), len(options.k), users)))
+    owners = hits.entries.owners()
+    gains = options.gains(test.grades[hits.entries.items]) / np.log2(hits.ranks + 1.0)
+    for row, k in enumerate(options.k):
+        earned.gains[row] = np.bincount(owners, gains * (hits.ranks <= k), users)
+
+    if not (kept := options.is_relevant(test.grades[hits.entries.items])).all():
+        hits = Hits(hits.entries.where(kept), hits.ranks[kept])
+        owners = owners[kept]
+    nth_hit = hits.entries.places() + 1
+    for row, k in enumerate(options.k):
+        inside = hits.ranks <= k
+        earned.hits[row] = np.bincount(owners[inside], minlength=users)
+        earned.precisions[row] = np.bincount(owners, nth_hit / hits.ranks * inside, users)
+        earned.reciprocal_rank[row] = np.bincount(owners, (nth_hit == 1) / hits.ranks * inside, users)
+    earned.has_hit[:] = earned.hits > 0
+    return earned
+
+
+def _ideal_gains(test: Judgements, options: Options) -> Floats:
+    """cutoffs x users."""
+    gains = options.gains(test.grades)
+    owners = test.lists.owners()
+    ranks = test.lists.places() + 1
+    best_first = gains if options.gain == "binary" else gains[np.lexsort((-gains, owners))]
+    discounted = best_first / np.log2(ranks + 1.0)
+    return np.array([np.bincount(owners, discounted * (ranks <= k), len(test.judged)) for k in options.k])
+
+
+def summarise(
+    per_user: PerUser, options: Options, users: NDArray[Any] | None = None, items: int | None = None, **more: Any
+) -> RecsysResult:
     scored = per_user.scored
     if not scored.any():
         least = "" if options.min_grade is None else f" with a grade of {options.min_grade:g} or more"
@@ -195,22 +237,5 @@ def summarise(per_user: PerUser, options: Options, users: NDArray[Any] | None = 
         tied=None if per_user.tied is None else int(per_user.tied.sum()),
         _relevant=per_user.relevant,
         _keys=per_user.keys,
+        items=items,
     )
-
-
-def _ndcg(hits: Hits, test: Judgements, options: Options) -> list[Floats]:
-    """For each k, each user's value; 0 without any gain."""
-    users = len(test.judged)
-    gains = options.gains(test.grades)
-    owners = hits.entries.owners()
-    earned = gains[hits.entries.items] / np.log2(hits.ranks + 1.0)
-    test_owners = test.lists.owners()
-    ideal_ranks = test.lists.places() + 1
-    best_first = gains if options.gain == "binary" else gains[np.lexsort((-gains, test_owners))]
-    ideal = best_first / np.log2(ideal_ranks + 1.0)
-    values = []
-    for k in options.k:
-        dcg = np.bincount(owners, earned * (hits.ranks <= k), users)
-        best = np.bincount(test_owners, ideal * (ideal_ranks <= k), users)
-        values.append(dcg / np.where(best > 0, best, 1))
-    return values

@@ -13,8 +13,8 @@ from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
-from fastmetrics.recsys.options import Options
-from fastmetrics.recsys.seen import Seen
+from fastmetrics.recsys.options import Gain, Options
+from fastmetrics.recsys.seen import Excluded, Seen
 
 SEARCHED_AT_ONCE = 2**17
 """Train items, when looking for an overlap. So few stay in cache."""
@@ -23,7 +23,7 @@ BYTES_PER_SEARCHED = 128
 
 @dataclass(frozen=True)
 class Judgements:
-    """Each user's items, rising and without repeats."""
+    """Each user's items, rising and without repeats. A number past the catalogue is of an item that is never ranked."""
 
     lists: ItemLists
     grades: Floats
@@ -33,6 +33,8 @@ class Judgements:
     """The rule of the layout that they came in."""
     item_keys: Ints | None = None
     """From the items' ids, if their numbers are not those."""
+    gain: Gain = "binary"
+    """That of the layout."""
 
     @classmethod
     def ungraded(cls, lists: ItemLists) -> "Judgements":
@@ -60,7 +62,20 @@ class Judgements:
         return replace(self, lists=self.lists.pick_rows(rows), grades=grades, judged=self.judged[rows])
 
     def naming(self, item_ids: NDArray[Any] | None) -> "Judgements":
-        return self if item_ids is None else replace(self, item_keys=digests.keys_of(item_ids))
+        if item_ids is None or self.item_keys is not None:
+            return self
+        return replace(self, item_keys=digests.keys_of(item_ids))
+
+    def never_ranking(self, is_left_out: NDArray[np.bool_], items: int) -> "Judgements":
+        """With new numbers for these entries, past all others. They still count, as misses."""
+        if not is_left_out.any():
+            return self
+        keys = np.arange(items) if self.item_keys is None else self.item_keys
+        numbers = self.lists.items.copy()
+        numbers[is_left_out] = len(keys) + np.arange(np.count_nonzero(is_left_out))
+        order = np.lexsort((numbers, self.lists.owners()))
+        keys = np.append(keys, keys[self.lists.items[is_left_out]])
+        return replace(self, lists=self.lists._replace(items=numbers[order]), grades=self.grades[order], item_keys=keys)
 
     def scored(self, options: Options) -> NDArray[np.bool_]:
         """The users who count in the means."""
@@ -97,9 +112,13 @@ class Interactions(NamedTuple):
         options: Options,
         run: Run,
         item_ids: NDArray[Any] | None,
+        excluded: Excluded,
     ) -> "Interactions":
         counted = read_test(test, *shape).counting(options).naming(item_ids)
         seen = read_seen(train, "train", *shape)
+        if excluded.has_any:
+            counted = counted.never_ranking(excluded.holds(counted.lists), shape[1])
+            seen = replace(seen, excluded=excluded)
         shared = np.zeros(len(counted.grades), bool)
         for users, lists in seen.blocks(min(SEARCHED_AT_ONCE, run.host_memory // BYTES_PER_SEARCHED)):
             shared[counted.lists.entries(users)] = find(lists, counted.lists.take_rows(users)) >= 0
@@ -137,6 +156,11 @@ class Split(NamedTuple):
 
     def test_and_train(self) -> ItemLists:
         return union(self.test.lists, self.train)
+
+
+def gain_of(test: Any) -> Gain:
+    """That which goes with the layout of a test."""
+    return test.gain if isinstance(test, Judgements) else "binary"
 
 
 def read_test(value: ArrayLike, users: int, items: int | None, least_items: int = 0) -> Judgements:

@@ -1,5 +1,7 @@
 """Scoring a users x items matrix, or one score an item for all users."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastmetrics.core import arrays, dispatch, ranking
@@ -9,10 +11,17 @@ from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.primitives.ranking import Matrix
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.formulas import PerUser
-from fastmetrics.recsys.interactions import Interactions
+from fastmetrics.recsys.left_out import LeftOut
 from fastmetrics.recsys.options import Options
 from fastmetrics.recsys.scoring import score_all
 from fastmetrics.recsys.sources import Sources, count_users
+
+
+class Scored(NamedTuple):
+    per_user: PerUser
+    options: Options
+    """With their gain."""
+    left_out: LeftOut
 
 
 def score_matrix(
@@ -23,25 +32,25 @@ def score_matrix(
     sources: Sources,
     options: Options,
     execution: Execution,
-) -> PerUser:
+) -> Scored:
     if arrays.is_pandas(scores):
         user_labels = scores.index if scores.ndim == 2 else None
         sources.refuse_ignored_labels([test, train], user_labels, scores.axes[-1])
-    given = {"test": test, "train": train}
 
-    def rank(backend: Backend, run: Run) -> PerUser:
+    def rank(backend: Backend, run: Run) -> Scored:
+        tested, seen = test, train
         if arrays.is_flat(scores):
             shared = arrays.to_host(arrays.numbers(scores, "scores", host=True))
-            tested, seen = sources.read(given, None, len(shared), options)
+            tested, seen = sources.read({"test": test, "train": train}, None, len(shared), options)
             matrix = Matrix(np.broadcast_to(shared, (count_users(tested), len(shared))), "scores")
         else:
             matrix = ranking.matrix(scores, "scores", "users x items")
-            tested, seen = sources.read(given, *matrix.shape, options)
-        everyone = Interactions.of(tested, seen, matrix.shape, options, run, sources.item_ids)
+        everyone, used = sources.interactions(tested, seen, matrix.shape, options, run)
         parts = [
-            score_all(backend, part, matrix.take_rows(users), matrix.shape[1], everyone.of_users(users), options)
+            score_all(backend, part, matrix.take_rows(users), matrix.shape[1], everyone.of_users(users), used)
             for users, part in kept_parts(mask, [matrix.values], run)
         ]
-        return parts[0] if len(parts) == 1 else PerUser.joined(parts, options)
+        per_user = parts[0] if len(parts) == 1 else PerUser.joined(parts, used)
+        return Scored(per_user, used, sources.left_out(matrix.shape[1]))
 
     return dispatch.call("Ranking", scores, rank, execution)

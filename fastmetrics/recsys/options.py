@@ -1,7 +1,7 @@
 """The options that affect a recommender's values."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -22,7 +22,8 @@ MAX_GRADE = {"linear": 1e100, "exponential": 900}
 @dataclass
 class Options:
     k: Any
-    gain: Gain
+    gain: Gain | None
+    """None leaves it to the layout of the test."""
     map_denominator: MapDenominator
     auc: bool = False
     overlap: Overlap = "error"
@@ -33,7 +34,8 @@ class Options:
     def __post_init__(self) -> None:
         self.k = checks.cutoffs(self.k)
         self.auc = bool(self.auc)
-        checks.choice(self.gain, "gain", Gain)
+        if self.gain is not None:
+            checks.choice(self.gain, "gain", Gain)
         checks.choice(self.map_denominator, "map_denominator", MapDenominator)
         checks.choice(self.overlap, "overlap", Overlap)
         checks.choice(self.ties, "ties", Ties)
@@ -47,7 +49,11 @@ class Options:
     @property
     def graded(self) -> bool:
         """Whether the size of a grade counts, and not only its sign."""
-        return self.gain != "binary" or self.min_grade is not None
+        return self.gain not in {None, "binary"} or self.min_grade is not None
+
+    def with_gain(self, usual: Gain) -> "Options":
+        """`usual` is that of the test's layout. Every method below needs a gain."""
+        return self if self.gain else replace(self, gain=usual)
 
     def settings(self) -> dict[str, Any]:
         return {"family": "recsys"} | {name: value for name, value in asdict(self).items() if value is not None}
@@ -63,7 +69,7 @@ class Options:
     def gains(self, grades: Floats) -> Floats:
         if self.gain == "binary":
             return np.ones(len(grades))
-        if grades.max(initial=0) > (most := MAX_GRADE[self.gain]):
+        if grades.max(initial=0) > (most := MAX_GRADE[str(self.gain)]):
             raise ValueError(f"test has a grade of {grades.max():g}; {self.gain} gain takes grades up to {most:g}")
         positive = np.maximum(grades, 0)
         return positive if self.gain == "linear" else np.expm1(positive * np.log(2))

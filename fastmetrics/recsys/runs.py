@@ -1,19 +1,20 @@
 """Scoring a run: recommendations or search results whose users and items have ids."""
 
-import dataclasses
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.recsys import ties
+from fastmetrics.primitives.ranking import ItemLists, Ties
 from fastmetrics.recsys.formulas import Hits, RecsysResult, score_users, summarise
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
 from fastmetrics.recsys.sources import Sources
+from fastmetrics.recsys.ties import Standings
 
 
-def score_run(run: Any, test: Any, sources: Sources, options: Options) -> RecsysResult:
+def score_run(run: Any, test: Any, sources: Sources, options: Options, ties: Ties | None) -> RecsysResult:
+    """Without `ties`, a run in one of trec_eval's layouts keeps that tool's order, and any other is averaged."""
     from fastmetrics.files.engine import Engine
     from fastmetrics.files.interactions import InteractionReader
     from fastmetrics.files.runs import judge
@@ -22,7 +23,9 @@ def score_run(run: Any, test: Any, sources: Sources, options: Options) -> Recsys
         reader = InteractionReader(engine, sources.description, options.graded, options.no_match)
         run_rows, test_rows = reader.read(run, "run"), reader.read(test, "test")
         sources.description.require_all_found()
-        found = judge(engine, run_rows, test_rows, sources.compare_ids)
+        drops = test_rows.drops_identical_ids(sources.identical_ids)
+        found = judge(engine, run_rows, test_rows, sources.compare_ids, drops)
+    options = replace(options.with_gain(test_rows.gain), ties=ties or ("index" if run_rows.as_trec_eval else "average"))
     judged = found.judged.lengths > 0
     judgements = Judgements(found.judged, found.grades, judged, test_rows.no_match(None))
     counted = judgements.naming(found.items).counting(options)
@@ -31,11 +34,14 @@ def score_run(run: Any, test: Any, sources: Sources, options: Options) -> Recsys
     kept = counts[found.standings.entries]
     entries, ranks, before, equal = (values[kept] for values in found.standings)
     entries = (np.cumsum(counts) - 1)[entries]
-    owners = counted.lists.owners()[entries]
-    hits = Hits(ItemLists.of_lengths(np.bincount(owners, minlength=len(judged)), entries), ranks)
-    tied = ties.tied_users(len(judged), owners, before, equal, counted.grades[entries], options)
+    standings = Standings(counted.lists.owners()[entries], before, equal, counted.grades[entries])
+    if options.ties in {"pessimistic", "optimistic"}:
+        ranks = standings.ranks_at_worst_or_best(options)
+        order = np.lexsort((ranks, standings.owners))
+        entries, ranks = entries[order], ranks[order]
+    hits = Hits(ItemLists.of_lengths(np.bincount(standings.owners, minlength=len(judged)), entries), ranks)
 
-    per_user = score_users(hits, counted, options, tied)
+    per_user = score_users(hits, counted, options, standings)
     unserved = per_user.scored & ~found.served
-    result = summarise(per_user, options, found.users)
-    return dataclasses.replace(result, unjudged=int((~judged).sum()), unserved=int(unserved.sum()))
+    result = summarise(per_user, options, found.users, None, **({"identical_ids": "drop"} if found.dropped else {}))
+    return replace(result, unjudged=int((~judged).sum()), unserved=int(unserved.sum()))

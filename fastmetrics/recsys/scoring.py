@@ -9,14 +9,15 @@ from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.item_lists import TiedGroups, find
-from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, order_for
 from fastmetrics.primitives.run import Run
-from fastmetrics.recsys import ties
 from fastmetrics.recsys.exposure import Exposure
 from fastmetrics.recsys.formulas import Hits, PerUser, score_users
 from fastmetrics.recsys.interactions import Interactions, Split
+from fastmetrics.recsys.listed_ties import standings_in_lists
 from fastmetrics.recsys.options import Options
 from fastmetrics.recsys.seen import Seen
+from fastmetrics.recsys.ties import Standings
 
 LONGEST_LIST = 1024
 """Past this k, counting the rank of every test item is faster than keeping lists."""
@@ -24,7 +25,7 @@ LONGEST_LIST = 1024
 
 class _Ranked(NamedTuple):
     hits: Hits
-    tied: NDArray[np.bool_]
+    standings: Standings
     auc: Floats | float = np.nan
     best: Ints | None = None
 
@@ -40,35 +41,47 @@ def score_all(
 ) -> PerUser:
     """Each user's values among `items` items, of which `scores` may hold one shard. Their lists go to `exposure`."""
     k = min(options.k[-1], items)
-    by_lists = isinstance(scores, Embeddings) and options.ties == "index" and not options.auc and 0 < k <= LONGEST_LIST
+    by_lists = (
+        isinstance(scores, Embeddings)
+        and options.ties in {"average", "index"}
+        and not options.auc
+        and 0 < k <= LONGEST_LIST
+    )
     targets = given.test.lists.lengths + (k if by_lists or exposure else 0)
     skipped = given.train.most_lengths * (1 if by_lists else 2)  # counting merges them with the test items
     row_bytes = ranking.BYTES_PER_TARGET * targets + ranking.BYTES_PER_SKIPPED * skipped
     parts = []
     for rows, block, share in ranking.blocks(backend, run, scores, row_bytes):
         part = given.split(rows)
-        tested = part.test.scored(options) if exposure else part.test.lists.lengths > 0
+        is_ranked = part.test.lists.items < items
+        reachable = Split(part.test.where(is_ranked), part.train)
+        tested = part.test.scored(options) if exposure else reachable.test.lists.lengths > 0
+        users = np.flatnonzero(tested)
         if isinstance(block, Embeddings) and not tested.all():
-            block = block.take_rows(np.flatnonzero(tested))
-            wanted = part.pick_rows(np.flatnonzero(tested))
+            block = block.take_rows(users)
+            wanted = reachable.pick_rows(users)
         else:  # every row of a matrix is checked for NaN
-            wanted = part
-            tested = np.ones(len(tested), bool)
+            wanted = reachable
+            users = np.arange(len(tested))
         if by_lists:
             ranked = _by_top_k(backend, share, block, items, wanted, options)
         else:
             ranked = _by_counting(backend, share, block, items, wanted, options)
-        if exposure and tested.any():
+        if exposure and len(users):
             best = backend.top_k(block, k, wanted.train, share.part(0))[0] if ranked.best is None else ranked.best
-            exposure.add(rows.start + np.flatnonzero(tested), best)
+            exposure.add(rows.start + users, best)
+
         lengths = np.zeros(len(tested), np.int64)
-        tied = np.zeros(len(tested), bool)
+        lengths[users] = ranked.hits.entries.lengths
+        entries = ranked.hits.entries.items
         auc = np.full(len(tested), np.nan)
-        lengths[tested] = ranked.hits.entries.lengths
-        tied[tested] = ranked.tied
-        auc[tested] = ranked.auc
-        hits = Hits(ItemLists.of_lengths(lengths, ranked.hits.entries.items), ranked.hits.ranks)
-        parts.append(score_users(hits, part.test, options, tied, auc))
+        auc[users] = ranked.auc
+        if not is_ranked.all():
+            entries = np.flatnonzero(is_ranked)[entries]
+            auc = _with_misses(auc, reachable.test.relevant(options), part.test.relevant(options), options)
+        hits = Hits(ItemLists.of_lengths(lengths, entries), ranked.hits.ranks)
+        standings = ranked.standings._replace(owners=users[ranked.standings.owners])
+        parts.append(score_users(hits, part.test, options, standings, auc))
     return PerUser.joined(parts, options)
 
 
@@ -98,8 +111,8 @@ def _by_top_k(backend: Backend, run: Run, scores: Embeddings, items: int, split:
     if not (filled := best.ravel() >= 0).all():
         ranked = ranked.where(filled)
         ranks = ranks[filled]
-    tied = ties.tied_in_top(backend, run.part(0), scores, split, best, values, options)
-    return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), tied, best=best)
+    standings = standings_in_lists(backend, run.part(0), scores, items, split, values)
+    return _Ranked(hits_in_lists(ranked, ranks, split.test.lists), standings, best=best)
 
 
 def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: Split, options: Options) -> _Ranked:
@@ -107,21 +120,30 @@ def _by_counting(backend: Backend, run: Run, scores: Scores, items: int, split: 
     grades = split.test.grades
     skipped = split.test_and_train()
     pivots = test
-    if options.ties != "index" and options.gain != "binary":  # tied test items then come by grade, not by item
+    if (
+        options.ties in {"pessimistic", "optimistic"} and options.gain != "binary"
+    ):  # tied test items then come by grade, not by item
         by_grade = np.unique(grades * (-1 if options.ties == "optimistic" else 1), return_inverse=True)[1]
         pivots = ItemLists(test.starts, by_grade)
     test_scores = backend.score_items(scores, test, run.part(0))
     ahead = backend.count_ahead(scores, pivots, test_scores, skipped, None, run)
-    hits = Hits(ItemLists(test.starts, ahead.order), ahead.before(options.ties) + test.places() + 1)
+    hits = Hits(ItemLists(test.starts, ahead.order), ahead.before(order_for(options.ties)) + test.places() + 1)
 
     owners = test.owners()
     grades = grades[ahead.order]
     groups = TiedGroups.of(owners, test_scores[ahead.order])
     before = ahead.better + groups.first - test.starts[owners]
-    tied = ties.tied_users(len(test.lengths), owners, before, ahead.tied + groups.sizes, grades, options)
+    standings = Standings(owners, before, ahead.tied + groups.sizes, grades)
     if not options.auc:
-        return _Ranked(hits, tied)
-    return _Ranked(hits, tied, _auc(test, ahead, groups, options.is_relevant(grades), items - skipped.lengths))
+        return _Ranked(hits, standings)
+    return _Ranked(hits, standings, _auc(test, ahead, groups, options.is_relevant(grades), items - skipped.lengths))
+
+
+def _with_misses(auc: Floats, ranked: Ints, relevant: Ints, options: Options) -> Floats:
+    """A relevant item that cannot be ranked loses to every negative."""
+    if not options.auc:
+        return auc
+    return np.where(ranked > 0, auc, 0) * ranked / np.where(relevant > 0, relevant, np.nan)
 
 
 def _auc(test: ItemLists, ahead: Ahead, groups: TiedGroups, is_relevant: NDArray[np.bool_], others: Ints) -> Floats:

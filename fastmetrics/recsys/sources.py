@@ -2,25 +2,29 @@
 
 import os
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, checks
-from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core import arrays, checks, digests
+from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.dispatch import Execution, check_execution
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.messages import counted, either
+from fastmetrics.core.messages import counted, either, option
 from fastmetrics.core.roles import report
 from fastmetrics.files import storage
-from fastmetrics.files.description import Columns, Description, Format, UnknownIds
+from fastmetrics.files.description import Columns, Description, Format, IdenticalIds, UnknownIds
+from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
-from fastmetrics.recsys.interactions import Judgements
+from fastmetrics.recsys.interactions import Interactions, Judgements, gain_of
+from fastmetrics.recsys.left_out import LeftOut, Unserved
 from fastmetrics.recsys.options import Options
-from fastmetrics.recsys.seen import Seen
+from fastmetrics.recsys.seen import Excluded, Seen
+
+RECBOLE_PADDING = "[PAD]"
 
 
 class Keywords(Execution, total=False):
@@ -32,7 +36,13 @@ class Keywords(Execution, total=False):
     """The layout of a file, where its rows do not show it: ``{"test": "lists"}``."""
     compare_ids: CompareIds
     unknown_ids: UnknownIds
-    """``"drop"`` leaves out the test rows of users and items without factors."""
+    """For the test rows of users and items without factors: ``"miss"`` counts them, and ``"drop"`` leaves them out."""
+    identical_ids: IdenticalIds | None
+    """``"drop"`` takes the item with a user's own id out of their ranking. It is the default for BEIR's qrels."""
+    grades: Mapping[str, float] | None
+    """The number for each word in a column of grades, as in ``{"E": 1, "I": 0}``."""
+    split_items: bool
+    """Whether a cell of text may list several items, such as ``"11 12"``."""
 
 
 @dataclass
@@ -41,27 +51,41 @@ class Sources:
     compare_ids: CompareIds = "auto"
     unknown_ids: UnknownIds = "error"
     threads: int | None = None
+    identical_ids: IdenticalIds | None = None
     user_ids: NDArray[Any] | None = None
     item_ids: NDArray[Any] | None = None
     takes_ids: bool = False
     """Whether the caller could have given `user_ids` and `item_ids`."""
+    exclude_items: ArrayLike | None = None
+    own_items: Ints | None = None
+    """With `unserved`, this is found by `read`: for each user, the item with the same id if that is dropped, or -1."""
+    unserved: Unserved | None = None
 
     def __post_init__(self) -> None:
         checks.choice(self.compare_ids, "compare_ids", CompareIds)
         checks.choice(self.unknown_ids, "unknown_ids", UnknownIds)
+        if self.identical_ids is not None:
+            checks.choice(self.identical_ids, "identical_ids", IdenticalIds)
         check_execution({"threads": self.threads})
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> tuple["Sources", Execution]:
         """Part `Keywords` into those of reading and the rest."""
         rest = dict(keywords)
-        description = Description(rest.pop("columns", None) or {}, rest.pop("formats", None) or {})
-        sources = cls(
-            description, rest.pop("compare_ids", "auto"), rest.pop("unknown_ids", "error"), rest.get("threads")
+        description = Description(
+            columns=rest.pop("columns", None) or {},
+            formats=rest.pop("formats", None) or {},
+            grades=rest.pop("grades", None) or {},
+            split_items=bool(rest.pop("split_items", False)),
         )
+        of_ids = {name: rest.pop(name) for name in ("compare_ids", "unknown_ids", "identical_ids") if name in rest}
+        sources = cls(description, threads=rest.get("threads"), **of_ids)
         return sources, cast(Execution, rest)
 
-    def name_rows(self, user_ids: ArrayLike | None, item_ids: ArrayLike | None) -> None:
+    def name_rows(
+        self, user_ids: ArrayLike | None, item_ids: ArrayLike | None, exclude_items: ArrayLike | None
+    ) -> None:
+        self.exclude_items = exclude_items
         self.user_ids = _row_ids(user_ids, "user_ids")
         self.item_ids = _row_ids(item_ids, "item_ids")
         self.takes_ids = True
@@ -75,9 +99,43 @@ class Sources:
         users = len(self.user_ids) if self.user_ids is not None else users
         given = {part: None if part == "train" and _is_empty(value) else value for part, value in given.items()}
         values = {part: self._by_id_if_it_is(_loaded(value), part) for part, value in given.items()}
+        if self.identical_ids == "drop" and self.own_items is None and not has_ids(values.get("test")):
+            raise ValueError(f"{option('identical_ids', 'drop')} needs a test that names users and items by id")
         if tables := {part: value for part, value in values.items() if has_ids(value)}:
             values |= self._read_tables(tables, users, items, options)
         return list(values.values())
+
+    def interactions(
+        self, test: Any, train: Any, shape: tuple[int, int], options: Options, run: Run
+    ) -> tuple[Interactions, Options]:
+        """And the options, with the gain that goes with the test."""
+        tested, seen = self.read({"test": test, "train": train}, *shape, options)
+        options = options.with_gain(gain_of(tested))
+        return Interactions.of(tested, seen, shape, options, run, self.item_ids, self._excluded(shape[1])), options
+
+    def left_out(self, items: int) -> LeftOut:
+        """After `read`."""
+        has_identical_ids = self.own_items is not None and bool((self.own_items >= 0).any())
+        unserved = [] if self.unserved is None else [self.unserved]
+        excluded = len(self._excluded(items).for_all)
+        return LeftOut(excluded, items - excluded, has_identical_ids, unserved)
+
+    def of_users(self, own: slice, with_unserved: bool) -> "Sources":
+        """After `read`."""
+        return replace(
+            self,
+            user_ids=None if self.user_ids is None else self.user_ids[own],
+            own_items=None if self.own_items is None else self.own_items[own],
+            unserved=self.unserved if with_unserved else None,
+        )
+
+    def _excluded(self, items: int) -> Excluded:
+        """RecBole never ranks its padding row, so that is left out unless the caller says what is."""
+        if self.exclude_items is not None:
+            return Excluded(_rows_of(self.exclude_items, self.item_ids, items), self.own_items)
+        if self.item_ids is None or self.item_ids.dtype.kind in "biuf":
+            return Excluded(own=self.own_items)
+        return Excluded(np.flatnonzero(self.item_ids == RECBOLE_PADDING), self.own_items)
 
     def refuse_ignored_labels(self, given: list[Any], users: Any, items: Any) -> None:
         """`users` and `items` are the pandas labels of the model's rows, if any. They could be what the ids mean."""
@@ -132,11 +190,26 @@ class Sources:
             finder = RowFinder(engine, axes[0], axes[1], self.compare_ids, self.unknown_ids)
             for part, value in tables.items():
                 interactions = reader.read(value, part)
-                lists, grades = finder.lists(interactions, part)
-                found[part] = Judgements(lists, grades, lists.lengths > 0, interactions.no_match(None))
+                in_rows = finder.lists(interactions, part)
+                found[part] = self._judgements(interactions, in_rows)
+                if part == "test" and interactions.drops_identical_ids(self.identical_ids):
+                    self.own_items = finder.identical_items()
         self.description.require_all_found()
         rows = max(len(each.judged) for each in found.values())
         return {part: each.padded(rows) for part, each in found.items()}
+
+    def _judgements(self, interactions: Any, in_rows: Any) -> Judgements:
+        """Ids without factors have numbers after all others. Such users go to `unserved`."""
+        lists = in_rows.lists
+        judgements = Judgements(lists, in_rows.grades, lists.lengths > 0, interactions.no_match(None))
+        judgements = replace(judgements, gain=interactions.gain)
+        if len(in_rows.unknown_items) or len(in_rows.unknown_users):
+            keys = [digests.keys_of(ids) for ids in (self.item_ids, in_rows.unknown_items) if ids is not None]
+            judgements = replace(judgements, item_keys=None if self.item_ids is None else np.concatenate(keys))
+        known = len(lists.lengths) - len(in_rows.unknown_users)
+        if len(in_rows.unknown_users):
+            self.unserved = Unserved(in_rows.unknown_users, judgements.take_rows(slice(known, len(lists.lengths))))
+        return judgements.take_rows(slice(0, known))
 
 
 def has_ids(value: Any) -> bool:
@@ -182,6 +255,19 @@ def _loaded(value: Any) -> Any:
     kind = "a sparse array of users x items" if suffix == ".npz" else "a list of item indices for each user"
     report(value, f"{kind}, of shape {array.shape}")
     return array
+
+
+def _rows_of(wanted: ArrayLike, ids: NDArray[Any] | None, items: int) -> Ints:
+    """The rising rows of some items. Without `ids`, an item's id is its row."""
+    name = either("exclude_items", "--exclude-item")
+    entries = list(arrays.as_entries(wanted))
+    if not entries:
+        return np.zeros(0, np.int64)
+    keys = digests.keys_of(np.array(entries, object))
+    of_rows = np.arange(items) if ids is None else digests.keys_of(ids)
+    if not (is_known := np.isin(keys, of_rows)).all():
+        raise ValueError(f"{name} has {entries[is_known.argmin()]!r}, which is not the id of any item")
+    return np.flatnonzero(np.isin(of_rows, keys))
 
 
 def _row_ids(ids: ArrayLike | None, name: str) -> NDArray[Any] | None:

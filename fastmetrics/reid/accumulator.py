@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from fastmetrics.primitives.run import AS_GIVEN, Run
 from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
 from fastmetrics.reid.formulas import HEADLINE_RANKS, ReidResult
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
+from fastmetrics.reid.self_matches import SelfMatches
 
 
 class _Batch(NamedTuple):
@@ -39,6 +40,8 @@ class _Batch(NamedTuple):
 class Accumulator(BaseAccumulator):
     """`from_embeddings` for batches, whose embeddings it keeps on their device. Exclusions are given by name alone."""
 
+    OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "self_matches": "keep"}
+
     def __init__(
         self,
         *,
@@ -47,12 +50,13 @@ class Accumulator(BaseAccumulator):
         ap: AveragePrecision = "step",
         junk_id: int | str | None = -1,
         no_match: NoMatch = "skip",
-        ties: Ties = "index",
+        ties: Ties | None = None,
         single_gallery_shot: bool = False,
         compare_ids: CompareIds = "auto",
         exclude_same: Iterable[str] = (),
         exclude_different: Iterable[str] = (),
         rerank: KReciprocal | Mapping[str, Any] | None = None,
+        self_matches: SelfMatches | None = None,
         **execution: Unpack[Execution],
     ) -> None:
         checks.choice(metric, "metric", Metric)
@@ -60,16 +64,19 @@ class Accumulator(BaseAccumulator):
             exclude_same,
             exclude_different,
             KReciprocal(**rerank) if isinstance(rerank, Mapping) else rerank,
+            self_matches or "error",
         )
         self._options = Options(
-            metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol
+            metric, max_rank, ap, junk_id, no_match, ties or "average", single_gallery_shot, compare_ids, *protocol
         )
         self._excluded = *self._options.exclude_same, *self._options.exclude_different
         if taken := {"ids", "cams"} & set(self._excluded):
             raise ValueError(f"an exclusion cannot be named {min(taken)!r}")
-        super().__init__(asdict(self._options), self._options.settings(), execution)
+        super().__init__(
+            asdict(self._options), self._options.settings(), execution, {"ties": ties, "self_matches": self_matches}
+        )
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._batches: list[_Batch] = []
 
     def update(
@@ -112,6 +119,7 @@ class Accumulator(BaseAccumulator):
         self._add(dispatch.call("Checking", embeddings, read, self._execution))
 
     def compute(self) -> ReidResult:
+        self._require_whole()
         if not self._batches:
             raise ValueError("there are no queries to score")
         return dispatch.call_steps(self._batches[0].embeddings, self._evaluate, self._execution)
@@ -130,6 +138,8 @@ class Accumulator(BaseAccumulator):
             by_sides = [*labels["ids"], *labels.get("cams", ())]
         for kind in ("exclude_same", "exclude_different"):
             keywords[kind] = {name: labels[name] for name in keywords[kind]}
+        if whole.is_query is None:
+            del keywords["self_matches"]
         evaluate: Any = leave_one_out if whole.is_query is None else from_embeddings
         return evaluate(*given, *by_sides, **keywords)
 
@@ -151,7 +161,7 @@ class Accumulator(BaseAccumulator):
         return ["map", "minp", *ranks, "map_at_r", "r_precision"]
 
     def reorder(self, order: Ints) -> None:
-        """Ties go to the earlier gallery item."""
+        """For ``ties="index"``, and for re-ranking."""
 
         def reordered(_: Execution) -> _Batch:
             embeddings, is_query, labels = self._joined(host=False)

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from fastmetrics.core import dispatch, ranking
+from fastmetrics.core import arrays, dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds
@@ -14,6 +14,7 @@ from fastmetrics.reid.lists import Lists, nearest_items
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import AveragePrecision, Exclusions, KReciprocal, Options, labels_of
 from fastmetrics.reid.scoring import score_queries
+from fastmetrics.reid.self_matches import SelfMatches, one_set_hint, require_no_self_matches
 
 
 def from_embeddings(
@@ -29,12 +30,13 @@ def from_embeddings(
     ap: AveragePrecision = "step",
     junk_id: int | str | None = -1,
     no_match: NoMatch = "skip",
-    ties: Ties = "index",
+    ties: Ties = "average",
     single_gallery_shot: bool = False,
     compare_ids: CompareIds = "auto",
     exclude_same: Exclusions = None,
     exclude_different: Exclusions = None,
     rerank: KReciprocal | None = None,
+    self_matches: SelfMatches = "error",
     **execution: Unpack[Execution],
 ) -> ReidResult:
     """Rank a gallery (items x width) for each query (queries x width), by float64-exact scores.
@@ -46,17 +48,22 @@ def from_embeddings(
 
     `exclude_same` removes the items with the query's id and the same label, as cameras do, and `exclude_different`
     those with its id and another label. Each is a dict such as ``{"clothes": (of_queries, of_gallery)}``.
+    A gallery that holds the queries themselves is refused, unless cameras remove those or `self_matches` is "keep".
     """
     more = labels_of(exclude_same, exclude_different)
-    protocol = exclude_same or (), exclude_different or (), rerank
+    protocol = exclude_same or (), exclude_different or (), rerank, self_matches
     options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
+    arrays.require_aligned(query, query_ids, "query and query_ids")
+    arrays.require_aligned(gallery, gallery_ids, "gallery and gallery_ids")
 
     def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
         matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
+        if self_matches == "error":
+            require_no_self_matches(scores, matches.labels, one_set_hint())
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
-    return dispatch.call("Ranking", query, rank, execution)
+    return dispatch.call("Ranking", query, rank, execution).indexed_like(query_ids)
 
 
 def from_distances(
@@ -70,25 +77,28 @@ def from_distances(
     ap: AveragePrecision = "step",
     junk_id: int | str | None = -1,
     no_match: NoMatch = "skip",
-    ties: Ties = "index",
+    ties: Ties = "average",
     single_gallery_shot: bool = False,
     compare_ids: CompareIds = "auto",
     exclude_same: Exclusions = None,
     exclude_different: Exclusions = None,
     rerank: KReciprocal | None = None,
+    self_matches: SelfMatches = "error",
     **execution: Unpack[Execution],
 ) -> ReidResult:
     """As `from_embeddings`, from a queries x gallery matrix in which lower is closer. It cannot be re-ranked."""
     more = labels_of(exclude_same, exclude_different)
-    protocol = exclude_same or (), exclude_different or (), rerank
+    protocol = exclude_same or (), exclude_different or (), rerank, self_matches
     options = Options(None, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
 
     def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.matrix(distances, "distances", "queries x gallery", lower_is_better=True)
         matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
+        if self_matches == "error":
+            require_no_self_matches(scores, matches.labels, one_set_hint())
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
-    return dispatch.call("Ranking", distances, rank, execution)
+    return dispatch.call("Ranking", distances, rank, execution).indexed_like(query_ids)
 
 
 def leave_one_out(
@@ -101,7 +111,7 @@ def leave_one_out(
     ap: AveragePrecision = "step",
     junk_id: int | str | None = -1,
     no_match: NoMatch = "skip",
-    ties: Ties = "index",
+    ties: Ties = "average",
     single_gallery_shot: bool = False,
     compare_ids: CompareIds = "auto",
     exclude_same: Exclusions = None,
@@ -113,13 +123,14 @@ def leave_one_out(
     more = labels_of(exclude_same, exclude_different)
     protocol = exclude_same or (), exclude_different or (), rerank
     options = Options(metric, max_rank, ap, junk_id, no_match, ties, single_gallery_shot, compare_ids, *protocol)
+    arrays.require_aligned(embeddings, ids, "embeddings and ids")
 
     def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.embeddings(backend, run, embeddings, embeddings, ("embeddings", "embeddings"), metric)
         matches = Matches.among(scores.shape[0], ids, cams, options, more)
         return summarise(score_queries(backend, run, scores, matches, options, is_one_set=True), options, matches)
 
-    return dispatch.call("Ranking", embeddings, rank, execution)
+    return dispatch.call("Ranking", embeddings, rank, execution).indexed_like(ids)
 
 
 def nearest(

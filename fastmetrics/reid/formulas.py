@@ -1,4 +1,4 @@
-"""From the ranks of each query's matches to AP, INP and CMC."""
+"""The result of Re-ID, from each query's values."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,28 +6,24 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.messages import option
 from fastmetrics.core.ranking import cumulative_share
 from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
 from fastmetrics.core.samples import Samples, Sums
-from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
+from fastmetrics.reid.per_query import PerQuery
 
 HEADLINE_RANKS = (1, 5, 10, 20)
-
-LONG_LIST = 1000
-"""Matches of one query."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ReidResult(Result, family="reid"):
     """Per-query arrays line up with the queries, with NaN where one was skipped."""
 
-    FREE_SETTINGS = "metric", "rerank", "max_rank", "ties"
+    FREE_SETTINGS = "metric", "rerank", "expand_queries", "max_rank", "ties"
 
     map: float
     minp: float
@@ -41,10 +37,12 @@ class ReidResult(Result, family="reid"):
     ap_at_r: Floats
     precision_at_r: Floats
     first_rank: Floats
-    """The rank of the best match, from 1; NaN without one."""
+    """The rank of the best match, from 1; NaN without one. Where ties are averaged, it is the mean of that rank."""
     skipped: int
     tied: int
     """Queries with a match that scores the same as a wrong item, so that their AP depends on ``ties``."""
+    match_chances: dict[int, Floats] | None
+    """For k of 1, 5, 10 and 20, each query's chance of a match in the first k. None if `first_rank` tells all that."""
     _query_keys: Callable[[], Ints]
     """`Matches.query_keys`, which most callers never need."""
     _counts: tuple[Any, ...]
@@ -72,75 +70,19 @@ class ReidResult(Result, family="reid"):
     def _labels(self) -> list[Any]:
         return [self._query_keys(), *self._counts]
 
+    def _labels_in_any_order(self) -> list[Any]:
+        match_counts, *sizes = self._counts
+        return [np.sort(self._query_keys()[0] + match_counts), *sizes]
+
     def _pairing(self) -> dict[str, Any]:
         return {"identities": np.unique(self._query_keys()[0], return_inverse=True)[1]}
 
 
 def _matched_within(fields: Fields, k: int) -> Floats:
     is_skipped = np.isnan(np.asarray(fields["ap"], np.float64))
+    if fields.get("match_chances"):
+        return np.where(is_skipped, np.nan, field_at(fields, "match_chances", k)())
     return np.where(is_skipped, np.nan, np.asarray(fields["first_rank"], np.float64) <= k)
-
-
-class PerQuery(NamedTuple):
-    """One value a query, NaN without a match."""
-
-    ap: Floats
-    inp: Floats
-    ap_at_r: Floats
-    precision_at_r: Floats
-    first_rank: Floats
-    same_id_counts: Ints
-    """Matches before the same-camera rule and the exclusions."""
-    match_counts: Ints
-    """And after them."""
-    tied: NDArray[np.bool_]
-    shot_cmc: Floats
-    """The single-gallery-shot CMC, summed over the queries; empty unless it was asked for."""
-
-    @classmethod
-    def blank(cls, same_id_counts: Ints, options: Options) -> "PerQuery":
-        ap, inp, ap_at_r, precision_at_r, first_rank = np.full((5, len(same_id_counts)), np.nan)
-        tied = np.zeros(len(same_id_counts), bool)
-        shot_cmc = np.zeros(options.max_rank if options.single_gallery_shot else 0)
-        return cls(
-            ap, inp, ap_at_r, precision_at_r, first_rank, same_id_counts, np.zeros_like(same_id_counts), tied, shot_cmc
-        )
-
-    def record(self, options: Options, rows: slice, wrong_before: ItemLists, tied: NDArray[np.bool_]) -> None:
-        """Score `rows`, given the number of wrong items before each of their matches, best match first."""
-        lengths = wrong_before.lengths
-        (matched,) = lengths.nonzero()
-        firsts = wrong_before.starts[matched]
-        counts = lengths[matched]
-        hits = np.arange(1.0, len(wrong_before.items) + 1)
-        hits -= firsts.astype(np.float64).repeat(counts)
-        ranks = hits + wrong_before.items
-        precisions = hits / ranks
-        within_r, precision_sums = _within_r(ranks, precisions, firsts, counts)
-        self.ap_at_r[rows][matched] = precision_sums / counts
-        self.precision_at_r[rows][matched] = within_r / counts
-        if options.ap == "trapezoid":
-            precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
-        self.ap[rows][matched] = np.add.reduceat(precisions, firsts) / counts
-        self.inp[rows][matched] = counts / ranks[firsts + counts - 1]
-        self.first_rank[rows][matched] = ranks[firsts]
-        self.match_counts[rows] = lengths
-        self.tied[rows] = tied
-
-
-def _within_r(ranks: Floats, precisions: Floats, firsts: Ints, counts: Ints) -> tuple[Ints, Floats]:
-    """How many of each query's R matches are in its first R ranks, and the sum of their precisions."""
-    if len(ranks) <= LONG_LIST * len(counts):
-        is_within = ranks <= counts.repeat(counts)
-        within = np.add.reduceat(is_within, firsts, dtype=np.int64)
-    else:  # ranks rise, so a search spares reading them all
-        within = np.array(
-            [ranks[first : first + r].searchsorted(r, "right") for first, r in zip(firsts, counts, strict=True)]
-        )
-    edges = np.column_stack([firsts, firsts + within]).ravel()
-    if len(edges) and edges[-1] == len(ranks):
-        edges = edges[:-1]
-    return within, np.where(within > 0, np.add.reduceat(precisions, edges)[::2], 0)
 
 
 def summarise(per_query: PerQuery, options: Options, matches: Matches, query_keys: Ints | None = None) -> ReidResult:
@@ -153,15 +95,13 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches, query_key
             f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
             f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
         )
-    values = np.array(per_query[:4])
+    values = np.array([per_query.ap, _inp(per_query), per_query.ap_at_r, per_query.precision_at_r])
     if options.no_match == "zero":
         values[:, ~matched] = 0
         scored = len(matched)
     ap, inp, ap_at_r, precision_at_r = values
-    if options.single_gallery_shot:
-        cmc = np.minimum(per_query.shot_cmc / scored, 1)
-    else:
-        cmc = cumulative_share(per_query.first_rank, options.max_rank, scored)
+    first = _first_matches(per_query, options.max_rank, scored)
+    cmc = np.minimum(per_query.shot_cmc / scored, 1) if options.single_gallery_shot else first.cmc
     settings = options.settings() | {"cameras": matches.has_cameras}
     mean_ap, mean_inp, map_at_r, r_precision = (np.where(matched, values, 0).sum(axis=1) / scored).tolist()
     skipped = len(ap) - scored
@@ -177,12 +117,48 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches, query_key
         inp,
         ap_at_r,
         precision_at_r,
-        per_query.first_rank,
+        first.ranks,
         skipped,
         tied,
+        first.chances,
         matches.query_keys if query_keys is None else query_keys.copy,
         (per_query.match_counts, matches.items, matches.junk_count),
     )
+
+
+def _inp(per_query: PerQuery) -> Floats:
+    inp = per_query.match_counts / per_query.last_rank
+    if per_query.tied.any():
+        queries, groups = per_query.ties_at(1)
+        inp[queries] = per_query.match_counts[queries] * groups.reciprocal_last_rank()
+    return inp
+
+
+class _FirstMatches(NamedTuple):
+    ranks: Floats
+    cmc: Floats
+    chances: dict[int, Floats] | None = None
+
+
+def _first_matches(per_query: PerQuery, max_rank: int, scored: int) -> _FirstMatches:
+    if not per_query.end_ties[:, 0].any():
+        return _FirstMatches(per_query.first_rank, cumulative_share(per_query.first_rank, max_rank, scored))
+    queries, groups = per_query.ties_at(0)
+    ranks, worst_ranks = per_query.first_rank.copy(), per_query.first_rank.copy()
+    ranks[queries] = groups.first_rank()
+    worst_ranks[queries] += groups.sizes - groups.relevant
+    distinct, kinds = groups.distinct()
+    weights = np.bincount(kinds)[:, None]
+    matched = cumulative_share(worst_ranks, max_rank, 1)
+    surely_by = distinct.ahead + distinct.sizes - distinct.relevant + 1
+    of_kinds = np.zeros((len(HEADLINE_RANKS), len(weights)))
+    for first in distinct.first_ranks(max(max_rank, *HEADLINE_RANKS)):
+        is_unsure = (first.ranks <= max_rank) & (first.ranks < surely_by[first.groups, None])
+        np.add.at(matched, first.ranks[is_unsure] - 1, (weights[first.groups] * (1 - first.later))[is_unsure])
+        of_kinds[:, first.groups] = [first.within(k)[0] for k in HEADLINE_RANKS]
+    chances = (worst_ranks <= np.array(HEADLINE_RANKS)[:, None]).astype(np.float64)
+    chances[:, queries] = of_kinds[:, kinds]
+    return _FirstMatches(ranks, matched / scored, dict(zip(HEADLINE_RANKS, chances, strict=True)))
 
 
 def _why_nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> str:

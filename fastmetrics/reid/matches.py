@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.core import digests
-from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels
+from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels, require_aligned
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
 from fastmetrics.core.item_lists import find
 from fastmetrics.primitives.matching import REMOVED, Labels, Rule
@@ -58,6 +58,8 @@ class Matches:
     ) -> "Matches":
         """`more` has the pair of labels for each exclusion of the `options`."""
         require_both_cameras(query_cams, gallery_cams)
+        require_aligned(query_ids, query_cams, "query_ids and query_cams")
+        require_aligned(gallery_ids, gallery_cams, "gallery_ids and gallery_cams")
         query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(
             query_ids, gallery_ids, query_cams, gallery_cams
         )
@@ -83,6 +85,7 @@ class Matches:
         cls, count: int, ids: ArrayLike, cams: ArrayLike | None, options: Options, more: Mapping[str, Any] | None = None
     ) -> "Matches":
         """Each item against the others. Without cameras, each gets its own, which removes it from its own ranking."""
+        require_aligned(ids, cams, "ids and cams")
         distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")}, options.compare_ids)
         if cams is None:
             own = np.arange(count)

@@ -9,6 +9,7 @@ from fastmetrics.core import checks
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
+from fastmetrics.reid.self_matches import SelfMatches
 
 AveragePrecision = Literal["step", "trapezoid"]
 MAX_RANK = 10**8
@@ -53,11 +54,13 @@ class Options:
     """The names of the labels."""
     exclude_different: Collection[str] = ()
     rerank: KReciprocal | None = None
+    self_matches: SelfMatches = "error"
 
     def __post_init__(self) -> None:
         self.max_rank = checks.integer(self.max_rank, "max_rank", least=1, most=MAX_RANK)
         checks.choice(self.ap, "ap", AveragePrecision)
         checks.choice(self.no_match, "no_match", NoMatch)
+        checks.choice(self.self_matches, "self_matches", SelfMatches)
         checks.choice(self.ties, "ties", Ties)
         checks.choice(self.compare_ids, "compare_ids", CompareIds)
         if not isinstance(self.junk_id, str | None):
@@ -91,13 +94,14 @@ class Options:
             raise ValueError("re-ranking depends on the whole gallery, so it has no single-gallery-shot CMC")
 
     def settings(self) -> dict[str, Any]:
-        """How ids are spelled is a matter of the input. A protocol or a re-ranking is named only where there is one."""
+        """A protocol or a re-ranking is named only where there is one."""
         optional = {
             "exclude_same": list(self.exclude_same),
             "exclude_different": list(self.exclude_different),
             "rerank": self.rerank and asdict(self.rerank),
         }
-        always = {name: value for name, value in vars(self).items() if name != "compare_ids" and name not in optional}
+        of_input = "compare_ids", "self_matches"
+        always = {name: value for name, value in vars(self).items() if name not in {*of_input, *optional}}
         return {"family": "reid"} | always | {name: value for name, value in optional.items() if value}
 
 

@@ -2,15 +2,13 @@
 
 from functools import partial
 
-import numpy as np
-
 from fastmetrics.core import ranking
 from fastmetrics.core.dispatch import Backend
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores, order_for
 from fastmetrics.primitives.run import Run
-from fastmetrics.reid.formulas import PerQuery
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
+from fastmetrics.reid.per_query import PerQuery
 from fastmetrics.reid.reranking import rerank
 from fastmetrics.reid.single_shot import single_shot_cmc
 
@@ -21,13 +19,14 @@ def score_queries(
     """Each query's values; unlike a summary, these may all be NaN."""
     per_query = PerQuery.blank(matches.labels.same_label, options)
     record = partial(per_query.record, options)
+    order = order_for(options.ties)
     reranked = None
     if options.rerank is not None:
         if not per_query.same_id_counts.any():
             return per_query
         reranked, run = rerank(backend, run, scores, matches, options, is_one_set)
         scores = reranked.base
-    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, options.ties, record, run):
+    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, order, record, run):
         return per_query
     if options.single_gallery_shot and isinstance(scores, Embeddings):  # it counts once more for each identity
         scores = backend.prepare(scores, run.part(0))
@@ -38,8 +37,7 @@ def score_queries(
             ahead = reranked.count_ahead(part, block, rows, targets, same_id, matches.groups.junk)
         else:
             ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
-        wrong_before = ItemLists(targets.starts, ahead.before(options.ties))
-        record(rows, wrong_before, np.diff(np.searchsorted(np.flatnonzero(ahead.tied), targets.starts)) > 0)
+        record(rows, ItemLists(targets.starts, ahead.before(order)), ahead.tied)
         if options.single_gallery_shot:
-            per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, rows, matches, options)
+            per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, ahead.tied, rows, matches, options)
     return per_query

@@ -12,7 +12,7 @@ from fastmetrics.core.team import ALONE
 from fastmetrics.primitives.run import Run
 from fastmetrics.roc import two_passes
 from fastmetrics.roc.accumulator import Accumulator
-from fastmetrics.roc.batches import Label, Options, read_batch
+from fastmetrics.roc.batches import Average, Label, Options, read_batch
 from fastmetrics.roc.formulas import RocResult, evaluate
 from fastmetrics.roc.places import OperatingPoint
 from fastmetrics.roc.two_passes import Batches
@@ -27,6 +27,7 @@ def from_scores(
     positive: Label | None = None,
     softmax: bool | None = None,
     multilabel: bool | None = None,
+    average: Average | None = None,
     ignore_index: Label | None = None,
     **execution: Unpack[Execution],
 ) -> RocResult:
@@ -35,9 +36,9 @@ def from_scores(
     For N x C scores and N class numbers, or a one-hot target, each class is scored against the rest. Rows that are not
     probabilities need `softmax`: true for logits, false to take them as they are. Any other target of the scores' shape
     needs `multilabel`: true if each column is a label, false to pool every element. Elements labelled `ignore_index`
-    are left out.
+    are left out. Two columns that add up to 1 are binary, on the second, unless `average` is ``"macro"``.
     """
-    options = Options(positive, softmax, multilabel, ignore_index)
+    options = Options(positive, softmax, multilabel, ignore_index, average)
 
     def sort(backend: Backend, run: Run) -> RocResult:
         batch = read_batch(scores, target, None, options)
@@ -45,7 +46,7 @@ def from_scores(
             backend, run, batch.scores, batch.target, frozenset([batch.precision]), batch.is_pooled, options
         )
 
-    return dispatch.call("Sorting", scores, sort, execution)
+    return dispatch.call("Sorting", scores, sort, execution).indexed_like(target, scores)
 
 
 def from_batches(

@@ -1,18 +1,18 @@
 """ROC for batches."""
 
 from dataclasses import asdict
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastmetrics.core import arrays, dispatch, gpu
-from fastmetrics.core.accumulators import BaseAccumulator
+from fastmetrics.core.accumulators import BaseAccumulator, changes_state
 from fastmetrics.core.arrays import Array, ArrayLike
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.states import State, saved_array
 from fastmetrics.primitives.run import Run
-from fastmetrics.roc.batches import Batch, Label, Options, read_batch, require_one_negative, without_nan
+from fastmetrics.roc.batches import Average, Batch, Label, Options, read_batch, require_one_negative, without_nan
 from fastmetrics.roc.formulas import RocResult, evaluate
 from fastmetrics.roc.influences import NAMES
 
@@ -20,19 +20,24 @@ from fastmetrics.roc.influences import NAMES
 class Accumulator(BaseAccumulator):
     """`from_scores` for batches. An exact curve needs every score, so it keeps a copy of them, on their device."""
 
+    OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"average": "macro"}
+
     def __init__(
         self,
         *,
         positive: Label | None = None,
         softmax: bool | None = None,
         multilabel: bool | None = None,
+        average: Average | None = None,
         ignore_index: Label | None = None,
         **execution: Unpack[Execution],
     ) -> None:
-        self._options = Options(positive, softmax, multilabel, ignore_index)
-        super().__init__(asdict(self._options), {"family": "roc", **self._options.settings()}, execution)
+        self._options = Options(positive, softmax, multilabel, ignore_index, average)
+        super().__init__(
+            asdict(self._options), {"family": "roc", **self._options.settings()}, execution, {"average": average}
+        )
 
-    def reset(self) -> None:
+    def _clear(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
         self._negatives = frozenset[int]()
         self._is_pooled = False
@@ -40,6 +45,7 @@ class Accumulator(BaseAccumulator):
         self._score_copies = _Copies()
         self._target_copies = _Copies()
 
+    @changes_state
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         def read(backend: Backend, run: Run) -> Batch:
             batch = read_batch(scores, target, mask, self._options)
@@ -57,6 +63,7 @@ class Accumulator(BaseAccumulator):
         self._precisions |= {kept.precision}
 
     def compute(self) -> RocResult:
+        self._require_whole()
         if not self._batches:
             raise ValueError("there are no samples to score")
 

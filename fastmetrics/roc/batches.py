@@ -6,19 +6,21 @@ The operations on whole arrays are the same in NumPy and CuPy.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, one_hot
+from fastmetrics.core import arrays, checks, one_hot
 from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16, Floats
+from fastmetrics.core.class_names import in_class_order
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import either, option, some
 from fastmetrics.core.results import plain
 from fastmetrics.roc.survey import Survey
 
 Label = str | int | float
+Average = Literal["macro"]
 IGNORED_FLAG = 2
 IGNORED_CLASS = -1
 """They mark an ignored sample: in a target of 0 and 1 for each score, and in one of class numbers."""
@@ -30,6 +32,11 @@ class Options:
     softmax: bool | None = None
     multilabel: bool | None = None
     ignore_index: Label | None = None
+    average: Average | None = None
+
+    def __post_init__(self) -> None:
+        if self.average is not None:
+            checks.choice(self.average, "average", Average)
 
     def settings(self) -> dict[str, Any]:
         """Only what changes the values of a reading."""
@@ -53,7 +60,8 @@ class Batch(NamedTuple):
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options) -> Batch:
     arrays.require_aligned(scores, target, "scores and target")
-    given = arrays.numbers(scores, "scores")
+    has_class_numbers = getattr(target, "ndim", 1) == 1
+    given = arrays.numbers(in_class_order(scores) if has_class_numbers else scores, "scores")
     scores = arrays.widened(given)
     target, is_ignored = as_numbers(target, options)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
@@ -71,6 +79,20 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     marked = batch.target.astype(np.uint8 if batch.target.ndim == 2 else np.int64)
     marked[is_ignored.reshape(marked.shape)] = IGNORED_FLAG if marked.ndim == 2 else IGNORED_CLASS
     return batch._replace(target=marked)
+
+
+def as_binary(scores: Array, target: Array, options: Options) -> tuple[Array, Array]:
+    """Two columns that add up to 1 say one thing, so the second alone is scored. Other batches stay as they are."""
+    if scores.shape[1] != 2 or options.multilabel or options.average:
+        return scores, target
+    if options.softmax is False and not one_hot.are_probabilities(scores, 1):
+        return scores, target
+    if target.ndim == 2:
+        return scores[:, 1:].copy(), target[:, 1:].copy()
+    flags = target.astype(np.uint8)
+    if options.ignore_index is not None:
+        flags[target == IGNORED_CLASS] = IGNORED_FLAG
+    return scores[:, 1:].copy(), flags[:, None]
 
 
 def precision_of(scores: Array) -> str:

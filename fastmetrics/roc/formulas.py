@@ -14,7 +14,7 @@ from fastmetrics.core.results import Fields, Headline, Result, defined_mean
 from fastmetrics.core.samples import Influences, NoSamplesError, Samples
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run, spans
-from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG, Options
+from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG, Options, as_binary
 from fastmetrics.roc.influences import NAMES, delong_variance
 from fastmetrics.roc.places import OperatingPoint, Places, Steps
 from fastmetrics.roc.scored import Scored
@@ -67,7 +67,8 @@ class RocResult(Result, family="roc"):
             raise NoSamplesError(POOLED)
         (first, *others) = self._separations
         known = {} if others or self._lack() else {"auc": delong_variance(first)}
-        return Influences(len(self._kept.scores), list(NAMES), self._influences, self._kept.flat_of, known)
+        pairs = 0 if self._lack() else min(filter(None, np.minimum(self.positives, self.negatives).tolist()))
+        return Influences(len(self._kept.scores), list(NAMES), self._influences, self._kept.flat_of, known, pairs)
 
     def _influences(self) -> dict[str, Floats]:
         if lack := self._lack():
@@ -87,6 +88,9 @@ class RocResult(Result, family="roc"):
         if isinstance(self._kept, Places):
             return [len(self._kept.positives), self._kept.negatives]
         return [self._kept.labels(), self._kept.scores.shape]
+
+    def _labels_in_any_order(self) -> list[Any]:
+        return [self.positives, self.negatives]
 
     def _pairing(self) -> dict[str, Any]:
         """Packed, since there can be millions."""
@@ -158,6 +162,7 @@ def evaluate(
 ) -> RocResult:
     if not len(scores):
         raise ValueError("there are no samples to score")
+    scores, target = as_binary(scores, target, options)
     may_ignore = options.ignore_index is not None
     separations = (
         _separate_counted(backend, run, scores, target) if may_ignore else backend.separate(scores, target, run)

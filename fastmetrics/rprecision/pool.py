@@ -33,7 +33,7 @@ class Pool:
             raise ValueError(f"true_text must have one row number for each of the {images:,} images, not {true.shape}")
         if groups is None:
             return cls(captions, true, true, ItemLists.one_each(np.arange(captions)), np.arange(images))
-        distinct, (codes,) = encode({"groups": identifiers(groups, "groups", captions, "texts")})
+        distinct, (codes,) = encode({"groups": identifiers(groups, "groups", captions, "texts")}, "text")
         return cls(captions, true, codes[true], ItemLists.grouping(codes, len(distinct)), np.arange(images))
 
     @classmethod

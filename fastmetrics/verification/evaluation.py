@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
@@ -11,12 +12,14 @@ from fastmetrics.core import dispatch, ranking
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.messages import either
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
+from fastmetrics.reid.self_matches import SelfMatches, require_no_self_matches
 from fastmetrics.verification import thresholds
 from fastmetrics.verification.formulas import DEFAULT_FAR, Totals, VerificationResult, allowed_impostors, rates
 
@@ -33,14 +36,16 @@ def from_embeddings(
     metric: Metric = "cosine",
     junk_id: int | str | None = -1,
     compare_ids: CompareIds = "auto",
+    self_matches: SelfMatches = "error",
     **execution: Unpack[Execution],
 ) -> VerificationResult:
     """Over every pair of a query and a gallery item. A pair with one id is genuine, and any other is an impostor.
 
-    Pairs with one id and one camera are removed, as are those with `junk_id` on either side.
+    Pairs with one id and one camera are removed, as are those with `junk_id` on either side. `self_matches` is as in
+    `fm.reid.from_embeddings`.
     """
     labels = query_ids, gallery_ids, query_cams, gallery_cams
-    options = Options.of_pairs(metric, junk_id, compare_ids)
+    options = replace(Options.of_pairs(metric, junk_id, compare_ids), self_matches=self_matches)
     work = partial(evaluate, ALONE, (query, gallery), labels, rates(far), options)
     return dispatch.call("Comparing", query, work, execution)
 
@@ -79,6 +84,8 @@ def evaluate(
         matches = Matches.among(scores.shape[0], given[0], given[1], options)
     else:
         matches = Matches.of(scores.shape, given[0], given[1], given[2], given[3], options)
+        if options.self_matches == "error":
+            require_no_self_matches(scores, matches.labels, all_pairs_hint())
     of_rows = matches.labels.of_rows
     labels = matches.labels._replace(of_rows=np.where(of_rows == matches.junk_code, REMOVED, of_rows))
     totals = Totals.of(labels, is_one_set)
@@ -98,6 +105,10 @@ def evaluate(
         "all_pairs": is_one_set,
     }
     return VerificationResult(settings, tar, threshold, *totals)
+
+
+def all_pairs_hint() -> str:
+    return f"{either('all_pairs', 'its file alone')}, which is to pairs what leave_one_out is to ranks"
 
 
 def _require_both_kinds(totals: Totals, cameras_may_be_why: bool) -> None:

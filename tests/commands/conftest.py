@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from fastmetrics import cli
 
@@ -12,6 +14,14 @@ from fastmetrics import cli
 def write(name, lines):
     """A text file, from lines that " / " separates."""
     Path(name).write_text(lines.replace(" / ", "\n") + "\n", encoding="utf-8")
+
+
+def save(name, values, palette=None):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    image = Image.fromarray(np.asarray(values, getattr(values, "dtype", np.uint8)))
+    if palette is not None:
+        image.putpalette(np.ravel(palette).tolist())
+    image.save(name)
 
 
 class Outcome(NamedTuple):

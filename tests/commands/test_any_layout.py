@@ -73,6 +73,8 @@ def written(draw, rng, part, rows, spell_id):
         return str(978300760 + row["item"]) if field == "time" else field
 
     rows = [rows[at] for at in rng.permutation(len(rows))]
+    if layout == "msmarco":  # ranks that fall down every list could be scores
+        rows.sort(key=lambda row: row["rank"] != 1)
     lines = [separator.join(header)] * bool(header) + [
         separator.join(cell(row, each) for each in fields) for row in rows
     ]

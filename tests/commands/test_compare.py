@@ -95,11 +95,12 @@ def test_results_without_a_test_have_a_table_but_no_verdict(saved, family):
     assert saved.error("compare --significant", *paths)
 
 
-def test_other_data_are_refused_in_a_table_and_noted_in_a_check(saved):
+def test_other_data_are_refused_unless_the_user_allows_them(saved):
     Path("other.json").write_text(json.dumps(fm.topk.from_scores(np.eye(2), [0, 1], k=1).to_dict()))
     assert "different data" in saved.error("compare 100.json other.json --table")
-    status, _, err = saved("compare 100.json other.json")
-    assert status == 0 and "different data" in err
+    assert "--any-data" in saved.error("compare 100.json other.json")
+    assert saved("compare 100.json other.json --any-data").status == 0
+    assert "Nothing was tested" in saved("compare 100.json other.json --any-data --table").out
 
 
 def test_gowalla_from_factors_to_a_marked_table(saved, data, expected):

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import fastmetrics as fm
-from fastmetrics.encoders import inception, resizing
+from fastmetrics.encoders import inception, resizing, runtime
 from fastmetrics.files.images import read_rgb
 from tests import networks
 
@@ -279,3 +279,20 @@ list(run_in_batches(lambda batch: inside.extend(precisions()) or batch, [torch.o
 assert set(inside) == {{"ieee"}} and (precisions(), under_another_default()) == before
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_adms_statistics_choose_its_preset(command, folder, weights):
+    np.savez("adm.npz", mu=np.zeros(64), sigma=np.eye(64), mu_s=np.zeros(3), sigma_s=np.eye(3))
+    line = f"fid adm.npz {folder} --dims 64 --weights {weights}"
+    assert command.json(line) == command.json(f"{line} --preset tensorflow")
+    assert "differ in preset" in command.error(f"{line} --preset pytorch-fid")
+
+
+@pytest.mark.parametrize("kind", ["cpu", "cuda", "mps"])
+def test_no_autocast_reaches_a_network(kind):
+    torch.set_autocast_enabled(kind, True)
+    with runtime.exact_inference():
+        inside = torch.is_autocast_enabled(kind)
+    after = torch.is_autocast_enabled(kind)
+    torch.set_autocast_enabled(kind, False)
+    assert (inside, after) == (False, True)

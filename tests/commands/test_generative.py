@@ -94,6 +94,13 @@ def test_checkpoints_with_saved_features(command, pictures, tiny_dinov2):
     assert "kept/real.npz exists" in command.error(f"generative real fake.zip {ours} --save-features kept")
 
 
+def test_dinov2_features_of_the_old_kind_are_not_mixed_with_new_ones(command, pictures, tiny_dinov2, rng):
+    np.savez("old.npz", features=rng.random((9, 16)), encoder="dinov2", preset="dgm-eval", format_version=1)
+    assert command.json("generative old.npz old.npz")["precision"] == 1
+    refusal = command.error(f"generative old.npz fake --encoder dinov2 --weights {tiny_dinov2[0]}")
+    assert "old.npz were saved by an earlier release" in refusal
+
+
 def test_features_of_another_function_are_refused(pictures):
     first, second = (
         fm.generative.features_of_images("real", encoder=lambda x, by=by: np.multiply(colours(x), by)) for by in (1, 2)
@@ -152,6 +159,13 @@ def test_real_dinov2_weights_against_a_plain_loop(command, data):
         model = AutoModel.from_pretrained(SMALL).eval()
     except OSError as error:
         pytest.skip(f"cannot download {SMALL}: {error}"[:100])
+
+    def as_the_authors_resize_positions(*_):
+        first, rest = model.embeddings.position_embeddings.split([1, 37 * 37], dim=1)
+        grid = torch.nn.functional.interpolate(rest.mT.reshape(1, -1, 37, 37), scale_factor=16.1 / 37, mode="bicubic")
+        return torch.cat([first, grid.reshape(1, -1, 16 * 16).mT], dim=1)
+
+    model.embeddings.interpolate_pos_encoding = as_the_authors_resize_positions
     resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
     steps = transforms.Compose(
         [resize, transforms.ToTensor(), transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])]

@@ -6,23 +6,14 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import fastmetrics as fm
 from fastmetrics.files.datasets import DATASETS
-from tests.commands.conftest import write
+from tests.commands.conftest import save, write
 
 LINE = "confusion --target target --pred pred"
 COLOURS = np.array([[10, 20, 30], [128, 128, 128], [255, 0, 9], [0, 0, 0]], np.uint8)
-
-
-def save(name, values, palette=None):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    image = Image.fromarray(np.asarray(values, getattr(values, "dtype", np.uint8)))
-    if palette is not None:
-        image.putpalette(np.ravel(palette).tolist())
-    image.save(name)
 
 
 def save_volume(name, values, affine=None, turn=None):
@@ -58,7 +49,8 @@ def test_cityscapes_as_it_ships(command):
     save(name, [[(128, 64, 128), (244, 35, 232), (244, 35, 232), (0, 0, 142), (119, 11, 32), (0, 0, 70), (0, 0, 70)]])
     assert command.json(line) == wanted
     save(name, [[0, 8, 8, 26, 33, 0, 17]])
-    assert "label 0, which is void" in command.error(f"{line} --pred-label-ids")
+    missed = command.json(f"{line} --pred-label-ids")
+    assert (missed["accuracy"], missed["unpredicted"][0], missed["iou"][0]) == (0.6, 1, 0)
 
 
 def test_ade20k_and_label_ids_that_are_all_in_range(command):
@@ -192,6 +184,7 @@ def cases(command, rng):
     ],
 )
 def test_each_cases_dice_is_monais(command, cases, name, lines):
+    import torch
     from monai.metrics import DiceMetric
 
     write(name, lines)
@@ -201,7 +194,9 @@ def test_each_cases_dice_is_monais(command, cases, name, lines):
         ours = np.array(result["per_image"]["dice"], float)
         np.testing.assert_allclose(np.nan_to_num(ours, nan=1), DiceMetric(ignore_empty=False)(pred, target), 1e-6)
         (metric := DiceMetric(reduction="mean_batch"))(pred, target)
-        np.testing.assert_allclose(result["case_dice"], metric.aggregate(), 1e-6)
+        skipping = command.json(f"{LINE} --num-classes 4 {flags} --empty-target skip")
+        np.testing.assert_allclose(skipping["case_dice"], metric.aggregate(), 1e-6)
+        np.testing.assert_allclose(result["case_dice"], np.nanmean(ours, axis=0))
     assert "whole tumour" in command(f"{LINE} --num-classes 4 {flags} --plot-worst w.png --photos target").out
 
 

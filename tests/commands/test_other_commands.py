@@ -44,7 +44,8 @@ def saved(name, result):
 
 def test_compare_knows_which_way_is_worse(command):
     good, bad = (
-        saved(f"top{labels[1]}.json", fm.topk.from_scores(SCORES, labels, k=1)) for labels in ([0, 0, 2], TARGET)
+        saved(f"top{name}.json", fm.topk.from_scores(scores, TARGET, k=1))
+        for name, scores in (("good", np.eye(3)[TARGET]), ("bad", SCORES))
     )
     near, far = (saved(f"fid{mean}.json", fm.fid.from_stats((0, 1), (mean, 1))) for mean in (1, 2))
     for better, worse, gap in ((good, bad, 0.34), (near, far, 3)):

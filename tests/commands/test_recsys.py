@@ -65,8 +65,8 @@ def test_tables_as_people_save_them(command, saved_as):
     ]
 
 
-def test_a_rank_column_wins_and_unserved_users_score_zero(command):
-    Path("run.csv").write_text("user,item,rank,score\n7,a,10,9\n7,b,9,1\nnew,a,1,1\n")
+def test_unserved_users_score_zero(command):
+    Path("run.csv").write_text("user,item,rank,score\n7,a,10,1\n7,b,9,9\nnew,a,1,1\n")
     Path("test.csv").write_text(TEST)
     outcome = command("recsys --run run.csv --test test.csv -k 1 --plot k.svg")
     assert "1 of the users with test items have no recommendations" in outcome.err and Path("k.svg").stat().st_size

@@ -94,7 +94,8 @@ def test_bad_input(command, sides, arguments, message):
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_omniglot(command, data, expected, metric):
     out = command(f"reid --metric {metric}", data / "omniglot/query.npz", data / "omniglot/gallery.npz").out
-    printed = {line.split()[0].lower().replace("-", ""): float(line.split()[1]) for line in out.splitlines()[2:]}
+    printed = {line.split()[0].lower().replace("-", ""): float(line.split()[1]) for line in out.splitlines()[2:-1]}
+    assert out.split()[-3:] == ["camera", "rule", "on"]
     assert {name: printed[name] for name in expected["omniglot"][metric]} == pytest.approx(
         expected["omniglot"][metric], abs=2e-6
     )

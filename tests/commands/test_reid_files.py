@@ -188,4 +188,4 @@ def test_minus_one_as_a_class(command, rng):
 def test_tied_queries_are_counted(command):
     np.savez("d", distmat=[[1, 1, 2], [1, 2, 3], [2, 1, 2]], q_pids=[7, 7, 7], g_pids=[7, 8, 7])
     assert command.json("reid --distances d.npz")["tied"] == 1
-    assert "1 of the queries depends on the order of tied scores" in command("reid --distances d.npz").err
+    assert "1 of the queries are averaged over all orders of tied scores" in command("reid --distances d.npz").err

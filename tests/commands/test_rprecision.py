@@ -12,7 +12,7 @@ from PIL import Image
 
 import fastmetrics as fm
 from fastmetrics.encoders.clip import Clip
-from fastmetrics.encoders.damsm import Damsm
+from fastmetrics.encoders.damsm import MAX_WORDS_BY_VOCABULARY, Damsm
 from tests import networks
 
 
@@ -269,3 +269,12 @@ def test_an_unused_column_that_could_be_the_groups(command, rng):
         fm.rprecision.embed("out", "c.csv", encoder)
     for name, groups in (("species", [0, 0, 1, 1]), (None, [0, 1, 2, 3])):
         assert fm.rprecision.embed("out", "c.csv", encoder, columns={"group": name}).image_groups.tolist() == groups
+
+
+@pytest.mark.parametrize(("size", "kept"), [(5450, 25), (27297, 20)])
+def test_damsm_keeps_as_many_words_as_its_data_sets_evaluation(monkeypatch, damsm, size, kept):
+    words = len(Damsm(*damsm)._words)
+    with pytest.raises(ValueError, match="max_words="):
+        Damsm(*damsm).prepare_text("bird " * 19)
+    monkeypatch.setitem(MAX_WORDS_BY_VOCABULARY, words, MAX_WORDS_BY_VOCABULARY[size])
+    assert len(Damsm(*damsm).prepare_text("bird " * 30)) == kept

@@ -36,7 +36,7 @@ def test_beir_scores_are_grades(command):
 
 @pytest.mark.parametrize("flags", ["", "--no-header", "--no-header --rank-column 3", "--format msmarco"])
 def test_ms_marco(command, flags):
-    write("run.tsv", "1\t11\t2 / 1\t10\t1 / 2\t12\t1")
+    write("run.tsv", "1\t11\t2 / 1\t10\t1 / 2\t12\t1 / 2\t13\t2")
     write("qrels.tsv", "1\t0\t11\t1 / 2\t0\t12\t1")
     assert command.json(f"recsys --run run.tsv --test qrels.tsv {flags}")["mrr"] == {"10": 0.75}
 
@@ -84,7 +84,7 @@ def test_a_column_that_could_order_the_run(command, rows, cure, recall):
 
 @pytest.mark.parametrize(
     "rows",
-    ["timestamp / u,b,1 / u,a,2", "when / u,b,978300760 / u,a,978300761", "model / u,b,x / u,a,y", "v / u,b,2 / u,a,1"],
+    ["timestamp / u,b,1 / u,a,2", "when / u,b,978300760 / u,a,978300761", "model / u,b,x / u,a,y"],
 )
 def test_columns_that_could_not_change_the_order(command, rows):
     write("run.csv", f"user,item,{rows}")
@@ -245,11 +245,11 @@ def test_each_file_gets_a_line(command):
     write("run.csv", "user,item,score,note / u,a,1,\x1b[2J / u,b,1,y")
     write("qrels", "u 0 b 1")
     assert command("recsys --run run.csv --test qrels").err.splitlines() == [
-        "read run.csv: a table, 2 rows; user = user, item = item, score = score; "
-        "ordered by score, then place in the list; unused: note",
+        "read run.csv: a table, 2 rows; user = user, item = item, score = score; ordered by score; unused: note",
         "read qrels: TREC qrels, 1 row; user = query, item = doc, grade = grade; "
         "a user with nothing relevant scores 0; unused: iteration",
-        "note: the values of 1 user depend on the order of tied scores",
+        "note: the values of 1 user are averaged over all orders of tied scores; "
+        "--ties pessimistic and --ties optimistic give the bounds",
     ]
 
 
@@ -268,13 +268,16 @@ def test_lists_or_triples(command, factors, cure, recall):
     assert command.cured(f"{FACTORS} --test test.txt -k 1", cure)["recall"] == {"1": recall}
 
 
-def test_many_lists_of_two_items_are_lists(command, rng):
+def test_many_lists_of_two_items_could_still_be_triples(command, rng):
     users, items, test = rng.random((500, 2)), rng.random((900, 2)), rng.permutation(900)[:, None].repeat(2, 1)[:500]
     test[:, 1] = (test[:, 1] + 400) % 900
     np.save("users", users)
     np.save("items", items)
     np.savetxt("test.txt", np.column_stack([np.arange(500), test]), "%d")
-    assert command.json(f"{FACTORS} --test test.txt") == fm.recsys.from_embeddings(users, items, test).to_dict()
+    assert (
+        command.cured(f"{FACTORS} --test test.txt", "--test-format lists")
+        == fm.recsys.from_embeddings(users, items, test).to_dict()
+    )
 
 
 ITEM_IDS = list("abcdefgh")

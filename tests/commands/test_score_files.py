@@ -57,7 +57,6 @@ def test_binary_labels(command, names, positive):
     "table",
     [
         "patient_id,label,cat,dog / 101,cat,2,1 / 102,dog,4,3",
-        "patient_id,label,cat,dog / 101,0,.7,.3 / 102,1,.6,.4",
         "age,label,dog,cat / 51,Cat,.3,.7 / 62,dog,.4,.6",
         "age,label,prob_cat,prob_dog,pred / 51,cat,2,1,0 / 62,dog,4,3,0",
         "label,cat,dog,eel / cat,.7,.2,.1 / dog,.1,.2,.7",

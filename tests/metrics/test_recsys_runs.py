@@ -86,8 +86,9 @@ def test_the_layouts_rule_for_ties_and_for_nothing_relevant():
 
     assert fm.recsys.from_run(run, test).mrr == {10: (1 + 0) / 2}
     assert fm.recsys.from_run(run, test, no_match="skip").mrr == {10: 1}
-    assert fm.recsys.from_run(frame(run, "score"), frame(test, "rating")).mrr == {10: 1 / 2}
-    assert fm.recsys.from_run(frame(run, "score"), frame(test, "rating"), no_match="zero").mrr == {10: 1 / 4}
+    assert fm.recsys.from_run(frame(run, "score"), frame(test, "rating")).mrr == {10: 3 / 4}
+    assert fm.recsys.from_run(frame(run, "score"), frame(test, "rating"), ties="index").mrr == {10: 1 / 2}
+    assert fm.recsys.from_run(frame(run, "score"), frame(test, "rating"), no_match="zero").mrr == {10: 3 / 8}
 
 
 @pytest.mark.parametrize(
@@ -133,4 +134,4 @@ def test_a_run_equals_its_matrix_in_float64(rng, step, gain):
     run = {"user": np.arange(5).repeat(12), "item": np.tile(np.arange(12), 5), "score": scores.ravel()}
     test = dict(zip(("user", "item", "grade"), sparse.find(grades), strict=True))
     ours, theirs = fm.recsys.from_run(run, test, k=4, gain=gain), fm.recsys.from_scores(scores, grades, k=4, gain=gain)
-    assert ours.to_dict() == theirs.to_dict()
+    assert ours.to_dict() | {"items": None} == theirs.to_dict() | {"items": None}

@@ -20,13 +20,13 @@ from fastmetrics.backends.cpu.runtime.vectors import (
 )
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE, ignores_a_label
-from fastmetrics.primitives.ranking import Ahead, Matrix, Ties
+from fastmetrics.primitives.ranking import Ahead, Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 
 STEP = 2 * LANES
 
 
-def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> tuple[Ints, Ints]:
+def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: TieOrder, run: Run) -> tuple[Ints, Ints]:
     rows, classes = scores.shape
     labels = tiles.readable(labels, np.int64)
     found = np.zeros(rows, np.int64)
@@ -51,7 +51,7 @@ def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: T
 def _count(tile: Array, columns: Ints, out: Ints) -> None:
     """rows x classes -> 3 x rows: the other classes that are better than each row's column, tied, and tied before it.
 
-    A row with NaN gets `HAS_NAN`, 0 and 0. Ties are rare, so they are placed by a second look at the row.
+    A row with NaN gets `HAS_NAN`, 0 and 0. TieOrder are rare, so they are placed by a second look at the row.
     """
     width = tile.shape[1]
     whole = width - width % STEP

@@ -22,7 +22,7 @@ from fastmetrics.backends.cpu.screens.ladders import Ladder
 from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.core.arrays import Floats
 from fastmetrics.primitives.matching import Collect, Labels
-from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores, Ties
+from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores, TieOrder
 from fastmetrics.primitives.run import Run, spans
 
 MAX_BLOCK_ROWS = 512
@@ -34,7 +34,7 @@ TrueChunks = Callable[[slice, int], Iterator[tuple[slice, Floats]]]
 """The true scores of a block of rows, in chunks of at most so many, whose rows count from the block's first."""
 
 
-def rank_matches(scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+def rank_matches(scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
     rows, items = scores.shape
     if not rows or not items or rows + items > matches.MAX_ITEMS:
         return False

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.backends.cpu import costs
+from fastmetrics.backends.cpu.collectors import by_kind
 from fastmetrics.backends.cpu.collectors.fold import Windows
 from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
 from fastmetrics.backends.cpu.runtime import tiles
@@ -35,6 +36,7 @@ MAX_TILE_ITEMS = 4096
 MAX_TILE_PRODUCTS = 2**20
 MAX_BLOCK_ROWS = 4096
 MAX_BLOCK_TARGETS = 2**19
+KIND_BLOCK_BYTES = 2**24
 LEAST_THREAD_ROWS = 256
 """A thread whose memory holds fewer rows than this spends its time preparing items."""
 
@@ -56,10 +58,13 @@ def count_ahead(
     if 0 in scores.shape:
         return Ahead(ordered.order, *counts)
     if isinstance(scores, Embeddings) and (repeats := Repeats.find(scores, run)):
-        for rows, matrix, levels in repeats.as_matrices(scores, ordered.scores, best_first, run):
-            part = run.part(matrix.shape[0] / scores.shape[0])
-            lists = best_first.take_rows(rows), levels, skipped.take_rows(rows)
-            counts[:, targets.entries(rows)] = count_ahead(matrix, *lists, removed, part)[1:]
+        copies = by_kind.Copies(repeats.kinds, len(repeats.distinct), removed)
+        row_bytes = by_kind.BYTES_PER_ENTRY * (len(repeats.distinct) + targets.lengths + skipped.lengths)
+        for rows in row_blocks(row_bytes, min(run.host_memory // 2, KIND_BLOCK_BYTES)):
+            entries = targets.entries(rows)
+            lists = best_first.take_rows(rows), ordered.scores[entries], skipped.take_rows(rows)
+            counts[:, entries] = copies.count_ahead(repeats.table(scores.take_rows(rows)), *lists)
+            run.advance((rows.stop - rows.start) / scores.shape[0])
         return Ahead(ordered.order, *counts)
 
     def work(task: tuple[slice, slice]) -> Iterator[float]:

@@ -20,7 +20,7 @@ from fastmetrics.primitives.binning import Detail, Near, Pairs
 from fastmetrics.primitives.kernel_sums import Subsets
 from fastmetrics.primitives.matching import Labels, Rule
 from fastmetrics.primitives.moments import Factor
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, Ties
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TieOrder
 from fastmetrics.primitives.run import Run
 from fastmetrics.primitives.sifting import Bands
 
@@ -119,7 +119,7 @@ def _rank_matches(device: Device, *kinds: str) -> Iterator[Answer]:
     same = ItemLists.of_lengths(labels.same_label, is_same.nonzero()[1])
     matches = same.where(~labels.rules[0].removes(same.owners(), same.items))
 
-    def ranked(primitives: Primitives, scores: Scores, ties: Ties) -> Floats:
+    def ranked(primitives: Primitives, scores: Scores, ties: TieOrder) -> Floats:
         found: list[Any] = []
         primitives.rank_matches(scores, labels, ties, lambda _, lists, tied: found.extend([*lists, tied]), RUN)
         return np.concatenate(found)
@@ -127,11 +127,10 @@ def _rank_matches(device: Device, *kinds: str) -> Iterator[Answer]:
     for name, ours, theirs in _scores(device, *kinds):
         true_scores = reference.score_items(theirs, matches, RUN)
         ahead = reference.count_ahead(theirs, matches, true_scores, same, items[labels.of_items < 0], RUN)
-        is_tied = np.bincount(matches.owners(), ahead.tied, ROWS) > 0
         if isinstance(ours, Matrix):
             ours = replace(ours, values=Primitives(device).laid_out(ours.values, RUN))
-        for (screened, primitives), ties in itertools.product(_each_screen(device, name, ours), get_args(Ties)):
-            wanted = np.concatenate([matches.starts, ahead.before(ties), is_tied])
+        for (screened, primitives), ties in itertools.product(_each_screen(device, name, ours), get_args(TieOrder)):
+            wanted = np.concatenate([matches.starts, ahead.before(ties), ahead.tied])
             yield Answer(f"{screened}, with {ties} ties", ranked(primitives, ours, ties), wanted)
 
 
@@ -204,7 +203,7 @@ def _count_candidates(device: Device, *kinds: str) -> Iterator[Answer]:
 
 
 def _rank_labels(device: Device, kind: str) -> Iterator[Answer]:
-    for ties in get_args(Ties):
+    for ties in get_args(TieOrder):
         question = Matrix(_numbers(kind, ROWS, WIDTH), ""), _numbers("int64", ROWS, stop=WIDTH + 2), 3, ties, RUN
         yield Answer(f"{ties} ties", Primitives(device).rank_labels(*question), reference.rank_labels(*question))
 

@@ -8,14 +8,14 @@ from fastmetrics.backends.cuda.device import Device, warp_blocks
 from fastmetrics.backends.cuda.scores import streamed_spans
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.labels import ignores_a_label
-from fastmetrics.primitives.ranking import Matrix, Ties
+from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 
-TIE_RULES = get_args(Ties)
+TIE_RULES = get_args(TieOrder)
 
 
 def rank_labels(
-    device: Device, scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run
+    device: Device, scores: Matrix, labels: Array, ignore_index: int | None, ties: TieOrder, run: Run
 ) -> tuple[Ints, Ints]:
     rows, classes = scores.shape
     labels = device.upload(labels, np.int64)

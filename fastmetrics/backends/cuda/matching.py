@@ -14,19 +14,19 @@ from fastmetrics.backends.cuda.sides import of_items, of_rows
 from fastmetrics.backends.cuda.tallies import Tally, Targets
 from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.matching import Collect, Labels
-from fastmetrics.primitives.ranking import ItemLists, Matrix, Scores, Ties, row_blocks
+from fastmetrics.primitives.ranking import ItemLists, Matrix, Scores, TieOrder, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
 TIE_CHANGES = {"optimistic": 0, "pessimistic": 1, "index": 2}
 """The row of a tally's changes that each rule adds."""
-BYTES_PER_MATCH = 48
+BYTES_PER_MATCH = 56
 LEAST_ROWS_OF_LONG_LISTS = 128
 """Each row has one block of threads, so fewer would leave the card idle."""
 COLLECTED_AT_ONCE = 2**16
 """Matches. So few stay in the host's cache."""
 
 
-def rank_matches(device: Device, scores: Scores, labels: Labels, ties: Ties, collect: Collect, run: Run) -> bool:
+def rank_matches(device: Device, scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
     count, items = scores.shape
     if not count or not 0 < items < 2**31:
         return False
@@ -47,8 +47,8 @@ def rank_matches(device: Device, scores: Scores, labels: Labels, ties: Ties, col
 
 
 def _rank_block(
-    device: Device, scores: Scores, labels: Labels, item_side: dict[str, Array], ties: Ties, run: Run
-) -> tuple[ItemLists, NDArray[np.bool_]]:
+    device: Device, scores: Scores, labels: Labels, item_side: dict[str, Array], ties: TieOrder, run: Run
+) -> tuple[ItemLists, NDArray[np.int32]]:
     xp = device.xp
     rows = scores.shape[0]
     sides = of_rows(device, labels) | item_side
@@ -56,12 +56,14 @@ def _rank_block(
     tally = Tally(device, targets, sides["row_labels"], sides["item_labels"], ItemLists.empty(rows))
     tally.count(scores, run)
     ends = (targets.stops - targets.starts).cumsum()
-    found = {"wrong_before": xp.zeros(len(targets.keys), np.int32), "has_ties": xp.empty(rows, np.uint8)}
+    wrong_before, tied = (xp.zeros(len(targets.keys), np.int32) for _ in range(2))
+    found = {"wrong_before": wrong_before, "tied": tied, "has_ties": xp.empty(rows, np.uint8)}
     counted = {"changes": tally.changes.view(np.int64), "entries": len(targets.keys), "tie_changes": TIE_CHANGES[ties]}
     lists = {"starts": targets.starts, "stops": targets.stops, "ends": ends, "rows": rows}
     device.launch("place_matches", device.blocks_for(rows), **counted, **lists, **found)
-    ends, wrong_before, has_ties = tally.fetch(scores, ends, *found.values())
-    return ItemLists(np.append(0, ends), wrong_before), has_ties.view(bool)
+    ends, wrong_before, has_ties = tally.fetch(scores, ends, wrong_before, found["has_ties"])
+    tied = tied.get() if has_ties.any() else np.zeros(len(tied), np.int32)
+    return ItemLists(np.append(0, ends), wrong_before), tied
 
 
 def _best_first(device: Device, scores: Scores, labels: Labels, sides: dict[str, Any]) -> Targets:
@@ -81,9 +83,10 @@ def _best_first(device: Device, scores: Scores, labels: Labels, sides: dict[str,
     return targets
 
 
-def _hand_over(collect: Collect, first_row: int, wrong_before: ItemLists, tied: NDArray[np.bool_], run: Run) -> None:
+def _hand_over(collect: Collect, first_row: int, wrong_before: ItemLists, tied: NDArray[np.int32], run: Run) -> None:
     def hand_over(rows: slice) -> None:
-        collect(slice(first_row + rows.start, first_row + rows.stop), wrong_before.take_rows(rows), tied[rows])
+        in_the_call = slice(first_row + rows.start, first_row + rows.stop)
+        collect(in_the_call, wrong_before.take_rows(rows), tied[wrong_before.entries(rows)])
 
     parts = list(row_blocks(wrong_before.lengths, COLLECTED_AT_ONCE))
     if len(parts) == 1:

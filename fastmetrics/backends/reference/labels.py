@@ -5,11 +5,11 @@ import numpy as np
 from fastmetrics.backends.reference.scores import score_rows
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
-from fastmetrics.primitives.ranking import Matrix, Ties
+from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 
 
-def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: Ties, run: Run) -> tuple[Ints, Ints]:
+def rank_labels(scores: Matrix, labels: Array, ignore_index: int | None, ties: TieOrder, run: Run) -> tuple[Ints, Ints]:
     found = np.empty(len(labels), np.int64)
     classes = np.arange(scores.shape[1])
     for row, (row_scores, label) in enumerate(zip(score_rows(scores), np.asarray(labels).tolist(), strict=True)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmetrics.core.arrays import Floats, Ints, to_host
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 
 
@@ -12,12 +12,11 @@ def start_best(scores: Embeddings, k: int, skipped: ItemLists) -> tuple[Ints, Fl
     items = np.full((rows, k), -1, np.int64)
     values = np.full((rows, k), -np.inf)
     left = np.ones(rows, bool)
-    if scores.metric == "dot" and scores.bias is None and not scores.query_norms.all():
-        suspects = np.flatnonzero(scores.query_norms == 0)  # a tiny row has that norm too
-        for row in suspects[~to_host(scores.queries[suspects]).any(axis=1)]:
-            own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]
-            first = np.setdiff1d(np.arange(min(count, k + len(own))), own, assume_unique=True)[:k]
-            items[row, : len(first)] = first
-            values[row, : len(first)] = 0.0
-            left[row] = False
+    dead = scores.dead_rows()
+    for row in dead:
+        own = skipped.items[skipped.starts[row] : skipped.starts[row + 1]]
+        first = np.setdiff1d(np.arange(min(count, k + len(own))), own, assume_unique=True)[:k]
+        items[row, : len(first)] = first
+        values[row, : len(first)] = 0.0
+    left[dead] = False
     return items, values, np.flatnonzero(left)

@@ -189,15 +189,37 @@ def find_open(keys: Codes, ordered: Codes, windows: Ints, out: Open) -> int:
 
 
 @helper
+def _run_from(opened: Open, settled: Sorted, first: int, stop: int) -> tuple[int, int]:
+    """Where a run of equal scores among a row's settled items ends, and how many matches it has."""
+    end = first
+    matches = 0
+    while end < stop and settled.scores[end] == settled.scores[first]:
+        matches += opened.is_match[settled.order[end]]
+        end += 1
+    return end, matches
+
+
+@helper
+def _note_ties(opened: Open, settled: Sorted, row: int, ranked: Ranked) -> None:
+    """A match's place in the sorted row is the number of wrong items and of matches before it."""
+    first, stop = opened.starts[row], opened.starts[row + 1]
+    entry = ranked.starts[row]
+    while first < stop:
+        end, matches = _run_from(opened, settled, first, stop)
+        if 0 < matches < end - first:
+            while ranked.wrong_before[entry] + entry - ranked.starts[row] < opened.places[first]:
+                entry += 1
+            for match in range(entry, entry + matches):
+                ranked.tied[match] = end - first - matches
+        first = end
+
+
+@helper
 def _write_back(ordered: Codes, opened: Open, settled: Sorted, first: int, stop: int, rule: int) -> bool:
     """Put a row's settled items in its open places, a run of equal scores at a time; true if a run has both kinds."""
     is_tied = False
     while first < stop:
-        end = first
-        matches = 0
-        while end < stop and settled.scores[end] == settled.scores[first]:
-            matches += opened.is_match[settled.order[end]]
-            end += 1
+        end, matches = _run_from(opened, settled, first, stop)
         is_tied |= 0 < matches < end - first
         for entry in range(first, end):
             if rule == BY_INDEX:
@@ -214,7 +236,7 @@ def read_ranks(ordered: Codes, opened: Open, settled: Sorted, rule: int, ranked:
     """Fill `ranked` from sorted rows of keys, given their open items in true order, and by item among equals."""
     ones = splat(np.int32(1), STEP)
     for row in range(len(ordered)):
-        ranked.tied[row] = _write_back(ordered[row], opened, settled, opened.starts[row], opened.starts[row + 1], rule)
+        is_tied = _write_back(ordered[row], opened, settled, opened.starts[row], opened.starts[row + 1], rule)
         first = entry = ranked.starts[row]
         for at in range(0, ordered.shape[1], STEP):
             matches = bits((load(ordered, row * ordered.shape[1] + at, STEP) & ones) == ones)
@@ -223,3 +245,5 @@ def read_ranks(ordered: Codes, opened: Open, settled: Sorted, rule: int, ranked:
                 matches &= matches - 1
                 entry += 1
         ranked.starts[row + 1] = entry
+        if is_tied:
+            _note_ties(opened, settled, row, ranked)

@@ -100,13 +100,12 @@ def _place_matches(levels: Levels, count: int, matches: int, rule: int, ranked: 
         tallies[MATCHES_AHEAD, slot] = passed
         wrong += tallies[WRONG, slot]
         passed += tallies[MATCHES, slot]
-        ranked.tied[row] |= (tallies[WRONG, slot] > 0) & (tallies[MATCHES, slot] > 0)
     for match in range(matches):
         own = np.uint32(levels.matches[0, match])
         among_equals = levels.matches[1, match] if rule == BY_INDEX else 0
-        ranked.wrong_before[np.uint64(ranked.starts[row] + tallies[MATCHES_AHEAD, own])] = (
-            tallies[WRONG_AHEAD, own] + among_equals
-        )
+        entry = np.uint64(ranked.starts[row] + tallies[MATCHES_AHEAD, own])
+        ranked.wrong_before[entry] = tallies[WRONG_AHEAD, own] + among_equals
+        ranked.tied[entry] = tallies[WRONG, own]
         tallies[MATCHES_AHEAD, own] += 1
     ranked.starts[row + 1] = ranked.starts[row] + matches
 

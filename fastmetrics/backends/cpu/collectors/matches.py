@@ -61,12 +61,14 @@ class Ranked(NamedTuple):
 
     starts: Ints
     wrong_before: Ints
-    tied: NDArray[np.bool_]
+    tied: Codes
+    """It starts as zeros, so that only ties need be written."""
 
     @classmethod
     def blank(cls, same_label: Ints) -> "Ranked":
-        rows = len(same_label)
-        return cls(np.zeros(rows + 1, np.int64), np.empty(same_label.sum(), np.int64), np.zeros(rows, bool))
+        room = same_label.sum()
+        return cls(np.zeros(len(same_label) + 1, np.int64), np.empty(room, np.int64), np.zeros(room, np.int32))
 
     def hand_to(self, collect: Collect, rows: slice) -> None:
-        collect(rows, ItemLists(self.starts, self.wrong_before[: self.starts[-1]]), self.tied)
+        count = self.starts[-1]
+        collect(rows, ItemLists(self.starts, self.wrong_before[:count]), self.tied[:count])

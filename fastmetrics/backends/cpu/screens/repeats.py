@@ -1,6 +1,5 @@
 """Items that repeat each other, as those of a collapsed model do. They tie, so no screen could tell them apart."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,10 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.scores import score_all
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, row_blocks
+from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
 
 SAMPLED_ITEMS = 256
-BLOCK_BYTES = 2**24
 LEAST_REPEATS = 16
 """With fewer items for each distinct one, a screen and the settling of their ties cost less."""
 
@@ -47,18 +45,6 @@ class Repeats(NamedTuple):
     def table(self, scores: Embeddings) -> Floats:
         """rows x kinds true scores."""
         return score_all(scores.take_items(self.distinct))
-
-    def as_matrices(
-        self, scores: Embeddings, target_scores: Floats, targets: ItemLists, run: Run
-    ) -> Iterator[tuple[slice, Matrix, Floats]]:
-        """Blocks of rows, as matrices and target scores of small whole numbers in the order of the true scores."""
-        row_bytes = 4 * len(self.kinds) + 64 * (len(self.distinct) + targets.lengths)
-        for rows in row_blocks(row_bytes, min(run.host_memory // 2, BLOCK_BYTES)):
-            table = self.table(scores.take_rows(rows))
-            levels = np.unique(np.append(table, target_scores[targets.entries(rows)]), return_inverse=True)[1]
-            values = levels[: table.size].astype(np.float32 if len(levels) <= 2**24 else np.float64)
-            matrix = Matrix(values.reshape(table.shape).take(self.kinds, axis=1, mode="clip"), "")
-            yield rows, matrix, levels[table.size :].astype(np.float64)
 
     def _holds(self, scores: Embeddings, run: Run) -> bool:
         """Different items could have one print."""

@@ -60,19 +60,19 @@ __global__ void look_up_matches(const Real* matrix, Int columns, Int invert, con
 }
 
 // A thread takes the running sums of one row's changes (3 x entries), and writes how many wrong items stand before each
-// match. The rows' results lie end to end, and stop at `ends`. Ties add the sums of the changes `tie_changes`, unless
-// that is 0.
+// match, and how many tie with it. The rows' results lie end to end, and stop at `ends`. The order of ties adds the sums
+// of the changes `tie_changes`, unless that is 0.
 __global__ void place_matches(const Int* changes, Int entries, const Int* starts, const Int* stops, const Int* ends,
-                              Int rows, Int tie_changes, int* wrong_before, unsigned char* has_ties) {
+                              Int rows, Int tie_changes, int* wrong_before, int* tied, unsigned char* has_ties) {
     for (Int row = thread_number(); row < rows; row += thread_count()) {
         const Int stop = stops[row], shift = ends[row] - stop;
-        Int before = 0;
+        Int before = 0, equal = 0;
         bool is_tied = false;
-#pragma unroll 4
         for (Int at = starts[row]; at < stop; ++at) {
             before += changes[at] + (tie_changes ? changes[tie_changes * entries + at] : 0);
-            is_tied = is_tied | (changes[entries + at] != 0);
+            equal += changes[entries + at];
             wrong_before[at + shift] = int(before);
+            if (equal) tied[at + shift] = int(equal), is_tied = true;
         }
         has_ties[row] = is_tied;
     }

@@ -1,0 +1,151 @@
+"""Expected values over all orders of equal scores, in closed form (McSherry and Najork 2008).
+
+In such an order, a group's relevant items take a uniformly drawn set of its places. Every function works on each group
+alone, so a value does not depend on which other groups are passed with it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.primitives.run import spans
+
+LISTED_HARMONICS = 64
+"""From here on, three terms of the series after the logarithm leave an error under 1e-17."""
+MOST_RECURRED = 16
+SERIES_TERMS = 64
+PLACES_AT_ONCE = 2**16
+
+_HARMONICS = np.append(0, np.cumsum(1 / np.arange(1, LISTED_HARMONICS + 1)))
+
+
+class Groups(NamedTuple):
+    """Groups of equal scores, each with at least one relevant item."""
+
+    ahead: Ints
+    """How many items have a better score."""
+    sizes: Ints
+    relevant: Ints
+
+    def take(self, chosen: slice | Ints) -> "Groups":
+        return Groups(self.ahead[chosen], self.sizes[chosen], self.relevant[chosen])
+
+    def distinct(self) -> tuple["Groups", Ints]:
+        """Each kind of group once, and the kind of each. A collapsed model gives huge groups, but few kinds."""
+        order = np.lexsort(self)
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = np.diff(np.array(self.take(order))).any(axis=0)
+        kinds = np.empty(len(order), np.int64)
+        kinds[order] = is_new.cumsum() - 1
+        return self.take(order[is_new]), kinds
+
+    def places_within(self, k: int | Ints) -> Ints:
+        """How many of each group's places have a rank of at most `k`."""
+        return np.minimum(np.maximum(k - self.ahead, 0), self.sizes)
+
+    @property
+    def share(self) -> Floats:
+        """The chance that a given place holds a relevant item."""
+        return self.relevant / self.sizes
+
+    @property
+    def share_of_others(self) -> Floats:
+        """The same, once another place is known to hold one."""
+        return (self.relevant - 1) / np.maximum(self.sizes - 1, 1)
+
+    def precision_sums(self, hits_ahead: Ints, places: Ints) -> Floats:
+        """The sum of the precisions at the relevant items among the first `places` of each group."""
+        return self.share * _ratio_sums(hits_ahead + 1, self.share_of_others, self.ahead, places)
+
+    def earlier_precision_sums(self, hits_ahead: Ints) -> Floats:
+        """The sum of the precisions just before each group's relevant items. Before rank 1, the precision is 1."""
+        others = self.share_of_others
+        sums = _ratio_sums(hits_ahead, others, np.maximum(self.ahead - 1, 0), self.sizes)
+        return self.share * np.where(self.ahead > 0, sums, 1 + (self.sizes - 1) * others)
+
+    def first_rank(self) -> Floats:
+        return self.ahead + (self.sizes + 1) / (self.relevant + 1)
+
+    def first_ranks(self, deepest: int) -> Iterator["FirstRanks"]:
+        """Where the first relevant item may stand, down to the rank `deepest`, for some groups at a time."""
+        others = self.sizes - self.relevant
+        width = int(np.minimum(self.places_within(deepest), others + 1).max(initial=0))
+        passed = np.arange(max(width, 1))
+        for part in spans(len(others), PLACES_AT_ONCE // len(passed)):
+            left = np.maximum(self.sizes[part, None] - passed, 1)
+            later = (np.maximum(others[part, None] - passed, 0) / left).cumprod(axis=1)
+            chances = self.relevant[part, None] / left
+            chances[:, 1:] *= later[:, :-1]
+            yield FirstRanks(part, self.ahead[part, None] + passed + 1, chances, later)
+
+    def reciprocal_last_rank(self) -> Floats:
+        is_recurred = (self.relevant <= MOST_RECURRED) & (self.ahead + 2 * self.relevant <= self.sizes)
+        found = np.empty(len(is_recurred))
+        found[is_recurred] = _by_recurrence(self.take(np.flatnonzero(is_recurred)))
+        rest = np.flatnonzero(~is_recurred)
+        for part in spans(len(rest), PLACES_AT_ONCE // SERIES_TERMS):
+            found[rest[part]] = _by_series(self.take(rest[part]))
+        return found
+
+
+class FirstRanks(NamedTuple):
+    """The arrays are groups x places. Past the last place, the first relevant item is found or is too deep."""
+
+    groups: slice
+    ranks: Ints
+    chances: Floats
+    """That the first relevant item has that rank."""
+    later: Floats
+    """That it has a later one."""
+
+    def within(self, k: int) -> tuple[Floats, Floats]:
+        """The chance of a rank of at most `k`, and the mean of 1 / rank where that is 0 for a later one."""
+        is_within = self.ranks <= k
+        reciprocals = (is_within * self.chances / self.ranks).cumsum(axis=1)  # in order, whatever the number of places
+        return 1 - self.later.min(axis=1, where=is_within, initial=1), reciprocals[:, -1]
+
+
+def _ratio_sums(first: Ints, step: Floats, before: Ints, count: Ints) -> Floats:
+    """The sum of ``(first + step * j) / (before + 1 + j)``, for j from 0 to `count` - 1."""
+    return step * count + (first - step * (before + 1)) * _reciprocal_sums(before, count)
+
+
+def _reciprocal_sums(before: Ints, count: Ints) -> Floats:
+    """``1 / (before + 1) + ... + 1 / (before + count)``. A difference of two harmonic numbers would lose digits."""
+    last = before + count
+    listed = _HARMONICS.take(last, mode="clip") - _HARMONICS.take(before, mode="clip")
+    low = np.maximum(before, LISTED_HARMONICS) + 0.5
+    high = np.maximum(last, LISTED_HARMONICS) + 0.5
+    return listed + np.log1p((high - low) / low) + (_harmonic_excess(high) - _harmonic_excess(low))
+
+
+def _harmonic_excess(middle: Floats) -> Floats:
+    """What H(n) has beyond Euler's constant and the logarithm of n + 1/2, which is the `middle`."""
+    small = 1 / (middle * middle)
+    return small * (1 / 24 - small * (7 / 960 - small * (31 / 8064)))
+
+
+def _by_recurrence(groups: Groups) -> Floats:
+    """From one relevant item to as many as there are. Errors do not grow while ``ahead + 2 * relevant <= sizes``."""
+    ahead, sizes, relevant = groups
+    found = _reciprocal_sums(ahead, sizes) / sizes
+    for count in range(2, int(relevant.max(initial=0)) + 1):
+        with_one_more = count * (1 - (ahead + count - 1) * found) / ((count - 1) * np.maximum(sizes - count + 1, 1))
+        found = np.where(count <= relevant, with_one_more, found)
+    return found
+
+
+def _by_series(groups: Groups) -> Floats:
+    """The factorial series of 1 / (end - K), where K other items follow the last relevant one.
+
+    Its terms at least halve where the recurrence would be unstable, and fall as fast with many relevant items.
+    """
+    ahead, sizes, relevant = (values[:, None] for values in groups)
+    step = np.arange(SERIES_TERMS)
+    end = ahead + sizes
+    ratios = (
+        np.maximum(sizes - relevant - step, 0) / np.maximum(end - 1 - step, 1) * ((step + 1) / (relevant + 1 + step))
+    )
+    return (1 + ratios.cumprod(axis=1).sum(axis=1)) / end[:, 0]
