@@ -94,7 +94,8 @@ class Accumulator(BaseAccumulator):
         if scores is None and threshold is not None:
             raise TypeError("a threshold applies to scores, but pred (labels) was given")
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
-        scores = in_class_order(scores, self._named.labels if self._named else None)
+        if scores is not None:
+            scores = in_class_order(scores, self._named.labels if self._named else None)
         if self._named is not None:
             target = self._named.numbers_of(target, "target")
             pred = None if pred is None else self._named.numbers_of(pred, "pred")

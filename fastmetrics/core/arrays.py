@@ -144,7 +144,7 @@ def is_sparse_tensor(value: Any) -> bool:
 
 def is_pandas(value: object) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+    return pandas is not None and isinstance(value, (pandas.DataFrame, pandas.Series))
 
 
 def is_pandas_index(value: object) -> bool:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.roles import plain_name
@@ -11,7 +13,7 @@ from fastmetrics.core.roles import plain_name
 
 def in_class_order(scores: ArrayLike, classes: Sequence[Any] | None = None) -> ArrayLike:
     """A frame with its columns where their names put them. Anything else as it is."""
-    if not (arrays.is_pandas(scores) and scores.ndim == 2) and not arrays.is_frame(scores):
+    if type(scores) is np.ndarray or not (arrays.is_frame(scores) or (arrays.is_pandas(scores) and scores.ndim == 2)):
         return scores
     names = list(getattr(scores, "column_names", None) or scores.columns)
     order = places_of(names, range(len(names)) if classes is None else classes)

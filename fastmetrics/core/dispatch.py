@@ -78,7 +78,7 @@ def call(
     """
     check_execution(execution)
 
-    def attempt(name: BackendName | Backend) -> Outcome:
+    def attempt(name: "BackendName | Backend") -> Outcome:  # in quotes, since a union is slow to make
         while True:
             try:
                 with _started(label, open_backend(name, main_input), main_input, execution) as (backend, run):

@@ -96,7 +96,7 @@ def _by_subfolder(folder: Path, files: list[Path]) -> str:
 def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
     try:
         Image.init()
-        with Image.open(source, formats=[kind for kind in FORMATS if kind in Image.OPEN]) as image:
+        with Image.open(_in_memory_if_png(source), formats=[kind for kind in FORMATS if kind in Image.OPEN]) as image:
             if image.format == "BMP" and image.mode == "1" and _bmp_depth(source) > 1:
                 raise ValueError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
             _check(image)
@@ -104,6 +104,14 @@ def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         reason = "it is not in a known format" if isinstance(error, UnidentifiedImageError) else error
         raise ValueError(f"cannot read the image {name or source}: {reason}") from error
+
+
+def _in_memory_if_png(source: Path | BytesIO) -> Path | BytesIO:
+    """Its bytes are needed twice, and one read lets go of Python's lock less often than Pillow's many."""
+    if isinstance(source, BytesIO) or source.suffix.lower() != ".png":
+        return source
+    with open(source, "rb", buffering=0) as stream:
+        return BytesIO(stream.readall())
 
 
 def _check(image: Any) -> None:

@@ -40,7 +40,7 @@ class Folder(NamedTuple):
         for path in list_files(self.path, suffixes, kind, ending):
             name = split_name(path.name)[0].removesuffix(ending)
             if self.image_name is None:
-                folders = path.parent.relative_to(self.path).parts
+                folders = path.parts[len(self.path.parts) : -1]
                 name = "/".join([*(each for each in folders if each not in self.skipped_folders), name])
             elif shared := re.match(self.image_name, name):
                 name = shared[0]

@@ -32,14 +32,20 @@ class Groups(NamedTuple):
     def take(self, chosen: slice | Ints) -> "Groups":
         return Groups(self.ahead[chosen], self.sizes[chosen], self.relevant[chosen])
 
-    def distinct(self) -> tuple["Groups", Ints]:
-        """Each kind of group once, and the kind of each. A collapsed model gives huge groups, but few kinds."""
-        order = np.lexsort(self)
+    def distinct(self, *more: Ints) -> tuple[Ints, Ints]:
+        """One group of each kind, and the kind of each. A collapsed model gives huge groups, but few kinds.
+
+        Groups of one kind are also equal in the arrays of `more`.
+        """
+        varying = [values for values in (*self, *more) if len(values) and values.min() < values.max()]
+        if not varying:
+            return np.arange(min(len(self.sizes), 1)), np.zeros(len(self.sizes), np.int64)
+        order = np.lexsort(varying)
         is_new = np.ones(len(order), bool)
-        is_new[1:] = np.diff(np.array(self.take(order))).any(axis=0)
+        is_new[1:] = np.diff(np.take(varying, order, axis=1)).any(axis=0)
         kinds = np.empty(len(order), np.int64)
         kinds[order] = is_new.cumsum() - 1
-        return self.take(order[is_new]), kinds
+        return order[is_new], kinds
 
     def places_within(self, k: int | Ints) -> Ints:
         """How many of each group's places have a rank of at most `k`."""

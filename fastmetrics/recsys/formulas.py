@@ -153,10 +153,13 @@ def score_users(
     """The `hits` are in one order of equal scores. `standings` tell of the others, for any user who may have some."""
     users = len(test.judged)
     scored = test.scored(options)
-    earned = _earned(hits, test, options)
     tied = np.zeros(users, bool) if standings is None else standings.tied_users(users, options) & scored
-    if standings is not None and options.ties == "average" and tied.any():
-        earned = Earned(*np.where(tied, standings.on_average(tied, options), earned))
+    if standings is None or options.ties != "average" or not tied.any():
+        earned = _earned(hits, test, options)
+    elif tied.all():
+        earned = standings.on_average(tied, options)
+    else:
+        earned = Earned(*np.where(tied, standings.on_average(tied, options), _earned(hits, test, options)))
 
     relevant = test.relevant(options)
     k = np.array(options.k)[:, None]

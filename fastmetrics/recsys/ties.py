@@ -36,16 +36,31 @@ class Standings(NamedTuple):
     """How many are as good, itself included."""
     grades: Floats
 
+    def where(self, is_kept: NDArray[np.bool_]) -> "Standings":
+        return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
     def take(self, chosen: Ints) -> "Standings":
         return Standings(self.owners[chosen], self.ahead[chosen], self.equal[chosen], self.grades[chosen])
 
+    @property
+    def has_one_a_user(self) -> bool:
+        """As a leave-one-out test has. No two then share a group."""
+        return bool((self.owners[1:] != self.owners[:-1]).all())
+
     def tied_users(self, users: int, options: Options) -> NDArray[np.bool_]:
-        near = self.take(np.flatnonzero((self.ahead < options.k[-1]) & (self.equal > 1)))
-        groups = TiedGroups.of(near.owners, near.ahead)
-        matters = near.equal > groups.sizes
-        if options.gain != "binary":
-            matters |= near.grades != near.grades[groups.first]
-        return np.bincount(near.owners[matters], minlength=users) > 0
+        is_tied = np.zeros(users, bool)
+        is_near = (self.ahead < options.k[-1]) & (self.equal > 1)
+        if not np.count_nonzero(is_near):
+            return is_tied
+        near = self.where(is_near)
+        if not near.has_one_a_user:
+            groups = TiedGroups.of(near.owners, near.ahead)
+            matters = near.equal > groups.sizes
+            if options.gain != "binary":
+                matters |= near.grades != near.grades[groups.first]
+            near = near.where(matters)
+        is_tied[near.owners] = True
+        return is_tied
 
     def ranks_at_worst_or_best(self, options: Options) -> Ints:
         """Each item's rank under pessimistic or optimistic ties, where equal test items go by their grades."""
@@ -57,39 +72,44 @@ class Standings(NamedTuple):
 
     def on_average(self, is_wanted: NDArray[np.bool_], options: Options) -> Earned:
         """Over all orders of equal scores, for the users that are wanted. The others get 0."""
-        own = self.take(np.flatnonzero(is_wanted[self.owners] & (self.ahead < options.k[-1])))
+        own = self.where(is_wanted[self.owners] & (self.ahead < options.k[-1]))
+        users = len(is_wanted)
+        if len(own.owners) == users and own.has_one_a_user:
+            groups = Groups(own.ahead, own.equal, options.is_relevant(own.grades).astype(np.int64))
+            return Earned(*_earned_by(groups, np.zeros(users, np.int64), options.gains(own.grades), options.k))
+
         first_of_group = TiedGroups.of(own.owners, own.ahead).first
         if options.gain != "binary":  # so that no sum depends on the order of the items
             own = own.take(np.lexsort((own.grades, first_of_group)))
         firsts = np.flatnonzero(first_of_group == np.arange(len(first_of_group)))
         owners = own.owners[firsts]
         relevant = np.add.reduceat(options.is_relevant(own.grades), firsts, dtype=np.int64)
-        groups = Groups(own.ahead[firsts], own.equal[firsts], relevant)
-        mean_gains = np.add.reduceat(options.gains(own.grades), firsts) / groups.sizes
         hits_ahead = relevant.cumsum() - relevant
         hits_ahead -= hits_ahead[owners.searchsorted(owners)]
-
-        deepest = int((groups.ahead + groups.places_within(options.k[-1])).max(initial=0))
-        discounts_so_far = np.append(0, np.cumsum(1 / np.log2(np.arange(2.0, deepest + 2))))
-        users = len(is_wanted)
-        earned = Earned(*np.zeros((len(Earned._fields), len(options.k), users)))
-        for row, k in enumerate(options.k):
-            places = groups.places_within(k)
-            discounts = discounts_so_far[groups.ahead + places] - discounts_so_far[groups.ahead]
-            earned.hits[row] = np.bincount(owners, groups.share * places, users)
-            earned.precisions[row] = np.bincount(owners, groups.precision_sums(hits_ahead, places), users)
-            earned.gains[row] = np.bincount(owners, mean_gains * discounts, users)
-        (leading,) = ((hits_ahead == 0) & (relevant > 0)).nonzero()
-        first_hits = _first_hits(groups.take(leading), options.k)
-        earned.has_hit[:, owners[leading]], earned.reciprocal_rank[:, owners[leading]] = first_hits
-        return earned
+        groups = Groups(own.ahead[firsts], own.equal[firsts], relevant)
+        earned = _earned_by(groups, hits_ahead, np.add.reduceat(options.gains(own.grades), firsts), options.k)
+        return Earned(*np.array([[np.bincount(owners, at_k, users) for at_k in field] for field in earned], np.float64))
 
 
-def _first_hits(groups: Groups, cutoffs: tuple[int, ...]) -> Floats:
-    """2 x cutoffs x groups: the chance of a hit, and the mean reciprocal rank."""
-    distinct, kinds = groups.distinct()
-    found = np.zeros((2, len(cutoffs), len(distinct.sizes)))
-    for first in distinct.first_ranks(cutoffs[-1]):
+def _earned_by(every: Groups, all_hits_ahead: Ints, gains: Floats, cutoffs: tuple[int, ...]) -> Floats:
+    """The fields of `Earned` x cutoffs x groups. `gains` has the sum of each group's."""
+    one_of_each, kinds = every.distinct(all_hits_ahead)
+    groups, hits_ahead = every.take(one_of_each), all_hits_ahead[one_of_each]
+    deepest = int((groups.ahead + groups.places_within(cutoffs[-1])).max(initial=0))
+    discounts_so_far = np.append(0, np.cumsum(1 / np.log2(np.arange(2.0, deepest + 2))))
+    of_kinds = np.zeros((len(Earned._fields), len(cutoffs), len(one_of_each)))
+    earned = Earned(*of_kinds)
+    for row, k in enumerate(cutoffs):
+        places = groups.places_within(k)
+        earned.hits[row] = groups.share * places
+        earned.precisions[row] = groups.precision_sums(hits_ahead, places)
+        earned.gains[row] = (discounts_so_far[groups.ahead + places] - discounts_so_far[groups.ahead]) / groups.sizes
+    (leading,) = ((hits_ahead == 0) & (groups.relevant > 0)).nonzero()
+    for first in groups.take(leading).first_ranks(cutoffs[-1]):
         for row, k in enumerate(cutoffs):
-            found[:, row, first.groups] = first.within(k)
-    return found[..., kinds]
+            earned.has_hit[row, leading[first.groups]], earned.reciprocal_rank[row, leading[first.groups]] = (
+                first.within(k)
+            )
+    of_groups = of_kinds.take(kinds, axis=2)
+    Earned(*of_groups).gains[...] *= gains
+    return of_groups

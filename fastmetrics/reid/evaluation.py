@@ -59,7 +59,7 @@ def from_embeddings(
     def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), metric)
         matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
-        if self_matches == "error":
+        if self_matches == "error" and scores.shape[0] == scores.shape[1]:
             require_no_self_matches(scores, matches.labels, one_set_hint())
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 
@@ -94,7 +94,7 @@ def from_distances(
     def rank(backend: Backend, run: Run) -> ReidResult:
         scores = ranking.matrix(distances, "distances", "queries x gallery", lower_is_better=True)
         matches = Matches.of(scores.shape, query_ids, gallery_ids, query_cams, gallery_cams, options, more)
-        if self_matches == "error":
+        if self_matches == "error" and scores.shape[0] == scores.shape[1]:
             require_no_self_matches(scores, matches.labels, one_set_hint())
         return summarise(score_queries(backend, run, scores, matches, options), options, matches)
 

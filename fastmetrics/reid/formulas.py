@@ -128,7 +128,7 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches, query_key
 
 def _inp(per_query: PerQuery) -> Floats:
     inp = per_query.match_counts / per_query.last_rank
-    if per_query.tied.any():
+    if np.count_nonzero(per_query.tied):
         queries, groups = per_query.ties_at(1)
         inp[queries] = per_query.match_counts[queries] * groups.reciprocal_last_rank()
     return inp
@@ -141,13 +141,14 @@ class _FirstMatches(NamedTuple):
 
 
 def _first_matches(per_query: PerQuery, max_rank: int, scored: int) -> _FirstMatches:
-    if not per_query.end_ties[:, 0].any():
+    if not np.count_nonzero(per_query.end_ties[:, 0]):
         return _FirstMatches(per_query.first_rank, cumulative_share(per_query.first_rank, max_rank, scored))
     queries, groups = per_query.ties_at(0)
     ranks, worst_ranks = per_query.first_rank.copy(), per_query.first_rank.copy()
     ranks[queries] = groups.first_rank()
     worst_ranks[queries] += groups.sizes - groups.relevant
-    distinct, kinds = groups.distinct()
+    one_of_each, kinds = groups.distinct()
+    distinct = groups.take(one_of_each)
     weights = np.bincount(kinds)[:, None]
     matched = cumulative_share(worst_ranks, max_rank, 1)
     surely_by = distinct.ahead + distinct.sizes - distinct.relevant + 1

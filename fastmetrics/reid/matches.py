@@ -58,8 +58,9 @@ class Matches:
     ) -> "Matches":
         """`more` has the pair of labels for each exclusion of the `options`."""
         require_both_cameras(query_cams, gallery_cams)
-        require_aligned(query_ids, query_cams, "query_ids and query_cams")
-        require_aligned(gallery_ids, gallery_cams, "gallery_ids and gallery_cams")
+        if query_cams is not None:
+            require_aligned(query_ids, query_cams, "query_ids and query_cams")
+            require_aligned(gallery_ids, gallery_cams, "gallery_ids and gallery_cams")
         query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(
             query_ids, gallery_ids, query_cams, gallery_cams
         )

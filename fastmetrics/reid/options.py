@@ -100,8 +100,8 @@ class Options:
             "exclude_different": list(self.exclude_different),
             "rerank": self.rerank and asdict(self.rerank),
         }
-        of_input = "compare_ids", "self_matches"
-        always = {name: value for name, value in vars(self).items() if name not in {*of_input, *optional}}
+        unnamed = {"compare_ids", "self_matches", *optional}
+        always = {name: value for name, value in vars(self).items() if name not in unnamed}
         return {"family": "reid"} | always | {name: value for name, value in optional.items() if value}
 
 

@@ -1,5 +1,6 @@
 """From the ranks of each query's matches to its AP and its other values."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from fastmetrics.reid.options import Options
 
 LONG_LIST = 1000
 """Matches of one query."""
+MOST_WAITING_PARTS = 64
+MOST_WAITING_GROUPS = 2**12
 PRECISIONS, PRECISIONS_WITHIN_R, WITHIN_R = range(3)
 """The sums over a query's R matches: of their precisions; and of those, and of 1, for the ones in the first R ranks."""
 
@@ -52,78 +55,118 @@ class PerQuery(NamedTuple):
             shot_cmc=np.zeros(options.max_rank if options.single_gallery_shot else 0),
         )
 
-    def record(self, options: Options, rows: slice, wrong_before: ItemLists, tied: Ints) -> None:
-        """Score `rows`. Their matches come best first, each with the wrong items before it and those `tied` with it."""
-        starts, wrong = wrong_before
-        lengths = wrong_before.lengths
-        is_trapezoid = options.ap == "trapezoid"
-        shared = None
-        if np.count_nonzero(tied):
-            is_shared = tied != 0
-            shared = _Entries.of(is_shared, starts)
-            self.tied[rows] = shared.lengths > 0
-        if shared is None or options.ties != "average":
-            sums = _sums_of_sure(wrong_before, None, is_trapezoid)
-        else:
-            sums = _sums_of_sure(wrong_before, _Entries.of(~is_shared, starts), is_trapezoid)
-            groups = _TiedMatches.of(wrong_before, tied, shared)
-            sums += groups.sums(lengths, is_trapezoid)
-            groups.note_ends(lengths, self.end_ties[rows])
-
-        (matched,) = lengths.nonzero()
-        counts = lengths[matched]
-        firsts = starts[matched]
-        queries = matched + rows.start
-        self.ap[queries], self.ap_at_r[queries], self.precision_at_r[queries] = sums.take(matched, axis=1) / counts
-        self.first_rank[queries] = wrong[firsts] + 1
-        self.last_rank[queries] = wrong[firsts + counts - 1] + counts
-        self.match_counts[rows] = lengths
-
     def ties_at(self, end: int) -> tuple[Ints, Groups]:
         """The queries whose first match (0) or last match (1) has an averaged tie, and its group."""
         (queries,) = self.end_ties[:, end, -1].nonzero()
         return queries, Groups(*self.end_ties[queries, end].T)
 
 
-class _Entries(ItemLists):
-    """Some of each row's matches, as their positions in the lists."""
+class Recorder:
+    """Fills a `PerQuery` from lists of ranks, which may come on several threads.
 
-    @classmethod
-    def of(cls, is_chosen: NDArray[np.bool_], starts: Ints) -> "_Entries":
-        (entries,) = is_chosen.nonzero()
-        return cls(entries.searchsorted(starts), entries)
+    Groups of ties wait until there are enough, since their formulas take as long for one as for a thousand.
+    """
+
+    def __init__(self, per_query: PerQuery, options: Options) -> None:
+        self._per_query = per_query
+        self._is_trapezoid = options.ap == "trapezoid"
+        self._averages = options.ties == "average"
+        self._waiting: list[_TiedMatches] = []
+        self._lock = threading.Lock()
+
+    def record(self, rows: slice, wrong_before: ItemLists, tied: NDArray[np.integer]) -> None:
+        """Score `rows`. Their matches come best first, each with the wrong items before it and those `tied` with it."""
+        values = self._per_query
+        starts, wrong = wrong_before
+        lengths = wrong_before.lengths
+        shared = None
+        if np.count_nonzero(tied):
+            (entries,) = (tied != 0).nonzero()
+            shared = ItemLists(entries.searchsorted(starts), entries)
+            values.tied[rows] = shared.lengths > 0
+        unsure = shared if self._averages else None
+
+        matched = _filled(lengths)
+        counts = lengths[matched]
+        firsts = starts[:-1][matched]
+        queries = rows if isinstance(matched, slice) else matched + rows.start
+        sums = _sums_of_sure(wrong, firsts, counts, None if unsure is None else unsure.items, self._is_trapezoid)
+        values.ap[queries], values.ap_at_r[queries], values.precision_at_r[queries] = sums / counts
+        values.first_rank[queries] = wrong[firsts] + 1
+        values.last_rank[queries] = wrong[firsts + counts - 1] + counts
+        values.match_counts[rows] = lengths
+        if unsure is not None:
+            self._add(_TiedMatches.of(wrong_before, tied, unsure, rows.start))
+
+    def finished(self) -> PerQuery:
+        if self._waiting:
+            self._add_up(self._waiting)
+        return self._per_query
+
+    def _add(self, groups: "_TiedMatches") -> None:
+        with self._lock:
+            self._waiting.append(groups)
+            waiting = self._waiting
+            if len(waiting) < MOST_WAITING_PARTS and sum(len(each.queries) for each in waiting) < MOST_WAITING_GROUPS:
+                return
+            self._waiting = []
+        self._add_up(waiting)
+
+    def _add_up(self, parts: list["_TiedMatches"]) -> None:
+        """All the groups of a query are in one part."""
+        values = self._per_query
+        ties = _TiedMatches(*map(np.concatenate, zip(*parts, strict=True)))
+        groups = Groups(ties.ahead, ties.sizes, ties.matches)
+        counts = values.match_counts[ties.queries]
+        places = np.array([groups.sizes, groups.places_within(counts)])
+        precisions, precisions_within_r = groups.precision_sums(ties.hits_ahead, places)
+        if self._is_trapezoid:
+            precisions = (precisions + groups.earlier_precision_sums(ties.hits_ahead)) / 2
+
+        (firsts,) = np.append(True, ties.queries[1:] != ties.queries[:-1]).nonzero()
+        lasts = np.append(firsts[1:], len(counts)) - 1
+        terms = precisions, precisions_within_r, groups.share * places[1]
+        for value, term in zip((values.ap, values.ap_at_r, values.precision_at_r), terms, strict=True):
+            value[ties.queries[firsts]] += np.add.reduceat(term, firsts) / counts[firsts]
+        ends = firsts[ties.hits_ahead[firsts] == 0], lasts[(ties.hits_ahead + ties.matches)[lasts] == counts[lasts]]
+        for end, chosen in enumerate(ends):
+            values.end_ties[ties.queries[chosen], end] = np.transpose(groups.take(chosen))
 
 
-def _sums_of_sure(wrong_before: ItemLists, chosen: ItemLists | None, is_trapezoid: bool) -> Floats:
-    """3 x rows, over the `chosen` matches, whose ranks are sure. None stands for all."""
-    starts, wrong = wrong_before
-    sums = np.zeros((3, len(starts) - 1))
-    own = wrong_before if chosen is None else chosen
-    if not len(own.items):
-        return sums
-    lengths = own.lengths
+def _filled(lengths: Ints) -> slice | Ints:
+    """The lists that are not empty. A slice spares a small call many copies."""
     (rows,) = lengths.nonzero()
-    firsts = own.starts[rows]
-    counts = lengths[rows]
-    hits = np.arange(1.0, len(wrong) + 1) if chosen is None else chosen.items + 1.0
-    hits -= starts[rows].astype(np.float64).repeat(counts)
-    ranks = hits + (wrong if chosen is None else wrong.take(chosen.items))
+    return slice(None) if len(rows) == len(lengths) else rows
+
+
+def _sums_of_sure(wrong: Ints, firsts: Ints, counts: Ints, unsure: Ints | None, is_trapezoid: bool) -> Floats:
+    """3 x lists, which are not empty. The matches at the positions in `unsure` add nothing."""
+    sums = np.zeros((3, len(counts)))
+    if len(wrong) == (0 if unsure is None else len(unsure)):
+        return sums
+    hits = np.arange(1.0, len(wrong) + 1)
+    hits -= firsts.astype(np.float64).repeat(counts)
+    ranks = hits + wrong
     precisions = hits / ranks
-    within = _count_within(ranks, firsts, counts, counts if chosen is None else wrong_before.lengths[rows])
-    sums[WITHIN_R, rows] = within
-    sums[PRECISIONS_WITHIN_R, rows] = _sums_of_first(precisions, firsts, within)
+    sums[WITHIN_R] = within = _count_within(ranks, firsts, counts)
+    if unsure is not None:
+        precisions[unsure] = 0
+        sums[WITHIN_R] -= unsure.searchsorted(firsts + within) - unsure.searchsorted(firsts)
+    sums[PRECISIONS_WITHIN_R] = _sums_of_first(precisions, firsts, within)
     if is_trapezoid:
         precisions = (precisions + np.divide(hits - 1, ranks - 1, out=np.ones(len(ranks)), where=ranks > 1)) / 2
-    sums[PRECISIONS, rows] = np.add.reduceat(precisions, firsts)
+        if unsure is not None:
+            precisions[unsure] = 0
+    sums[PRECISIONS] = np.add.reduceat(precisions, firsts)
     return sums
 
 
-def _count_within(ranks: Floats, firsts: Ints, counts: Ints, deepest: Ints) -> Ints:
-    """How many of each list's rising `ranks` are at most its `deepest`."""
+def _count_within(ranks: Floats, firsts: Ints, counts: Ints) -> Ints:
+    """How many of each list's rising `ranks` are at most its length."""
     if len(ranks) <= LONG_LIST * len(counts):
-        return np.add.reduceat(ranks <= deepest.repeat(counts), firsts, dtype=np.int64)
-    lists = zip(firsts, counts, deepest, strict=True)  # a search spares reading them all
-    return np.array([ranks[first : first + count].searchsorted(rank, "right") for first, count, rank in lists])
+        return np.add.reduceat(ranks <= counts.repeat(counts), firsts, dtype=np.int64)
+    lists = zip(firsts, counts, strict=True)  # a search spares reading them all
+    return np.array([ranks[first : first + count].searchsorted(count, "right") for first, count in lists])
 
 
 def _sums_of_first(values: Floats, firsts: Ints, counts: Ints) -> Floats:
@@ -137,14 +180,19 @@ def _sums_of_first(values: Floats, firsts: Ints, counts: Ints) -> Floats:
 class _TiedMatches(NamedTuple):
     """The groups of equal scores that have both matches and wrong items."""
 
-    groups: Groups
-    rows: Ints
+    queries: Ints
     hits_ahead: Ints
+    ahead: Ints
+    sizes: Ints
+    matches: Ints
 
     @classmethod
-    def of(cls, wrong_before: ItemLists, tied: Ints, shared: ItemLists) -> "_TiedMatches":
+    def of(
+        cls, wrong_before: ItemLists, tied: NDArray[np.integer], shared: ItemLists, first_query: int
+    ) -> "_TiedMatches":
         """Of two `shared` matches with different scores, the worse has the other's tied items before it too."""
-        wrong = wrong_before.items.take(shared.items)
+        wrong = wrong_before.items
+        wrong = wrong if len(wrong) == len(shared.items) else wrong.take(shared.items)
         is_edge = np.empty(len(wrong) + 1, bool)
         np.not_equal(wrong[1:], wrong[:-1], out=is_edge[1:-1])
         is_edge[shared.starts] = True
@@ -154,20 +202,4 @@ class _TiedMatches(NamedTuple):
         entries = shared.items[firsts]
         rows = shared.starts.searchsorted(firsts, "right") - 1
         hits_ahead = entries - wrong_before.starts[rows]
-        return cls(Groups(hits_ahead + wrong[firsts], matches + tied[entries], matches), rows, hits_ahead)
-
-    def sums(self, lengths: Ints, is_trapezoid: bool) -> Floats:
-        """3 x rows."""
-        groups, rows, hits_ahead = self
-        places = np.array([groups.sizes, groups.places_within(lengths[rows])])
-        precisions, precisions_within_r = groups.precision_sums(hits_ahead, places)
-        if is_trapezoid:
-            precisions = (precisions + groups.earlier_precision_sums(hits_ahead)) / 2
-        terms = precisions, precisions_within_r, groups.share * places[1]
-        return np.array([np.bincount(rows, each, len(lengths)) for each in terms])
-
-    def note_ends(self, lengths: Ints, end_ties: Ints) -> None:
-        groups, rows, hits_ahead = self
-        table = np.array(groups).T
-        for end, is_there in enumerate((hits_ahead == 0, hits_ahead + groups.relevant == lengths[rows])):
-            end_ties[rows[is_there], end] = table[is_there]
+        return cls(first_query + rows, hits_ahead, hits_ahead + wrong[firsts], matches + tied[entries], matches)

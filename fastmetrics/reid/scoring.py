@@ -1,14 +1,12 @@
 """Finding the ranks of each query's matches: by sorting where the backend prefers that, else by counting."""
 
-from functools import partial
-
 from fastmetrics.core import ranking
 from fastmetrics.core.dispatch import Backend
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores, order_for
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
-from fastmetrics.reid.per_query import PerQuery
+from fastmetrics.reid.per_query import PerQuery, Recorder
 from fastmetrics.reid.reranking import rerank
 from fastmetrics.reid.single_shot import single_shot_cmc
 
@@ -18,7 +16,7 @@ def score_queries(
 ) -> PerQuery:
     """Each query's values; unlike a summary, these may all be NaN."""
     per_query = PerQuery.blank(matches.labels.same_label, options)
-    record = partial(per_query.record, options)
+    recorder = Recorder(per_query, options)
     order = order_for(options.ties)
     reranked = None
     if options.rerank is not None:
@@ -26,8 +24,8 @@ def score_queries(
             return per_query
         reranked, run = rerank(backend, run, scores, matches, options, is_one_set)
         scores = reranked.base
-    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, order, record, run):
-        return per_query
+    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, order, recorder.record, run):
+        return recorder.finished()
     if options.single_gallery_shot and isinstance(scores, Embeddings):  # it counts once more for each identity
         scores = backend.prepare(scores, run.part(0))
     for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):
@@ -37,7 +35,7 @@ def score_queries(
             ahead = reranked.count_ahead(part, block, rows, targets, same_id, matches.groups.junk)
         else:
             ahead = ranking.count_ahead(backend, part, block, targets, same_id, matches.groups.junk)
-        record(rows, ItemLists(targets.starts, ahead.before(order)), ahead.tied)
+        recorder.record(rows, ItemLists(targets.starts, ahead.before(order)), ahead.tied)
         if options.single_gallery_shot:
             per_query.shot_cmc[:] += single_shot_cmc(backend, part, block, targets, ahead.tied, rows, matches, options)
-    return per_query
+    return recorder.finished()

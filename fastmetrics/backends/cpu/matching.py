@@ -76,14 +76,14 @@ def _rank_few(scores: Scores, job: Job) -> bool:
         return False
     else:
         ((_, true_scores),) = _matrix_chunks(scores, rows, rows.stop)
-    TrueRows(job).rank(true_scores, rows)
+    TrueRows(job, rows).rank(true_scores, rows)
     job.run.advance(1)
     return True
 
 
 def _rank_true_scores(job: Job, chunks_of: TrueChunks, row_bytes: int) -> None:
     def work(block: slice) -> Iterator[float]:
-        collector = TrueRows(job)
+        collector = TrueRows(job, block)
         for chunk, true_scores in chunks_of(block, job.chunk_rows):
             collector.rank(true_scores, slice(block.start + chunk.start, block.start + chunk.stop))
             yield len(true_scores) / (block.stop - block.start)

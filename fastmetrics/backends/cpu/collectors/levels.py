@@ -1,7 +1,7 @@
 """Ranking matches in rows of true scores that have few distinct values, or *levels*, as hash codes give.
 
-One pass in the items' order counts each level's wrong items, and notes for each match how many it has had so far.
-Only the levels are then sorted.
+One pass in the items' order counts each level's wrong items and matches. For ties by index, it also notes
+for each match how many wrong items its level has had so far. Only the levels are then sorted.
 """
 
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Levels(NamedTuple):
     bits: Ints
     shift: np.uint64
     tallies: Codes
-    """4 x slots: the `WRONG` items and `MATCHES` of the level; then those of all better levels."""
+    """4 x slots: the level's items of each kind, and the place of its next match among those of the row."""
     slots: Ints
     scores: Floats
     """These two list the levels as they were met."""
@@ -56,14 +56,15 @@ class Levels(NamedTuple):
         )
 
 
-WRONG, MATCHES, WRONG_AHEAD, MATCHES_AHEAD = range(4)
+WRONG, MATCHES, LEFT_OUT, NEXT_MATCH = range(4)
+"""The first three are the kinds of item."""
 
 
 @helper
-def _count_row(scores: Floats, bits: Ints, levels: Levels) -> tuple[int, int]:
-    """Return the number of levels, and that of the matches or, if the levels are too many, -1."""
+def _count_row(scores: Floats, bits: Ints, levels: Levels, notes_places: bool) -> tuple[int, int]:
+    """Return the number of levels, and that of the noted matches or, if the levels are too many, -1."""
     table = levels.bits
-    wrong = levels.tallies[WRONG]
+    tallies = levels.tallies
     count = matches = 0
     for item in range(len(bits)):
         level = choose(bits[item] == NEGATIVE_ZERO, 0, bits[item])
@@ -75,39 +76,38 @@ def _count_row(scores: Floats, bits: Ints, levels: Levels) -> tuple[int, int]:
                 return count, -1
             else:
                 table[slot] = level
-                wrong[slot] = levels.tallies[MATCHES, slot] = 0
+                tallies[WRONG, slot] = tallies[MATCHES, slot] = 0
                 levels.slots[count] = slot
                 levels.scores[count] = scores[item]
                 count += 1
-        kind = levels.kinds[item]
-        levels.matches[0, np.uint64(matches)] = slot  # the next item writes over these, unless this is a match
-        levels.matches[1, np.uint64(matches)] = wrong[slot]
-        matches += kind == sifting.MATCH
-        wrong[slot] += kind == sifting.WRONG
+        kind = np.uint32(levels.kinds[item])
+        if notes_places:
+            levels.matches[0, np.uint64(matches)] = slot  # the next item writes over these, unless this is a match
+            levels.matches[1, np.uint64(matches)] = tallies[WRONG, slot]
+            matches += kind == sifting.MATCH
+        tallies[kind, slot] += 1
     return count, matches
 
 
 @helper
-def _place_matches(levels: Levels, count: int, matches: int, rule: int, ranked: Ranked, row: int) -> None:
+def _place_matches(levels: Levels, count: int, noted: int, rule: int, ranked: Ranked, row: int) -> None:
     tallies = levels.tallies
-    for match in range(matches):
-        tallies[MATCHES, np.uint32(levels.matches[0, match])] += 1
     sort_entries(levels.scores, levels.slots, np.int64(0), count, levels.ordered, levels.buckets)
-    wrong = passed = 0
+    wrong = 0
+    first = ranked.starts[row]
     for place in range(count):
         slot = np.uint64(levels.ordered.items[place])
-        tallies[WRONG_AHEAD, slot] = wrong + (tallies[WRONG, slot] if rule == WRONG_FIRST else 0)
-        tallies[MATCHES_AHEAD, slot] = passed
+        stop = first + tallies[MATCHES, slot]
+        ranked.wrong_before[first:stop] = wrong + (tallies[WRONG, slot] if rule == WRONG_FIRST else 0)
+        ranked.tied[first:stop] = tallies[WRONG, slot]
+        tallies[NEXT_MATCH, slot] = first - ranked.starts[row]
         wrong += tallies[WRONG, slot]
-        passed += tallies[MATCHES, slot]
-    for match in range(matches):
+        first = stop
+    ranked.starts[row + 1] = first
+    for match in range(noted):
         own = np.uint32(levels.matches[0, match])
-        among_equals = levels.matches[1, match] if rule == BY_INDEX else 0
-        entry = np.uint64(ranked.starts[row] + tallies[MATCHES_AHEAD, own])
-        ranked.wrong_before[entry] = tallies[WRONG_AHEAD, own] + among_equals
-        ranked.tied[entry] = tallies[WRONG, own]
-        tallies[MATCHES_AHEAD, own] += 1
-    ranked.starts[row + 1] = ranked.starts[row] + matches
+        ranked.wrong_before[np.uint64(ranked.starts[row] + tallies[NEXT_MATCH, own])] += levels.matches[1, match]
+        tallies[NEXT_MATCH, own] += 1
 
 
 @kernel
@@ -118,7 +118,7 @@ def rank_by_levels(
     for row in range(len(scores)):
         for item in range(0, scores.shape[1], LANES):
             store(levels.kinds, item, kinds_of(sides, first_row + row, item, scores.shape[1] - item))
-        count, matches = _count_row(scores[row], bits[row], levels)
+        count, matches = _count_row(scores[row], bits[row], levels, rule == BY_INDEX)
         for level in range(count):
             levels.bits[np.uint64(levels.slots[level])] = EMPTY
         if matches < 0:

@@ -40,29 +40,58 @@ class Job(NamedTuple):
 
 
 class TrueRows:
-    """Ranks chunks of true scores: by levels until a row has too many, and by keys from then on."""
+    """Ranks consecutive chunks of true scores: by levels until a row has too many, and by keys from then on.
 
-    def __init__(self, job: Job) -> None:
+    Collecting holds Python's lock for a while however few the matches are, so those of several chunks go together.
+    """
+
+    def __init__(self, job: Job, rows: slice) -> None:
         items = len(job.sides.item_labels)
         most_levels = min(items, max(256, min(items // 4, levels.MAX_LEVELS)))
         self._job = job
         self._levels: Levels | None = Levels.blank(most_levels, items)
+        self._stop = rows.stop
+        self._waiting = slice(rows.start, rows.start)
+        self._ranked: Ranked | None = None
 
     def rank(self, scores: Floats, rows: slice) -> None:
         job = self._job
         if self._levels is not None:
-            ranked = Ranked.blank(job.same_label[rows])
+            room = self._room_for(rows)
             if levels.rank_by_levels(
-                scores, scores.view(np.int64), rows.start, job.sides, job.rule, self._levels, ranked
+                scores, scores.view(np.int64), rows.start, job.sides, job.rule, self._levels, room
             ):
-                ranked.hand_to(job.collect, rows)
+                self._waiting = slice(self._waiting.start, rows.stop)
+                if rows.stop == self._stop:
+                    self._hand_over()
                 return
+            self._hand_over()
             self._levels = None
             self._sorter = _Sorter(job, max(job.chunk_rows, len(scores)))
         unsorted = keys.blank_keys(*scores.shape)
         keys.keys_of_scores(scores, rows.start, job.sides, unsorted)
         self._sorter.sort(unsorted, np.zeros(len(scores), np.int64))
         self._sorter.settle(PairScorer(Matrix(scores, ""), job.run), 0, rows)
+
+    def _room_for(self, rows: slice) -> Ranked:
+        """After the rows that wait."""
+        if self._ranked is None or rows.stop - self._waiting.start >= len(self._ranked.starts):
+            self._hand_over()
+            matches = self._job.same_label[rows.start : self._stop]
+            if rows.stop < self._stop:
+                fitting = int(matches.cumsum().searchsorted(self._job.chunk_rows * len(self._job.sides.item_labels)))
+                matches = matches[: max(fitting, rows.stop - rows.start)]
+            self._ranked = Ranked.blank(matches)
+            return self._ranked
+        return self._ranked._replace(starts=self._ranked.starts[rows.start - self._waiting.start :])
+
+    def _hand_over(self) -> None:
+        rows = self._waiting
+        if self._ranked is not None and rows.stop > rows.start:
+            self._ranked._replace(starts=self._ranked.starts[: rows.stop - rows.start + 1]).hand_to(
+                self._job.collect, rows
+            )
+        self._waiting = slice(rows.stop, rows.stop)
 
 
 class ScreenedRows:
