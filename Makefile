@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
+.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-windows test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -29,6 +29,9 @@ test-processors test-orders test-large: test-%: .venv/ready
 
 test-arm:
 	PYTHON=$(PYTHON) bash .ci/check-arm
+
+test-windows:
+	PYTHON=$(PYTHON) bash .ci/check-windows
 
 test-lowest:
 	PYTHON=$(PYTHON) bash .ci/check-lowest

@@ -1,4 +1,4 @@
-"""What the tests and the benchmarks share: running on a machine that has a GPU, but few packages."""
+"""What the tests and the benchmarks share: running on a machine that has a GPU, or few packages."""
 
 import os
 
@@ -14,6 +14,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail, rather than skip, if the cuda backend cannot run"
     )
+    parser.addoption("--skip-missing", action="store_true", help="skip the tests that need a missing package")
     parser.addoption("--no-pooling", action="store_true", help="take each GPU array from the driver, for sanitizers")
 
 
@@ -30,9 +31,9 @@ def real_gpu(request):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """With ``-m gpu``, a file that needs a missing package is skipped. CI checks that no GPU test is lost that way."""
+    """With ``-m gpu`` too, a file that needs a missing package is skipped. CI checks that no GPU test is lost that way."""
     report = yield
-    if report.failed and _selects_gpu(collector.config):
+    if report.failed and _skips_missing(collector.config):
         _skip_if_missing(report, report.call.excinfo.value, collector.path)
     return report
 
@@ -40,13 +41,13 @@ def pytest_make_collect_report(collector):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.failed and call.excinfo and _selects_gpu(item.config):
+    if report.failed and call.excinfo and _skips_missing(item.config):
         _skip_if_missing(report, call.excinfo.value, item.path)
     return report
 
 
-def _selects_gpu(config):
-    return config.option.markexpr.startswith("gpu")
+def _skips_missing(config):
+    return config.getoption("--skip-missing") or config.option.markexpr.startswith("gpu")
 
 
 def _skip_if_missing(report, error, path):
