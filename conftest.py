@@ -31,7 +31,7 @@ def real_gpu(request):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """With ``-m gpu`` too, a file that needs a missing package is skipped. CI checks that no GPU test is lost that way."""
+    """``-m gpu`` too skips a file that needs a missing package. CI checks that no GPU test is lost that way."""
     report = yield
     if report.failed and _skips_missing(collector.config):
         _skip_if_missing(report, report.call.excinfo.value, collector.path)

@@ -23,7 +23,8 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[eE][+-][0-9]{1,2})?|[0-9]+[.,][0-9]*(?:[
 """A number as programs print one. "1e5" is not, but is a common hexadecimal id."""
 GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 WHOLE_WITH_POINT = re.compile(r"[+-]?[0-9]+[.,]0*")
-MISSING_WORDS = ("nan", "NaN", "NAN", "NA", "<NA>", "N/A", "n/a", "#N/A", "null", "NULL", "None")
+_SPREADSHEET_ERRORS = "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"
+MISSING_WORDS = ("nan", "NaN", "NAN", "NA", "<NA>", "N/A", "n/a", "null", "NULL", "None", *_SPREADSHEET_ERRORS)
 """What NumPy, pandas, R, spreadsheets and databases write for a missing value."""
 _WRAPPED = re.compile(r"[\w.]*[(\['\"]+([^\])'\",]+).*")
 """As a program prints a label that it has not unpacked: tensor(1), [1], b'1'."""

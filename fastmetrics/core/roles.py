@@ -46,6 +46,10 @@ class Role:
         return [field for field in free if re.fullmatch(self.likely, snake_case(names[field]))]
 
     @property
+    def first_name(self) -> str:
+        return self.usual[0].split()[0] if self.usual else self.name
+
+    @property
     def examples(self) -> str:
         return some([spellings.split()[0] for spellings in self.usual[:4]])
 
@@ -117,7 +121,7 @@ class Reading:
 
     def require(self, *roles: str) -> None:
         if missing := [role for role in roles if role not in self.found]:
-            names = " or ".join(self._roles[role].usual[0].split()[0] for role in missing)
+            names = " or ".join(self._roles[role].first_name for role in missing)
             raise ValueError(
                 f"{self.fields.source} has no {self.fields.noun} named {names}; it has: {self._all_names}. "
                 f"Say which is which with {' and '.join(self._cure(role, 'NAME') for role in missing)}"

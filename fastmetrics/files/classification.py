@@ -1,7 +1,6 @@
 """Class scores and their labels, from arrays or a table."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,21 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.identifiers import NUMBER, as_number
-from fastmetrics.core.messages import counted, some, typed
+from fastmetrics.core.messages import counted, some
 from fastmetrics.core.roles import (
     Given,
     Reading,
     Role,
     describes_the_row,
-    disagreement,
     find_name,
     plain_name,
     snake_case,
 )
-from fastmetrics.files import bundles, class_columns, id_lists
+from fastmetrics.files import bundles, class_columns, confidences, id_lists
 from fastmetrics.files.bundles import Bundle
-from fastmetrics.files.engine import FALSE_WORDS, TRUE_WORDS, Engine
-from fastmetrics.files.label_columns import TableFlags
+from fastmetrics.files.engine import Engine
+from fastmetrics.files.label_columns import PREDICTION, TRUTH_VALUES, TableFlags, cure
 from fastmetrics.files.tables import Table
 
 TARGET = Role(
@@ -49,12 +47,8 @@ SCORE = Role(
     likely=r"(.*_)?(prob|proba|probability|logit)(_.*)?|p_(?!val)[a-z].*|p1?",
     numeric=True,
 )
-PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
 SOME_SCORE = Role("score", (), likely=r"(.*_)?score(_.*)?")
 NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
-TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
-LEAST_AGREEMENT = 0.9
-"""Of the pairs of predictions that differ. A support vector machine's labels and scores part near the boundary."""
 
 
 class NoScoresError(ValueError):
@@ -101,10 +95,6 @@ def _with_positive(found: Scored, positive: str) -> Scored:
     return found._replace(positive=float(label))
 
 
-def cure(role: str, name: str | None) -> str:
-    return f"--{role}-column {typed(name)}"
-
-
 def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Scored:
     bundle = Bundle.open(path)
     if len(bundle.names) == 1 and target_path is None:
@@ -145,7 +135,7 @@ def _from_table(table: Table, flags: TableFlags, binary: bool) -> Scored:
         classes = find_scores(table, reading, labels, binary)
         if len(classes.columns) == 1:
             require_score_of_positive(table.names[classes.columns[0]], labels, positive)
-            _require_score_of_one_class(table, reading, classes.columns[0], labels, positive)
+            confidences.require_score_of_one_class(table, reading, classes.columns[0], labels, positive)
     if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
         classes = class_columns.Classes([classes.columns[classes.of_labels[own[0]]]])
     assign_scores(reading, classes.columns)
@@ -159,59 +149,9 @@ def _from_table(table: Table, flags: TableFlags, binary: bool) -> Scored:
         target = distinct[codes]
     scores = table.numbers(classes.columns)
     if confidence is not None:
-        scores = _of_the_positive_class(table, reading, scores, labels, flags)
+        scores = confidences.of_the_positive_class(table, reading, scores, labels, flags)
     reading.report(counted(len(scores), "row"))
     return Scored(scores, target, [table.names[column] for column in classes.columns])
-
-
-def _predicts_positive(table: Table, column: int, labels: list[str], positive: str | None) -> NDArray[np.bool_] | None:
-    """None unless the column holds the target's two labels."""
-    distinct, codes = np.unique(table.texts(column).astype(str), return_inverse=True)
-    spelled = [spelled_label(label).casefold() for label in distinct.tolist()]
-    if len(labels) != 2 or not set(spelled) <= {spelled_label(label).casefold() for label in labels}:
-        return None
-    return (np.array(spelled) == spelled_label(positive or "1").casefold())[codes]
-
-
-def _require_score_of_one_class(
-    table: Table, reading: Reading, column: int, labels: list[str], positive: str | None
-) -> None:
-    """Beside predicted labels, a lone score may be the confidence in each, which is high for both."""
-    for other in PREDICTION.candidates(table.names, [column, *reading.found.values()]):
-        is_positive = _predicts_positive(table, other, labels, positive)
-        if is_positive is None or is_positive.all():
-            continue
-        scores = table.numbers([column])[:, 0]
-        of_negatives = np.sort(scores[~is_positive])
-        in_order = of_negatives.searchsorted(scores[is_positive], "right").sum()
-        follows = in_order >= LEAST_AGREEMENT * len(of_negatives) * is_positive.sum()
-        could_be_confidence = 0.5 <= scores.min() < scores.max() <= 1
-        if could_be_confidence or not follows:
-            name = table.names[column]
-            readings = {
-                f"the predicted labels in {table.names[other]!r}": cure("confidence", name),
-                f"the scores in {name!r}": cure("score", name),
-            }
-            raise disagreement(
-                f"which rows of {table.source} are positive, unless that is the confidence in each label", readings
-            )
-
-
-def _of_the_positive_class(
-    table: Table, reading: Reading, confidence: NDArray[Any], labels: list[str], flags: TableFlags
-) -> NDArray[Any]:
-    predicted = Reading(table, [replace(PREDICTION, name="pred")], flags.given, cure)
-    predicted.require("pred")
-    is_positive = _predicts_positive(table, predicted.found["pred"], labels, flags.positive)
-    if is_positive is None or not 0 <= confidence.min() <= confidence.max() <= 1:
-        raise ValueError("--confidence-column needs numbers from 0 to 1, and predictions of the target's two labels")
-    reading.assign("pred", predicted.found["pred"])
-    return np.where(is_positive[:, None], confidence, np.round(1 - confidence, 15))  # so that 1 - 0.7 ties with 0.3
-
-
-def spelled_label(label: str) -> str:
-    """1, 1.0 and True are one label."""
-    return as_number(TRUTH_VALUES.get(label.lower(), label))
 
 
 def assign_scores(reading: Reading, columns: list[int]) -> None:

@@ -1,16 +1,21 @@
-"""What the commands that read a classifier's table share: the flags that describe it, and checks of its labels."""
+"""What the commands that read a classifier's table share: the flags that describe it, and how labels are spelled."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fastmetrics.core.identifiers import MISSING_WORDS, NUMBER, as_number
+from fastmetrics.core.messages import typed
 from fastmetrics.core.roles import Given, Role
 from fastmetrics.files import table_files
-from fastmetrics.files.engine import Engine
+from fastmetrics.files.engine import FALSE_WORDS, TRUE_WORDS, Engine
 from fastmetrics.files.tables import Table
 from fastmetrics.files.text import Head
 
+PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
+PREDICTED = replace(PREDICTION, name="pred")
+TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
 BY_PLACE = "column "
 """Starts the name of a column without a header, since a bare number would pass for a class."""
 
@@ -50,6 +55,16 @@ class TableFlags:
                 f"{source} has the label {missing[0]!r}, which stands for a missing value; leave those rows out, or "
                 "pass --as-given if it is a real class"
             )
+
+
+def spelled_label(label: str) -> str:
+    """1, 1.0 and True are one label."""
+    plain = unicodedata.normalize("NFKC", label).replace("\N{MINUS SIGN}", "-")
+    return as_number(plain if NUMBER.fullmatch(plain) else TRUTH_VALUES.get(label.lower(), label))
+
+
+def cure(role: str, name: str | None) -> str:
+    return f"--{role}-column {typed(name)}"
 
 
 def _is_header(names: list[str], target: Role) -> bool:

@@ -1,7 +1,6 @@
 """A classifier's table: true labels, with predicted labels, scores or both."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +11,11 @@ from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.messages import counted, some
 from fastmetrics.core.roles import Given, Reading, find_name
-from fastmetrics.files import class_columns, classification
-from fastmetrics.files.classification import PREDICTION, TARGET, NoScoresError, spelled_label
+from fastmetrics.files import class_columns, classification, confidences
+from fastmetrics.files.classification import TARGET, NoScoresError
 from fastmetrics.files.engine import Engine
-from fastmetrics.files.label_columns import TableFlags
+from fastmetrics.files.label_columns import PREDICTED, TableFlags, cure, spelled_label
 from fastmetrics.files.tables import Table
-
-PREDICTED = replace(PREDICTION, name="pred")
 
 
 class Predictions(NamedTuple):
@@ -54,14 +51,14 @@ def read_predictions(path: Path, flags: TableFlags, match_case: bool | None, ren
 
 def _with_roles(table: Table, given: Given, score_columns: list[str]) -> Reading:
     """A column called y_pred holds scores if it has fractions, or is named as such."""
-    reading = Reading(table, [TARGET, PREDICTED], given, classification.cure)
+    reading = Reading(table, [TARGET, PREDICTED], given, cure)
     reading.require("target")
     column = reading.found.get("pred")
     if column is None or "pred" in given:
         return reading
     is_named = any(column in find_name(table.names, name) for name in score_columns)
     if is_named or (table.ranges([column]) and (table.numbers([column]) % 1).any()):
-        return Reading(table, [TARGET, PREDICTED], {**given, "pred": None}, classification.cure)
+        return Reading(table, [TARGET, PREDICTED], {**given, "pred": None}, cure)
     return reading
 
 
@@ -130,12 +127,12 @@ def _score_columns(
 
 
 def _follows_the_predictions(table: Table, column: int, pred: Ints, labels: list[str], positive: str | None) -> bool:
-    """Beside predicted labels, a lone score may be the confidence in each. One of a single class parts them in two."""
     if (chosen := _positive_place(labels, positive)) is None:
         return False
-    scores = table.numbers([column])[:, 0]
-    sides = scores[pred != chosen], scores[pred == chosen]
-    return all(map(len, sides)) and sides[0].max() <= sides[1].min()
+    is_positive = pred == chosen
+    return (
+        is_positive.any() and not is_positive.all() and confidences.follows(table.numbers([column])[:, 0], is_positive)
+    )
 
 
 def _positive_place(labels: list[str], positive: str | None) -> int | None:

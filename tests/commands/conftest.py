@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -53,7 +54,7 @@ class Command:
         status, out, err = self(line, *more)
         (message,) = [each for each in err.splitlines() if each.startswith("error: ")]
         assert (status, out) == (2, "") and "Traceback" not in err
-        return message
+        return message.replace(os.sep, "/")
 
     def cured(self, line, cure):
         """The result of a line that is refused, once it has the `cure` that the refusal offers."""

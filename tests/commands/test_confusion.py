@@ -1,4 +1,5 @@
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,7 @@ def test_every_page_of_a_volume_counts(command):
     assert command.json(f"{LINE} 3")["tp"] == [4, 0, 4]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a name has a backslash")
 def test_names_stay_text_in_the_table_the_csv_and_the_plots(command):
     for side in ("target", "pred"):
         save(f"{side}/=$\\x$.png", [[0, 1]])

@@ -253,6 +253,7 @@ def test_each_file_gets_a_line(command):
     ]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes among its files")
 def test_a_pipe_is_refused_before_it_is_read(command):
     os.mkfifo("run.csv")
     assert "save it to a file" in command.error(RUN)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 import fastmetrics as fm
 from tests.commands.conftest import write
@@ -109,6 +108,7 @@ def test_a_label_without_a_column(command):
 
 def test_arrays_by_their_usual_names(command):
     np.savez("t", y_true=LABELS, y_pred=np.round(PROBABILITIES), y_prob=PROBABILITIES)
+    torch = pytest.importorskip("torch")
     torch.save({"preds": torch.tensor(PROBABILITIES), "targets": torch.tensor(LABELS)}, "t.pt")
     np.save("scores", PROBABILITIES)
     write("labels.txt", " / ".join(map(str, LABELS)))

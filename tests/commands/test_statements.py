@@ -226,3 +226,13 @@ def test_a_plain_result_against_one_with_expanded_queries(command, rng):
     for name, flags in (("plain", ""), ("expanded", "--expand-queries")):
         Path(f"{name}.json").write_text(command(f"reid e.npz --leave-one-out {flags} --json").out)
     assert "mAP" in command("compare plain.json expanded.json --table").out
+
+
+def test_labels_as_a_spreadsheet_may_leave_them(command):
+    write("t.csv", "y_true,y_pred / \N{MINUS SIGN}1,-1 / \N{FULLWIDTH DIGIT ONE},1")
+    assert command.json("classify t.csv")["accuracy"] == 1
+    write("t.csv", "y_true,y_pred / #DIV/0!,0 / 0,0")
+    assert "missing value" in command.error("classify t.csv")
+    write("t.csv", "y_true,confidence / 1,0.9 / 0,0.8")
+    for line in ("classify t.csv --pred-labels 1=0", "roc t.csv --confidence-column confidence"):
+        assert "no column named pred" in command.error(line)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from sklearn import metrics
 
@@ -63,10 +62,10 @@ def test_a_void_prediction_is_a_false_negative(place, rng, void, per_image):
     assert accumulator.compute().to_dict() == result.to_dict()
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
 @pytest.mark.parametrize("names", [("dog", "cat"), ("p_dog", "p_cat"), ("Dog score", "Cat score")])
-def test_columns_go_by_the_names_of_their_classes(frame, names):
-    scores = frame(dict(zip(names, [[0.1, 0.9], [0.9, 0.1]], strict=True)))
+def test_columns_go_by_the_names_of_their_classes(library, names):
+    scores = pytest.importorskip(library).DataFrame(dict(zip(names, [[0.1, 0.9], [0.9, 0.1]], strict=True)))
     assert fm.confusion.from_scores(scores, ["cat", "dog"], classes=["cat", "dog"]).accuracy == 1
     assert fm.confusion.from_scores(scores, [1, 0]).accuracy == 1
 
