@@ -18,8 +18,8 @@ MAX_WORST = 50
 
 
 def command(
-    target: Annotated[Path, file_option("The folder of true masks.", metavar="DIR")],
-    pred: Annotated[Path, file_option("The folder of predicted masks.", metavar="DIR")],
+    target: Annotated[Path, file_option("The folder of true masks, or one file.", metavar="DIR")],
+    pred: Annotated[Path, file_option("The folder of predicted masks, or one file.", metavar="DIR")],
     num_classes: Annotated[
         int | None, file_option("Labels run from 0 to one less. Default: the labels that occur.", metavar="N")
     ] = None,

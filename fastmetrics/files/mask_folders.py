@@ -59,10 +59,12 @@ def normal_names(missing_masks: str | None, of_dataset: str | None) -> str | Non
 def pair_masks(
     targets: Folder, preds: Folder, valid: Folder | None, split: Path | None, normal: str | None = None
 ) -> list[MaskPair]:
-    """Each target with its prediction. With a `split`, only those that it names.
+    """Each target with its prediction. With a `split`, only those that it names. Two files are one pair.
 
     `normal` is a pattern for the names of the images that may have no target.
     """
+    if split is None and all(side.path.is_file() for side in (targets, preds, valid) if side):
+        return [MaskPair(split_name(targets.path.name)[0], targets.path, preds.path, valid.path if valid else None)]
     of_targets, of_preds = targets.by_name(), preds.by_name()
     without_masks = {name for name in of_preds if normal and name not in of_targets and re.fullmatch(normal, name)}
     of_targets |= {name: path for name, path in of_preds.items() if name in without_masks}

@@ -122,15 +122,14 @@ def test_white_among_the_labels_that_occur(command):
     save("target/a.png", [[0, 255, 255]])
     save("pred/a.png", [[0, 255, 0]])
     assert command.json(LINE)["iou"] == [0.5, 0.5]
+    assert command.json("confusion --target target/a.png --pred pred/a.png") == command.json(LINE)
     save("pred/a.png", [[0, 1, 0]])
     assert "could be void" in command.error(LINE)
 
 
 def test_spine(command, data, expected):
-    for side in ("target", "pred"):
-        Path(side).mkdir()
-        Path(side, "a.nii.gz").write_bytes((data / f"spine/{side}.nii.gz").read_bytes())
-    result = command.json(f"{LINE} --exclude-class 0")
+    sides = "--target", data / "spine/target.nii.gz", "--pred", data / "spine/pred.nii.gz"
+    result = command.json("confusion --exclude-class 0", *sides)
     assert (result["mean_dice"], result["mean_iou"]) == pytest.approx(
         [expected["spine"][name] for name in ("dice", "iou")], abs=1e-6
     )
