@@ -176,7 +176,7 @@ def command(
         if plot:
             plots.save(plots.cmc_curve(result.cmc, f"CMC (mAP {result.map:.3f})"), plot)
         if save_lists or plot_worst:
-            nearest = reid_mistakes.Nearest.of(given, chosen, list_length, execution)
+            nearest = reid_mistakes.Nearest.of(given, replace(chosen, ties="index"), list_length, execution)
             if save_lists:
                 reid_mistakes.save_lists(save_lists, given, nearest)
             if plot_worst:

@@ -159,7 +159,8 @@ def _print_values(result: roc.RocResult, names: list[str] | None) -> None:
     means = output.titled(result)
     classes = len(result.per_class_auc)
     if classes == 1:
-        output.print_values(means | {"samples": int(result.positives[0] + result.negatives[0])})
+        column = {"scores of": names[0]} if names else {}
+        output.print_values(means | {"samples": int(result.positives[0] + result.negatives[0])} | column)
         return
     columns = [getattr(result, f"per_class_{name}") for name in result.flat()]
     rows = zip(names or map(str, range(classes)), *columns, strict=True)

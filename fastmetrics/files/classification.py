@@ -217,6 +217,12 @@ def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary
     strays = [label for label in labels if plain_name(label) not in names]
     if 0 < len(strays) < len(labels):
         return ValueError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
+    confident = [table.names[column] for column in numeric if plain_name(table.names[column]).startswith("conf")]
+    if binary and confident and PREDICTION.candidates(table.names):
+        return NoScoresError(
+            f"{table.source} has no column of scores; pass {cure('confidence', confident[0])} if that is the "
+            f"confidence in each predicted label, or {cure('score', confident[0])} if it scores the positive class"
+        )
     in_order = class_columns.in_order_of_names(table, numeric)
     wanted = "the one, or one for each class" if binary else "one for each class"
     return NoScoresError(

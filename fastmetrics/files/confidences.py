@@ -23,10 +23,10 @@ def follows(scores: Floats, is_positive: NDArray[np.bool_]) -> bool:
 
 
 def _predicts_positive(table: Table, column: int, labels: list[str], positive: str | None) -> NDArray[np.bool_] | None:
-    """None unless the column holds the target's two labels."""
+    """None unless the column holds the target's labels."""
     distinct, codes = np.unique(table.texts(column).astype(str), return_inverse=True)
     spelled = [spelled_label(label).casefold() for label in distinct.tolist()]
-    if len(labels) != 2 or not set(spelled) <= {spelled_label(label).casefold() for label in labels}:
+    if not set(spelled) <= {spelled_label(label).casefold() for label in labels}:
         return None
     return (np.array(spelled) == spelled_label(positive or "1").casefold())[codes]
 
@@ -53,7 +53,7 @@ def of_the_positive_class(
     predicted = Reading(table, [PREDICTED], flags.given, cure)
     predicted.require("pred")
     is_positive = _predicts_positive(table, predicted.found["pred"], labels, flags.positive)
-    if is_positive is None or not 0 <= confidence.min() <= confidence.max() <= 1:
+    if is_positive is None or len(labels) != 2 or not 0 <= confidence.min() <= confidence.max() <= 1:
         raise ValueError("--confidence-column needs numbers from 0 to 1, and predictions of the target's two labels")
     reading.assign("pred", predicted.found["pred"])
     return np.where(is_positive[:, None], confidence, np.round(1 - confidence, 15))  # so that 1 - 0.7 ties with 0.3

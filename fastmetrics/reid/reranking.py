@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, ranking
 from fastmetrics.core.arrays import Floats, Ints
@@ -18,6 +19,7 @@ from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.neighbourhoods import Marks, Neighbours, Weighted
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Scores
 from fastmetrics.primitives.run import Run
+from fastmetrics.reid import pool_order
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import KReciprocal, Options
 
@@ -57,12 +59,14 @@ class Reranked:
     """The neighbourhoods of one call's queries and gallery."""
 
     def __init__(
-        self, backend: Backend, run: Run, scores: Embeddings, matches: Matches, method: KReciprocal, is_one_set: bool
+        self, backend: Backend, run: Run, scores: Embeddings, matches: Matches, options: Options, is_one_set: bool
     ) -> None:
+        method = options.rerank
+        assert method is not None
         self._backend = backend
         self._mix = method.mix
         self._metric = scores.metric
-        pooled, query_rows, item_rows = _pooled(backend, run, scores, matches, is_one_set)
+        pooled, query_rows, item_rows = _pooled(backend, run, scores, matches, is_one_set, options.ties == "average")
         count = pooled.shape[0]
         if k := neighbours_needed(method, count):
             found = backend.neighbours(pooled, k, run)
@@ -183,13 +187,13 @@ def rerank(
     backend: Backend, run: Run, scores: Scores, matches: Matches, options: Options, is_one_set: bool
 ) -> tuple[Reranked, Run]:
     """With the run of the rest of the call."""
-    assert isinstance(scores, Embeddings) and options.rerank is not None
-    reranked = Reranked(backend, run.part(SHARE_OF_NEIGHBOURS), scores, matches, options.rerank, is_one_set)
+    assert isinstance(scores, Embeddings)
+    reranked = Reranked(backend, run.part(SHARE_OF_NEIGHBOURS), scores, matches, options, is_one_set)
     return reranked, run.part(1 - SHARE_OF_NEIGHBOURS)
 
 
 def _pooled(
-    backend: Backend, run: Run, scores: Embeddings, matches: Matches, is_one_set: bool
+    backend: Backend, run: Run, scores: Embeddings, matches: Matches, is_one_set: bool, shuffles: bool
 ) -> tuple[Embeddings, Ints, Ints]:
     """The queries and the gallery without its junk, and where each query and item is in that, or -1."""
     is_kept = matches.labels.of_items != REMOVED
@@ -197,8 +201,23 @@ def _pooled(
     queries = 0 if is_one_set else scores.shape[0]
     item_rows = np.where(is_kept, queries + np.cumsum(is_kept) - 1, -1)
     rows = gallery if is_one_set else arrays.joined([arrays.widened(scores.queries), arrays.widened(gallery)])
+    query_rows = item_rows if is_one_set else np.arange(queries)
+    if shuffles:
+        order = pool_order.shuffled(rows, _pooled_labels(matches, is_kept, queries))
+        rows = rows[order]
+        places = np.append(np.argsort(order), -1)
+        query_rows, item_rows = places[query_rows], places[item_rows]
     pooled = ranking.embeddings(backend, run.part(0), rows, rows, ("embeddings", "embeddings"), scores.metric)
-    return pooled, item_rows if is_one_set else np.arange(queries), item_rows
+    return pooled, query_rows, item_rows
+
+
+def _pooled_labels(matches: Matches, is_kept: NDArray[np.bool_], queries: int) -> list[Ints]:
+    """Each row's side, identity and other labels. A set without cameras has its rows' places as its first rule."""
+    labels = matches.labels
+    rules = labels.rules if matches.has_cameras or queries else labels.rules[1:]
+    pairs = [(np.ones(queries, np.int64), np.zeros(len(is_kept), np.int64)), (labels.of_rows, labels.of_items)]
+    pairs += [(rule.of_rows, rule.of_items) for rule in rules]
+    return [np.append(of_queries[:queries], of_items[is_kept]) for of_queries, of_items in pairs]
 
 
 def _among_lists(targets: ItemLists, of_targets: Floats, rivals: ItemLists, of_rivals: Floats) -> Ints:

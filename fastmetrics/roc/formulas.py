@@ -135,7 +135,8 @@ class RocResult(Result, family="roc"):
             raise ValueError(
                 f"there is a curve for each of {classes:,} classes; say which, as in curve(0) or class_index=0"
             )
-        number = checks.integer(class_index or 0, "class_index", least=0, most=classes - 1)
+        number = checks.integer(class_index or 0, "class_index", least=0, most=max(classes - 1, 1))
+        number = min(number, classes - 1)  # a binary result's one curve is that of class 1
         if np.isnan(self.per_class_auc[number]):
             raise ValueError(f"class {number} has no curve: it needs both positives and negatives")
         return number

@@ -118,6 +118,10 @@ def test_a_score_that_is_the_confidence_in_the_predicted_label(command):
     write("t.csv", CONFIDENCE)
     assert command.cured("roc t.csv", "--confidence-column prediction_score")["auc"] == pytest.approx(8 / 9)
     assert command.cured("roc t.csv", "--score-column prediction_score")["auc"] == pytest.approx(1 / 3)
+    write("t.csv", CONFIDENCE.replace("prediction_score", "confidence"))
+    assert command.cured("roc t.csv", "--confidence-column confidence")["auc"] == pytest.approx(8 / 9)
+    write("t.csv", "label,pred,probability / a,a,.9 / b,b,.8 / c,b,.6 / b,c,.7")
+    assert "disagree" in command.error("roc t.csv --positive b")
     write("t.csv", "target,y_pred,score / 0,0,.1 / 0,1,.4 / 1,1,.8 / 1,0,.2")
     assert command.json("roc t.csv")["auc"] == 0.75
 

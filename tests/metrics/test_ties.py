@@ -135,3 +135,15 @@ def test_re_ranked_ties_are_averaged_too():
     query, gallery, ids = np.eye(2)[:1], np.eye(2)[[1, 1, 1]], [1, 2, 3]
     only_the_distance = fm.reid.KReciprocal(2, 1, mix=1)
     assert fm.reid.from_embeddings(query, gallery, [1], ids, rerank=only_the_distance).map == pytest.approx(11 / 18)
+
+
+@pytest.mark.parametrize("trouble", ["collapsed", "grid", "duplicates"])
+def test_re_ranking_gains_nothing_from_the_order_of_the_gallery(backend, rng, trouble):
+    rows, ids = gen.vectors(rng, 104, 3, trouble), np.arange(100) // 5
+    how = {"rerank": fm.reid.KReciprocal(), "metric": "euclidean", "backend": backend}
+    found = []
+    for at in (np.arange(100), rng.permutation(100)):
+        gallery = rows[4:][at]
+        sides = fm.reid.from_embeddings(rows[:4], gallery, [0] * 4, ids[at], **how)
+        found.append([sides.map, fm.reid.leave_one_out(gallery, ids[at], **how).map])
+    assert found[0] == pytest.approx(found[1], abs=1e-14) and max(found[0]) < 0.2
