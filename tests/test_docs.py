@@ -38,7 +38,7 @@ def test_command_examples_parse():
     texts = [code for _, code in blocks("sh")] + [each.help.replace("\\\n", "") for each in commands.values()]
     lines = [line for text in texts for line in re.findall(r"(?m)(?:^ *|-m )fastmetrics ([^>\n]*)", text)]
     assert {line.split()[0] for line in lines} == commands.keys()
-    for name, *arguments in map(shlex.split, lines):
+    for name, *arguments in (shlex.split(line, comments=True) for line in lines):
         commands[name].make_context(name, arguments)
 
 
