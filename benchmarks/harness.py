@@ -32,6 +32,8 @@ class Rival:
     """Of the job that `run` does; its time is divided by this."""
     tolerance: float = 0.0
     """The mean difference allowed between its values and the first as many of ours."""
+    ours: Callable[[], Any] | None = None
+    """Gives our values under the rival's own rule, where that is not our default."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def scaled(size: int, scale: float, least: int) -> int:
 
 
 def assert_agreement(ours: Any, rival: Rival, theirs: Any) -> None:
+    ours = rival.ours() if rival.ours else ours
     theirs = np.nan_to_num(np.atleast_1d(np.asarray(theirs, np.float64)), nan=-1)
     gap = np.abs(np.nan_to_num(np.atleast_1d(ours), nan=-1)[: len(theirs)] - theirs).mean()
     assert gap <= rival.tolerance, f"{rival.name} differs from us by {gap:g} on average"

@@ -22,11 +22,12 @@ def retrieval(query: Any, gallery: Any, ids: list[Any], metric: str = "cosine", 
     some = min(len(query), 48)
     tolerance = plainly.pop("tolerance", 1e-5)
     theirs = partial(plain.average_precisions, query, gallery, *ids, **{"metric": metric} | plainly)
+    in_stable_order = partial(precisions, len(query), ties="index") if plainly.get("stable") else None
     return Job(
         partial(precisions, len(query)),
         Rival("reference", partial(precisions, some, backend="reference"), some / len(query)),
         bare_product(query.astype(np.float32), gallery.astype(np.float32)),
-        lambda: [Rival(PLAIN, theirs, tolerance=tolerance)],
+        lambda: [Rival(PLAIN, theirs, tolerance=tolerance, ours=in_stable_order)],
     )
 
 
