@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from fastmetrics.core import dispatch
+from fastmetrics import dispatch
 from fastmetrics.core.extras import MissingExtraError, NoGpuError
 
 os.environ.pop(dispatch.BACKEND_VARIABLE, None)

@@ -18,8 +18,8 @@ from benchmarks.cases import CASES
 from benchmarks.harness import Job
 from fastmetrics.backends.cpu.runtime import instruction_sets
 from fastmetrics.cli.output import print_table
-from fastmetrics.core.dispatch import default_threads
-from fastmetrics.files import storage
+from fastmetrics.dispatch import default_threads
+from fastmetrics.io import storage
 
 BASELINE = Path(__file__).with_name("baseline.json")
 MOST_SLOWER, MOST_LARGER, SLACK_MEGABYTES = 1.25, 1.2, 4

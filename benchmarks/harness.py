@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
-from fastmetrics.core.dispatch import default_threads
+from fastmetrics.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
 HAS_VNNI = "avx512vnni" in FEATURES

@@ -15,7 +15,7 @@ from benchmarks.harness import Case
 from benchmarks.tables import ROOT, duration, fill, table, times
 from fastmetrics import plots
 from fastmetrics.backends.cpu.runtime import instruction_sets
-from fastmetrics.core.dispatch import default_threads
+from fastmetrics.dispatch import default_threads
 
 HEADLINES = (
     "reid-distances",

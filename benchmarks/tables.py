@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fastmetrics.files import storage
+from fastmetrics.io import storage
 
 ROOT = Path(__file__).parents[1]
 

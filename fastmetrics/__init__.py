@@ -18,11 +18,13 @@ if TYPE_CHECKING:
         topk,
         verification,
     )
-    from fastmetrics.comparison.baselines import assert_no_regression, compare
-    from fastmetrics.comparison.models import compare_models
-    from fastmetrics.core.dispatch import release_gpu_memory
+    from fastmetrics.core.errors import InputError
+    from fastmetrics.dispatch import release_gpu_memory
+    from fastmetrics.results.baselines import assert_no_regression, compare
+    from fastmetrics.results.models import compare_models
 
 __all__ = [
+    "InputError",
     "assert_no_regression",
     "compare",
     "compare_models",
@@ -43,10 +45,11 @@ __all__ = [
 __version__ = "0.1.0"
 
 _MODULES_OF_FUNCTIONS = {
-    "assert_no_regression": "comparison.baselines",
-    "compare": "comparison.baselines",
-    "compare_models": "comparison.models",
-    "release_gpu_memory": "core.dispatch",
+    "InputError": "core.errors",
+    "assert_no_regression": "results.baselines",
+    "compare": "results.baselines",
+    "compare_models": "results.models",
+    "release_gpu_memory": "dispatch",
 }
 
 if not TYPE_CHECKING:

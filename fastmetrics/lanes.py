@@ -6,17 +6,19 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from fastmetrics import dispatch
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.core import checks, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state
+from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.results import Fields, Headline, Result, ratio
-from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
-from fastmetrics.core.states import State, joined_if_known, saved_if_known
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution
 from fastmetrics.primitives.binning import Near
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.result import Fields, Headline, Result, ratio
+from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums, Statistic
+from fastmetrics.results.states import State, joined_if_known, saved_if_known
 
 __all__ = ["Accumulator", "LanesResult", "from_scores"]
 
@@ -49,7 +51,7 @@ class LanesResult(Result, family="lanes"):
             terms[f"hits@{k}"] = own
             statistics.append(Statistic.ratio(f"accuracy@{k}", f"hits@{k}", "on lanes"))
             statistics.append(Statistic.ratio(f"accuracy_all@{k}", f"hits@{k}", "positions"))
-        return Sums("images", positions > 0, terms, statistics)
+        return SampleSums("images", positions > 0, terms, statistics)
 
     def _labels(self) -> list[Any] | None:
         return None if self._images is None else [self._images[:3]]
@@ -97,7 +99,7 @@ class Accumulator(BaseAccumulator):
         def count(backend: Backend, run: Run) -> tuple[Counts, list[Ints]]:
             pairs = batches.of_scores(target, scores, self._background, None, 1, False)
             if pairs.class_axis is None:
-                raise ValueError(
+                raise InputError(
                     f"scores must have two or more cells on axis 1, beside the target's {pairs.target.shape}"
                 )
             return self._counts.plus(backend, run, pairs, mask, Near(self._k))
@@ -109,7 +111,7 @@ class Accumulator(BaseAccumulator):
     def compute(self) -> LanesResult:
         self._require_whole()
         if not self._positions:
-            raise ValueError("there are no positions to score")
+            raise InputError("there are no positions to score")
         matrix = self._counts.lend()
         reach = {k: min(k, len(matrix)) for k in self._k}
         hits = {k: sum(int(matrix.trace(gap)) for gap in range(1 - cells, cells)) for k, cells in reach.items()}

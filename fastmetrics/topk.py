@@ -7,17 +7,20 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, dispatch, one_hot, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks, one_hot
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.core.class_names import in_class_order
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.results import Fields, Headline, Result, values_by_sample
-from fastmetrics.core.samples import Samples, Sums
-from fastmetrics.core.states import State, joined_if_known, saved_array, saved_if_known
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.masking import kept_parts
+from fastmetrics.io.class_names import in_class_order
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
 from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.result import Fields, Headline, Result, values_by_sample
+from fastmetrics.results.samples import Samples, SampleSums
+from fastmetrics.results.states import State, joined_if_known, saved_array, saved_if_known
 
 __all__ = ["Accumulator", "TopkResult", "from_scores"]
 
@@ -41,7 +44,7 @@ class TopkResult(Result, family="topk"):
 
     @staticmethod
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        return Sums.of_means("samples", values_by_sample(TopkResult.declare(fields)))
+        return SampleSums.of_means("samples", values_by_sample(TopkResult.declare(fields)))
 
     def _labels(self) -> list[Any] | None:
         return None if self._target is None else [self._target, len(self.cmc)]
@@ -119,7 +122,7 @@ class Accumulator(BaseAccumulator):
         ranks = np.concatenate([np.zeros(0), *self._ranks])
         scored = int(np.count_nonzero(ranks > 0))
         if not scored or self._classes is None:
-            raise ValueError("there is nothing to score: no samples were given, or every target is the ignored label")
+            raise InputError("there is nothing to score: no samples were given, or every target is the ignored label")
         cmc = ranking.cumulative_share(ranks, self._classes, scored)
         accuracy = {k: float(cmc[min(k, self._classes) - 1]) for k in self._k}
         return TopkResult(self.settings, accuracy, cmc, ranks, len(ranks) - scored, joined_if_known(self._targets))
@@ -157,7 +160,7 @@ class Accumulator(BaseAccumulator):
             return np.add(before, 1, dtype=np.float64), labels.copy()
         if (outside := before == OUTSIDE).any():
             row = int(outside.argmax())
-            raise ValueError(
+            raise InputError(
                 f"target has the label {int(labels[row])} in row {matrix.row_numbers[row]}, "
                 f"outside 0..{matrix.shape[1] - 1}"
             )
@@ -167,7 +170,7 @@ class Accumulator(BaseAccumulator):
 
     def _check_classes(self, classes: int) -> None:
         if self._classes not in {None, classes}:
-            raise ValueError(f"scores has {classes:,} classes, but earlier batches had {self._classes:,}")
+            raise InputError(f"scores has {classes:,} classes, but earlier batches had {self._classes:,}")
 
 
 def _labels(target: ArrayLike, shape: tuple[int, int]) -> Array:
@@ -177,5 +180,5 @@ def _labels(target: ArrayLike, shape: tuple[int, int]) -> Array:
     if classes > 1 and given.shape == shape and samples and one_hot.is_one_hot(given, 1):
         given = one_hot.class_numbers(given, 1, "target")
     if given.shape not in {(samples,), (samples, 1)}:
-        raise ValueError(f"scores has shape {shape}, so target must have ({samples},), not {given.shape}")
+        raise InputError(f"scores has shape {shape}, so target must have ({samples},), not {given.shape}")
     return arrays.integers(given, "target", host=False).reshape(samples)

@@ -84,7 +84,7 @@ def a_gpu_that_fails(kernel):
     ):
         patch.setitem(sys.modules, "cupy", fake)
         patch.setattr("fastmetrics.backends.cuda.self_check.require", lambda *_: None)
-        patch.setattr("fastmetrics.core.fallback._reported", set())
+        patch.setattr("fastmetrics.dispatch.fallback._reported", set())
         warnings.simplefilter("always")
         ours = fm.distributed.reid(
             QUERY, put(GALLERY[items]), QUERY_LABELS[0], GALLERY_LABELS[0][items], sharded="gallery"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics.core.results import Headline, Result
+from fastmetrics.results.result import Headline, Result
 
 rng = np.random.default_rng(0)
 SCORES, TARGET = rng.standard_normal((40, 6)), rng.integers(0, 6, 40)

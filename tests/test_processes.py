@@ -19,9 +19,9 @@ import threadpoolctl
 import torch
 
 import fastmetrics as fm
+from fastmetrics import dispatch
 from fastmetrics.backends.cpu.collectors import fold
 from fastmetrics.backends.cpu.runtime import instruction_sets
-from fastmetrics.core import dispatch
 
 ROOT = Path(__file__).parents[1]
 HASWELL = "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt,+sse4.2"

@@ -9,7 +9,7 @@ from scipy import stats
 import fastmetrics as fm
 from benchmarks.cases import recsys
 from benchmarks.harness import Case, Job, Rival, bare_product, scaled
-from fastmetrics.core.results import RESAMPLES
+from fastmetrics.results.result import RESAMPLES
 
 MODELS, ITEMS, CUTOFFS = 5, 60, (10, 20)
 

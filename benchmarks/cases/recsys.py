@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import fastmetrics as fm
 from benchmarks.harness import HAS_VNNI, Case, Job, Rival, bare_product, scaled
-from fastmetrics.core.dispatch import default_threads
+from fastmetrics.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
 K, WIDTH, TRAIN_ITEMS, TEST_ITEMS = 20, 64, 50, 10

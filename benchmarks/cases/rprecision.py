@@ -85,7 +85,7 @@ def expectation(scale: float) -> Job:
 
 def pipeline(scale: float) -> Job:
     from fastmetrics.encoders.damsm import Damsm
-    from fastmetrics.files.images import read_rgb
+    from fastmetrics.io.images import read_rgb
     from tests import networks
 
     count, rng, words = scaled(120, scale, 12), np.random.default_rng(0), [f"w{number}" for number in range(5000)]

@@ -18,7 +18,7 @@ import fastmetrics as fm
 from benchmarks.cases.classification import VOID, masks
 from benchmarks.harness import Case, Job, Rival, on_all_cores, one_read, scaled
 from fastmetrics import cli
-from fastmetrics.files.datasets import DATASETS
+from fastmetrics.io.masks.datasets import DATASETS
 
 DIFFERENT_IMAGES = 10
 """The rest of a folder is links to these, which are decoded as any others would be."""

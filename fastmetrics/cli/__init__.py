@@ -24,10 +24,12 @@ from fastmetrics.cli import (
     reid,
     roc,
     rprecision,
+    spelling,
     topk,
     verify,
 )
 from fastmetrics.core import messages
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
 BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError, WrongKernelError)
@@ -56,6 +58,8 @@ def main(may_join_torchrun: bool = False) -> None:
                 raise
             status = 2
             message = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else str(error)  # type: ignore[union-attr]
+            if isinstance(error, InputError):
+                message = spelling.in_a_shell(error.cause, error.choices)
             output.say(f"error: {' '.join(message.splitlines()) or type(error).__name__}")
     sys.exit(status)
 

@@ -8,7 +8,8 @@ import typer
 from fastmetrics import confusion, plots, roc, topk
 from fastmetrics.cli import confusion_report, last_check, launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Execution
 
 RATES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 MOST_PRINTED_CLASSES = 30
@@ -48,8 +49,8 @@ def command(
       fastmetrics classify predictions.csv --plot matrix.png
       fastmetrics classify predictions.csv --score-column p_spam --positive spam --threshold 0.9
     """
-    from fastmetrics.files.label_columns import TableFlags
-    from fastmetrics.files.predictions import read_predictions
+    from fastmetrics.io.predictions.label_columns import TableFlags
+    from fastmetrics.io.predictions.labels import read_predictions
 
     launch.leave_to_main()
     options.check_outputs([table], [], [plot])
@@ -60,12 +61,12 @@ def command(
     renamed = options.pairs_of(pred_labels, "--pred-labels", "1=0,-1=1")
     names, target, pred, scores = read_predictions(table, flags, match_case, renamed)
     if negate and scores is None:
-        raise ValueError("--negate is for scores, but the table has none")
+        raise InputError("--negate is for scores, but the table has none")
     if negate and scores is not None:
         scores = 1 - scores if scores.shape[1] == 1 and threshold is None else -scores
     is_binary = scores is not None and scores.shape[1] == 1
     if threshold is not None and not is_binary:
-        raise ValueError("--threshold is for one column of scores; name that with --score-column")
+        raise InputError("--threshold is for one column of scores; name that with --score-column")
     if pred is None or threshold is not None:
         result = confusion.from_scores(scores, target, threshold=threshold, **execution)
     else:

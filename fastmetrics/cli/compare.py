@@ -9,12 +9,13 @@ import typer
 from fastmetrics import plots
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.comparison import baselines, models
-from fastmetrics.comparison.estimates import Method
-from fastmetrics.comparison.records import Record
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import some
-from fastmetrics.core.results import RESAMPLES
-from fastmetrics.files.escaping import printable
+from fastmetrics.io.escaping import printable
+from fastmetrics.results import baselines, models
+from fastmetrics.results.estimates import Method
+from fastmetrics.results.records import Record
+from fastmetrics.results.result import RESAMPLES
 
 
 def command(
@@ -54,7 +55,7 @@ def command(
     launch.leave_to_main()
     options.check_outputs([*results], [], [plot])
     if markdown + latex + as_json > 1:
-        raise ValueError("give only one of --markdown, --latex and --json")
+        raise InputError("give only one of --markdown, --latex and --json")
     names = _names(results, name)
     records = {model: Record.read(path, model) for model, path in zip(names, results, strict=True)}
     if len(results) == 2 and not any((significant, table, markdown, latex, name, metric, plot)):
@@ -86,7 +87,7 @@ def command(
 def _names(paths: list[Path], given: list[str] | None) -> list[str]:
     if given:
         if not len(given) == len(set(given)) == len(paths):
-            raise ValueError(f"give --name once for each of the {len(paths)} results, with different names")
+            raise InputError(f"give --name once for each of the {len(paths)} results, with different names")
         return given
     for names in ([path.stem for path in paths], [str(path.with_suffix("")) for path in paths]):
         if len(set(names)) == len(paths):
@@ -114,7 +115,7 @@ def _drops(
 ) -> list[str]:
     """A value that the baseline has and another result lacks is one too."""
     if not comparison.tested_metrics:
-        raise ValueError(f"--significant needs a paired test. {comparison.note}")
+        raise InputError(f"--significant needs a paired test. {comparison.note}")
     baseline = records[comparison.baseline]
     drops = []
     for model in comparison.difference:

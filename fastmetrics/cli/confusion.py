@@ -10,9 +10,10 @@ from fastmetrics import plots
 from fastmetrics.cli import confusion_report, launch, options, output
 from fastmetrics.cli.options import file_option
 from fastmetrics.confusion.rates import EmptyTarget
-from fastmetrics.files import volumes
-from fastmetrics.files.datasets import DatasetName
-from fastmetrics.files.palettes import PaletteRule
+from fastmetrics.core.errors import InputError
+from fastmetrics.io.masks import volumes
+from fastmetrics.io.masks.datasets import DatasetName
+from fastmetrics.io.masks.palettes import PaletteRule
 
 MAX_WORST = 50
 
@@ -86,8 +87,8 @@ def command(
     """
     from fastmetrics.cli.mask_classes import MaskClasses, MaskFlags
     from fastmetrics.cli.mask_counting import MaskCounting
-    from fastmetrics.files.mask_folders import normal_names, pair_masks
-    from fastmetrics.files.mask_pairs import MaskReader
+    from fastmetrics.io.masks.folders import normal_names, pair_masks
+    from fastmetrics.io.masks.pairs import MaskReader
 
     execution = options.execution(backend, threads, memory_limit, progress)
     flags = MaskFlags(
@@ -156,25 +157,25 @@ def command(
 
 
 def _photos(folder: Any, pairs: list[Any], plot_worst: Path | None) -> dict[str, Path]:
-    from fastmetrics.files.images import IMAGE_SUFFIXES
-    from fastmetrics.files.mask_folders import require_partners
+    from fastmetrics.io.images import IMAGE_SUFFIXES
+    from fastmetrics.io.masks.folders import require_partners
 
     if folder is None:
         return {}
     if plot_worst is None:
-        raise ValueError("--photos are for --plot-worst")
+        raise InputError("--photos are for --plot-worst")
     found = folder.by_name("photos", {*IMAGE_SUFFIXES, *volumes.SUFFIXES})
     require_partners({pair.name: pair.target for pair in pairs}, found, folder.path)
     return found
 
 
 def _row(reader: Any, pair: Any, iou: float, photo: Path | None) -> plots.MaskRow:
-    from fastmetrics.files.images import read_rgb
+    from fastmetrics.io.images import read_rgb
 
     pixels = None
     if photo is not None:
         if volumes.is_volume(photo) != volumes.is_volume(pair.target):
-            raise ValueError(f"only one of {photo} and {pair.target} is a NIfTI volume")
+            raise InputError(f"only one of {photo} and {pair.target} is a NIfTI volume")
         pixels = (
             volumes.read_volume(photo, pair.target, as_stored=reader.as_stored, has_labels=False)
             if volumes.is_volume(photo)

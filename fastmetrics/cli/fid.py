@@ -8,6 +8,7 @@ import typer
 from fastmetrics import fid
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.core.errors import InputError
 from fastmetrics.fid.images import ImageReader, Preset
 
 
@@ -43,7 +44,7 @@ def command(
     reader = ImageReader(preset, dims, weights, None, batch_size, device, execution, launch.team())
     if save_stats:
         if launch.team().is_main and path2.exists():
-            raise ValueError(f"{path2} exists; --save-stats never replaces a file")
+            raise InputError(f"{path2} exists; --save-stats never replaces a file")
         options.check_outputs([], [path2], [])
     stats = reader.stats_of_each(path1, *([] if save_stats else [path2]))
     launch.leave_to_main()

@@ -8,11 +8,12 @@ import typer
 from fastmetrics import plots
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.core.errors import InputError
 from fastmetrics.fid.distance import STANDARD_WEIGHTS
 from fastmetrics.fid.images import Preset
 from fastmetrics.generative import Features, GenerativeResult
-from fastmetrics.generative.encoding import Encoder, EncoderName
-from fastmetrics.generative.evaluation import Side, evaluate
+from fastmetrics.generative.encoding import EncoderName, SetEncoder
+from fastmetrics.generative.evaluation import FeaturesOrStats, evaluate
 from fastmetrics.generative.options import ALL_METRICS, Options
 
 
@@ -54,15 +55,15 @@ def command(
     chosen = Options(metrics.lower().replace(",", " ").split(), k, _subsets(kid_subsets), kid_subset_size, seed)
     execution = options.execution(backend, threads, memory_limit, progress)
     if len(set(generated)) < len(generated):
-        raise ValueError("a generated set is given twice")
+        raise InputError("a generated set is given twice")
     paths = [real, *generated]
     options.check_outputs([*paths], [], [plot])
     team = launch.team()
-    reader = Encoder(encoder, weights, preset, batch_size, device, execution, team)
+    reader = SetEncoder(encoder, weights, preset, batch_size, device, execution, team)
     sets = reader.open_all([(str(path), path) for path in paths], chosen)
     files = _feature_files(save_features, [Path(each.name) for each in sets if each.has_images]) if team.is_main else {}
 
-    def read(number: int) -> Side:
+    def read(number: int) -> FeaturesOrStats:
         side = reader.read(sets[number])
         if isinstance(side, Features) and (file := files.pop(paths[number], None)):
             side.save(file)
@@ -93,7 +94,7 @@ def command(
 
 def _subsets(text: str) -> int | None:
     if options.name_or_none(text) is not None and not text.isdecimal():
-        raise ValueError(f"--kid-subsets must be a number, or 'none' for all pairs, not {text!r}")
+        raise InputError(f"--kid-subsets must be a number, or 'none' for all pairs, not {text!r}")
     return int(text) if text.isdecimal() else None
 
 
@@ -111,7 +112,7 @@ def _feature_files(folder: Path | None, paths: list[Path]) -> dict[Path, Path]:
         files = {path: folder / f"{number}.npz" for number, path in enumerate(parts)}
     folder.mkdir(parents=True, exist_ok=True)
     if taken := [file for file in files.values() if file.exists()]:
-        raise ValueError(f"{taken[0]} exists; --save-features never replaces a file. To use it, give it as the set")
+        raise InputError(f"{taken[0]} exists; --save-features never replaces a file. To use it, give it as the set")
     return files
 
 

@@ -8,8 +8,8 @@ import threadpoolctl
 
 import fastmetrics
 from fastmetrics.cli import launch, options, output
-from fastmetrics.core.dispatch import BACKEND_VARIABLE, default_backend, default_threads
 from fastmetrics.core.extras import MissingExtraError, NoGpuError, WrongKernelError
+from fastmetrics.dispatch import BACKEND_VARIABLE, default_backend, default_threads
 
 
 def command(as_json: options.Json = False) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 
 from fastmetrics import confusion
 from fastmetrics.core.arrays import Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.messages import some, typed
-from fastmetrics.files import codes
+from fastmetrics.io import codes
 from fastmetrics.reid import ReidResult
 from fastmetrics.roc import RocResult
 
@@ -105,5 +106,5 @@ def _shift(matrix: Ints, names: Sequence[str]) -> dict[int, int]:
     return dict(zip(preds, targets, strict=True)) if len(gaps) == 1 else {}
 
 
-def _error(message: str) -> ValueError:
-    return ValueError(f"{message}. To score the files as they are, pass --as-given")
+def _error(message: str) -> InputError:
+    return InputError(f"{message}. To score the files as they are, pass --as-given")

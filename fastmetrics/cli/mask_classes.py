@@ -7,11 +7,13 @@ import numpy as np
 
 from fastmetrics.confusion.batches import class_count
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.roles import report
-from fastmetrics.files import class_tables, codes, text
-from fastmetrics.files.datasets import DATASETS, NO_DATASET, DatasetName
-from fastmetrics.files.lookups import VOID, Coding, Lookup
-from fastmetrics.files.mask_pairs import DEEP_WHITE, WHITE
+from fastmetrics.core.errors import InputError
+from fastmetrics.io import codes, text
+from fastmetrics.io.masks import class_tables
+from fastmetrics.io.masks.datasets import DATASETS, NO_DATASET, DatasetName
+from fastmetrics.io.masks.lookups import VOID, Coding, Lookup
+from fastmetrics.io.masks.pairs import DEEP_WHITE, WHITE
+from fastmetrics.io.roles import report
 
 LABEL_IDS_CURE = "if predictions hold label ids as the targets do, pass --pred-label-ids"
 
@@ -66,7 +68,7 @@ class MaskClasses:
         if flags.reduce_zero_label:
             self.label_ids = self._reducing(flags)
         if flags.pred_label_ids and (self.label_ids is None or flags.pred_label_map):
-            raise ValueError("--pred-label-ids reads predictions by the targets' label map, so needs that and no other")
+            raise InputError("--pred-label-ids reads predictions by the targets' label map, so needs that and no other")
         usual = self._lookup(known.colours, flags.dataset, True)
         holds_classes = "trainids" in self.target_suffix.lower() and known.labels and not flags.label_map
         of_targets = colours[flags.palette] if flags.palette else None if known.labels else usual
@@ -97,7 +99,7 @@ class MaskClasses:
         mapped = dict(zip(known.tolist(), self.label_ids.classes_of(known, "pred").tolist(), strict=True))
         mapped = {stored: own for stored, own in mapped.items() if own != VOID}
         if pairing := codes.suspected_pairing(matrix, mapped, self.count):
-            raise ValueError(
+            raise InputError(
                 f"of the pixels, {pairing.evidence} if the predictions were mapped; {LABEL_IDS_CURE}, and if they "
                 "hold classes, --no-pred-label-ids or --as-given"
             )
@@ -105,19 +107,19 @@ class MaskClasses:
     def _require_known_regions(self, path: Path | None) -> None:
         for name, members in self.regions.items() if self.count else ():
             if not all(0 <= label < self.count for label in members):
-                raise ValueError(
+                raise InputError(
                     f"the region {name!r} in {path} has {members}, but needs classes from 0 to {self.count - 1}"
                 )
 
     def _reducing(self, flags: MaskFlags) -> Lookup:
         """mmsegmentation's label map. It also sets the stored label, besides 0, that is void."""
         if flags.dataset or flags.label_map or flags.palette:
-            raise ValueError(
+            raise InputError(
                 "--reduce-zero-label is a label map itself, so takes no --dataset, --label-map or --palette"
             )
         usual = WHITE if self.count < WHITE else DEEP_WHITE
         if self.void is not None and self.void <= self.count:
-            raise ValueError(
+            raise InputError(
                 f"with --reduce-zero-label, the stored labels 1 to {self.count:,} are classes, and 0 and {usual} are "
                 "void; leave --ignore-index out"
             )
@@ -130,7 +132,7 @@ class MaskClasses:
             return None
         classes = {key: VOID if own == self.void else own for key, own in table.items()}
         if strays := [own for own in classes.values() if not VOID <= own < self.count]:
-            raise ValueError(
+            raise InputError(
                 f"{source} has the class {strays[0]}, outside 0..{self.count - 1}; "
                 f"if that is void, pass --ignore-index {strays[0]}"
             )
@@ -146,7 +148,7 @@ def _regions_and_void(flags: MaskFlags) -> tuple[dict[str, list[int]], int | Non
         return {}, flags.ignore_index
     regions, ignored = class_tables.read_regions(flags.regions)
     if None not in (ignored, flags.ignore_index) and ignored != flags.ignore_index:
-        raise ValueError(
+        raise InputError(
             f"{flags.regions} ignores the label {ignored}, but --ignore-index is {flags.ignore_index}; leave that out "
             "to go by the file, or change the file"
         )
@@ -165,7 +167,7 @@ def _count_of(flags: MaskFlags, listed: list[int], void: int | None) -> int:
         return 0
     classes = {own for own in listed if own not in {VOID, void}}
     if not classes or len(classes) + (void in range(max(classes))) <= max(classes):
-        raise ValueError("give --num-classes, or a --dataset, or a --label-map or --palette that lists every class")
+        raise InputError("give --num-classes, or a --dataset, or a --label-map or --palette that lists every class")
     return max(classes) + 1
 
 
@@ -177,5 +179,5 @@ def _given_names(given: str | None, classes: int) -> list[str] | None:
         names = [line for _, line in text.read_lines(Path(given))]
         report(given, f"{len(names):,} class names")
     if len(names) != classes:
-        raise ValueError(f"--class-names has {len(names):,} names, starting with {names[:3]}, for {classes:,} classes")
+        raise InputError(f"--class-names has {len(names):,} names, starting with {names[:3]}, for {classes:,} classes")
     return names

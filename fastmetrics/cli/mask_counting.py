@@ -10,11 +10,12 @@ from fastmetrics.confusion import ConfusionResult, MultilabelResult
 from fastmetrics.confusion.images import ImageCounter
 from fastmetrics.confusion.occurring import OccurringLabels
 from fastmetrics.confusion.rates import EmptyTarget
-from fastmetrics.core.dispatch import Execution, default_threads
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.progress import progress_bar
-from fastmetrics.files.images import in_parallel
-from fastmetrics.files.mask_folders import MaskPair
-from fastmetrics.files.mask_pairs import TARGET_THRESHOLD_CURE, WHITE, MaskReader, require_full_range
+from fastmetrics.dispatch import Execution, default_threads
+from fastmetrics.io.images import in_parallel
+from fastmetrics.io.masks.folders import MaskPair
+from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_CURE, WHITE, MaskReader, require_full_range
 
 
 @dataclass
@@ -75,7 +76,7 @@ class MaskCounting:
                 try:
                     counter.add(read.batch, read.maps)
                 except (TypeError, ValueError) as error:
-                    raise ValueError(f"in {pair.target} and {pair.pred}: {error}{self._cure(str(error))}") from error
+                    raise InputError(f"in {pair.target} and {pair.pred}: {error}{self._cure(str(error))}") from error
                 advance(1 / len(pairs))
 
     def _cure(self, message: str) -> str:

@@ -8,9 +8,10 @@ import typer
 
 from fastmetrics import plots
 from fastmetrics.cli import launch
-from fastmetrics.core.dispatch import BackendName, Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.files import storage
+from fastmetrics.dispatch import BackendName, Execution
+from fastmetrics.io import storage
 from fastmetrics.primitives.ranking import TieOrder, Ties
 
 
@@ -68,7 +69,7 @@ def execution(backend: BackendName | None, threads: int | None, memory_limit: st
     limit = None
     if memory_limit is not None:
         if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", memory_limit.upper())):
-            raise ValueError(f"--memory-limit must be a size such as 500M or 2G, not {memory_limit!r}")
+            raise InputError(f"--memory-limit must be a size such as 500M or 2G, not {memory_limit!r}")
         limit = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " "))
     return {
         "backend": backend,
@@ -86,7 +87,7 @@ def pairs_of(texts: list[str] | None, flag: str, example: str) -> dict[str, str]
     """``a=b,c=d`` as a dict. The flag may be repeated."""
     pairs = [pair.partition("=") for text in texts or [] for pair in text.split(",")]
     if not all(equals for _, equals, _ in pairs):
-        raise ValueError(f"{flag} takes pairs, as in {example}, not {texts}")
+        raise InputError(f"{flag} takes pairs, as in {example}, not {texts}")
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
@@ -102,7 +103,7 @@ def check_outputs(inputs: list[Path | None], files: list[Path | None], pictures:
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, [*files, *pictures]):
         if storage.writable_path(path) in taken:
-            raise ValueError(f"cannot write {path}: this command reads it, or writes something else there")
+            raise InputError(f"cannot write {path}: this command reads it, or writes something else there")
         storage.require_writable(path)
         taken.add(path.resolve())
     for path in filter(None, pictures):

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.cli import launch
-from fastmetrics.core.results import Result
-from fastmetrics.files import storage
-from fastmetrics.files.escaping import printable, spreadsheet_text
+from fastmetrics.io import storage
+from fastmetrics.io.escaping import printable, spreadsheet_text
+from fastmetrics.results.result import Result
 
 UNWRAPPED = 10_000
 """Wide enough that no number is ever cut to fit a terminal."""

@@ -9,13 +9,14 @@ import typer
 from fastmetrics import plots, recsys
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import counted
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.distributed.recsys import score_own_users
-from fastmetrics.files.description import Description, Format, IdenticalIds, UnknownIds
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.recsys.factors import FactorJob
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
+from fastmetrics.recsys.reading.description import Description, Format, IdenticalIds, UnknownIds
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.sources import Sources
 
@@ -137,7 +138,7 @@ def command(
         launch.leave_to_main()
         result = score_run(run, test, sources, chosen, ties)
     elif users and items and not run:
-        from fastmetrics.files.factor_files import read_factors
+        from fastmetrics.recsys.reading.factor_files import read_factors
 
         factors = read_factors(users, items, item_bias, options.roles_and_names(keys, "--keys"))
         sources.name_rows(user_ids, item_ids, exclude_item)
@@ -146,7 +147,7 @@ def command(
         )
         result = job.score(execution) if launch.team().size == 1 else score_own_users(job, execution)
     else:
-        raise ValueError(
+        raise InputError(
             "give --users and --items, or else --run, which takes no --train, --item-bias, --keys, --exclude-item, "
             "--auc, --beyond-accuracy or id files"
         )
@@ -164,7 +165,7 @@ def _numbers_for_words(texts: list[str] | None) -> dict[str, float]:
     try:
         return {word: float(number) for word, number in pairs.items()}
     except ValueError:
-        raise ValueError(f"--grades takes words and numbers, as in E=1,I=0, not {texts}") from None
+        raise InputError(f"--grades takes words and numbers, as in E=1,I=0, not {texts}") from None
 
 
 def _note_special_users(result: recsys.RecsysResult, run: Path | None) -> None:

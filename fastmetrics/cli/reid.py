@@ -13,8 +13,9 @@ from fastmetrics.cli import last_check, launch, options, output, reid_input, rei
 from fastmetrics.cli.options import file_option
 from fastmetrics.cli.reid_input import SIDES, Input, Likewise
 from fastmetrics.core import arrays, checks
-from fastmetrics.core.dispatch import Execution
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Execution
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
@@ -110,7 +111,7 @@ def command(
     of_reranking = _settings("--rerank", rerank, {"k1": k1, "k2": k2, "mix": mix})
     of_expansion = _settings("--expand-queries", expand_queries, {"k": expand_k, "alpha": expand_alpha}, "expand-")
     if distances and expand_queries:
-        raise ValueError("--expand-queries needs the embeddings, which a matrix of distances does not have")
+        raise InputError("--expand-queries needs the embeddings, which a matrix of distances does not have")
     chosen = Options(
         None if distances else metric,
         max_rank,
@@ -125,14 +126,14 @@ def command(
         self_matches,
     )
     execution = options.execution(backend, threads, memory_limit, progress)
-    from fastmetrics.files.reid import ReidReader
+    from fastmetrics.reid.reading.reader import ReidReader
 
     named = options.roles_and_names(keys, "--keys")
     reader = ReidReader(
         label_files, named, cams, names, labels_from_names, bool(save_lists or plot_worst), chosen.junk_id
     )
     if negate and not distances:
-        raise ValueError("--negate is for --distances")
+        raise InputError("--negate is for --distances")
     given = _read(reader, files or [], distances, leave_one_out)
     if negate:
         given = Input(given.found | {"distances": last_check.negated(given.found["distances"])})
@@ -195,7 +196,7 @@ def _label_files(side: str, given: Names, exclusions: tuple[str, ...]) -> dict[s
     found = {}
     for name, _, path in (text.partition("=") for text in given or []):
         if name.lower() not in exclusions or not path:
-            raise ValueError(
+            raise InputError(
                 f"--{side}-labels takes NAME=FILE, for a name that --exclude-same or --exclude-different has"
             )
         found[f"{side}_{name.lower()}"] = Path(path)
@@ -206,7 +207,7 @@ def _settings(flag: str, is_on: bool, values: dict[str, Any], prefix: str = "") 
     """Those that were given, which must not pass unused."""
     given = {name: value for name, value in values.items() if value is not None}
     if given and not is_on:
-        raise ValueError(f"--{prefix}{next(iter(given))} is a setting of {flag}, which was not given")
+        raise InputError(f"--{prefix}{next(iter(given))} is a setting of {flag}, which was not given")
     return given
 
 
@@ -217,7 +218,7 @@ def _read(reader: Any, files: list[Path], distances: Path | None, leave_one_out:
         return Input(reader.embeddings(files, SIDES[:1]))
     if not distances and len(files) in {1, 2} and not leave_one_out:
         return Input(reader.embeddings(files))
-    raise ValueError("give QUERY and GALLERY files, one file with both, one with --leave-one-out, or --distances")
+    raise InputError("give QUERY and GALLERY files, one file with both, one with --leave-one-out, or --distances")
 
 
 def _expanded(given: Input, chosen: Options, settings: dict[str, Any], execution: Execution) -> Input:
@@ -240,7 +241,7 @@ def _evaluate(given: Input, chosen: Options, execution: Execution) -> reid.ReidR
         count = len(arrays.numbers(given.found[main], main, axes="queries x columns"))
         own = {name: value for name, value in given.found.items() if name == main or name.startswith("query_")}
         if uneven := [name for name, value in own.items() if len(value) != count]:
-            raise ValueError(f"{uneven[0]} must have one value for each of the {count:,} queries")
+            raise InputError(f"{uneven[0]} must have one value for each of the {count:,} queries")
         given = Input(given.found | {name: value[team.share(count)] for name, value in own.items()})
     keywords: dict[str, Any] = {
         name: value for name, value in vars(chosen).items() if name != "metric" or value

@@ -7,14 +7,15 @@ import numpy as np
 import typer
 
 from fastmetrics.cli.options import file_option
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays
 from fastmetrics.core.identifiers import Identifiers
-from fastmetrics.core.results import Result
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.ranking import Matrix, Metric
 from fastmetrics.reid import self_matches
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
 from fastmetrics.reid.self_matches import SelfMatches
+from fastmetrics.results.result import Result
 
 SIDES = ("query", "gallery")
 

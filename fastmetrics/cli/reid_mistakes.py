@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics import plots
+from fastmetrics import dispatch, plots
 from fastmetrics.cli import output
 from fastmetrics.cli.reid_input import SIDES, Input
-from fastmetrics.core import dispatch, ranking
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid import ReidResult
 from fastmetrics.reid.lists import nearest_items
@@ -55,13 +55,13 @@ class Nearest(NamedTuple):
 
 def require_images(given: Input, roots: list[Path]) -> None:
     """Before the work is done."""
-    from fastmetrics.files.image_names import located
+    from fastmetrics.reid.reading.image_names import located
 
     if len(roots) > len(given.sides):
-        raise ValueError("give --image-root once, or once for the queries and once for the gallery")
+        raise InputError("give --image-root once, or once for the queries and once for the gallery")
     for side in given.sides:
         if (paths := given.texts(side, "images")) is None:
-            raise ValueError(
+            raise InputError(
                 f"--plot-worst needs the path of each {side} image: an array named paths, "
                 f"--keys {side}_images=NAME, or --{side}-images FILE"
             )
@@ -83,8 +83,8 @@ def save_lists(path: Path, given: Input, nearest: Nearest) -> None:
 
 def plot_worst(path: Path, given: Input, nearest: Nearest, result: ReidResult, roots: list[Path]) -> None:
     """Those with the lowest AP, among the queries that have a match."""
-    from fastmetrics.files import images
-    from fastmetrics.files.image_names import located
+    from fastmetrics.io import images
+    from fastmetrics.reid.reading.image_names import located
 
     def picture(side: str, row: int) -> images.Rgb:
         paths: Any = given.texts(side, "images")

@@ -8,7 +8,8 @@ import typer
 from fastmetrics import plots, roc
 from fastmetrics.cli import last_check, launch, options, output
 from fastmetrics.cli.options import file_option
-from fastmetrics.core.results import plain
+from fastmetrics.core.errors import InputError
+from fastmetrics.results.result import plain
 from fastmetrics.roc.batches import Average
 
 
@@ -70,9 +71,9 @@ def command(
     of_folders = scores, target, valid, split, dataset, missing_masks, as_stored, target_threshold is not None
     if scores and target and not any(of_tables):
         from fastmetrics.cli import roc_maps
-        from fastmetrics.files.datasets import DATASETS, NO_DATASET
-        from fastmetrics.files.mask_folders import normal_names, pair_masks
-        from fastmetrics.files.mask_pairs import MaskReader, require_full_range
+        from fastmetrics.io.masks.datasets import DATASETS, NO_DATASET
+        from fastmetrics.io.masks.folders import normal_names, pair_masks
+        from fastmetrics.io.masks.pairs import MaskReader, require_full_range
 
         known = DATASETS[dataset] if dataset else NO_DATASET
         pairs = pair_masks(
@@ -93,8 +94,8 @@ def command(
             last_check.of_binary_scores(result, len(pairs))
         launch.leave_to_main()
     elif file and not any(of_folders):
-        from fastmetrics.files.classification import read_scored
-        from fastmetrics.files.label_columns import TableFlags
+        from fastmetrics.io.predictions.label_columns import TableFlags
+        from fastmetrics.io.predictions.scores import read_scored
 
         launch.leave_to_main()
         options.check_outputs([file, labels], [], [plot])
@@ -121,10 +122,10 @@ def command(
         elif not as_given:
             last_check.of_class_scores(values, given.target)
     else:
-        raise ValueError("give a FILE of scores, or else the folders --scores and --target, each with its own options")
+        raise InputError("give a FILE of scores, or else the folders --scores and --target, each with its own options")
 
     if len(result.per_class_auc) > 1 and (at_tpr or at_fpr or best_f1):
-        raise ValueError("a threshold is for one class; name that with --positive, or give only its scores")
+        raise InputError("a threshold is for one class; name that with --positive, or give only its scores")
     points = {f"TPR {rate:g}": result.at(tpr=rate) for rate in at_tpr or ()}
     points |= {f"FPR {rate:g}": result.at(fpr=rate) for rate in at_fpr or ()}
     points |= {"best F1": result.best_f1()} if best_f1 else {}
@@ -151,7 +152,7 @@ def _print_points(points: dict[str, roc.OperatingPoint]) -> None:
 
 def _mask_label(text: str) -> int:
     if not text.strip().isdecimal():
-        raise ValueError(f"--positive is {text!r}, but the labels of masks are whole numbers")
+        raise InputError(f"--positive is {text!r}, but the labels of masks are whole numbers")
     return int(text)
 
 

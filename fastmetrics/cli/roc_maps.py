@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.cli import last_check, launch
-from fastmetrics.core.dispatch import Execution, default_threads
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.progress import progress_bar
-from fastmetrics.files.images import in_parallel
-from fastmetrics.files.mask_folders import MaskPair
-from fastmetrics.files.mask_pairs import TARGET_THRESHOLD_CURE, MaskReader
+from fastmetrics.dispatch import Execution, default_threads
+from fastmetrics.io.images import in_parallel
+from fastmetrics.io.masks.folders import MaskPair
+from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_CURE, MaskReader
 from fastmetrics.roc import RocResult, two_passes
 from fastmetrics.roc.batches import Options
 
@@ -28,11 +29,11 @@ def evaluate(
         batch = reader(pair).batch
         scores, target = batch["scores"], batch["target"]
         if scores.squeeze().shape != target.squeeze().shape:
-            raise ValueError(f"{pair.pred} has the shape {scores.shape[1:]}, and {pair.target} has {target.shape[1:]}")
+            raise InputError(f"{pair.pred} has the shape {scores.shape[1:]}, and {pair.target} has {target.shape[1:]}")
         if scores.dtype.kind == "f" and np.isnan(scores.max(initial=0)):
-            raise ValueError(f"{pair.pred} has NaN; check the model's output")
+            raise InputError(f"{pair.pred} has NaN; check the model's output")
         if positive is None and (is_stray := _strays(target, ignore_index)).any():
-            raise ValueError(
+            raise InputError(
                 f"{pair.target} has the label {target[is_stray][0]}, but masks must be 0 and 1, or 0 and 255; "
                 f"{TARGET_THRESHOLD_CURE}. For one class of several, pass --positive, and for a void label, "
                 "--ignore-index"
@@ -61,4 +62,4 @@ def _strays(target: Any, ignore_index: int | None) -> Any:
 def _require_one_scale(scales: dict[str, Any]) -> None:
     if len(scales) > 1:
         found = " and ".join(f"{path} holds {kind}" for kind, path in scales.items())
-        raise ValueError(f"{found}, so their scores may be on different scales; save every map in one type")
+        raise InputError(f"{found}, so their scores may be on different scales; save every map in one type")

@@ -9,9 +9,10 @@ import typer
 
 from fastmetrics.cli import launch, options, output
 from fastmetrics.cli.options import file_option
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
-from fastmetrics.core.roles import Given
-from fastmetrics.files import storage
+from fastmetrics.io import storage
+from fastmetrics.io.roles import Given
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.rprecision import Embedded, encoding
 from fastmetrics.rprecision.formulas import CaptionTies, Options
@@ -78,7 +79,7 @@ def command(
         [*files, captions, *extra, *checkpoints, true_text, groups], [save_embeddings, save_candidates], []
     )
     if not candidates.isdecimal() and (candidates.lower() != "all" or save_candidates):
-        raise ValueError(f"--candidates must be a number, or 'all' without --save-candidates, not {candidates!r}")
+        raise InputError(f"--candidates must be a number, or 'all' without --save-candidates, not {candidates!r}")
     chosen = Options(int(candidates) if candidates.isdecimal() else None, r, folds, ties, replace, seed)
     execution = options.execution(backend, threads, memory_limit, progress)
     if images and encoder and not any((files, true_text, groups)):
@@ -91,7 +92,7 @@ def command(
         label_files = {"true_text": true_text, "groups": groups}
         embedded = _stored(files, label_files, options.roles_and_names(keys, "--keys"))
     else:
-        raise ValueError("give embeddings (one .npz, or two .npy files), or else --images and --encoder")
+        raise InputError("give embeddings (one .npz, or two .npy files), or else --images and --encoder")
     if save_embeddings:
         embedded.save(save_embeddings)
     result = embedded.evaluate(**dataclasses.asdict(chosen), **execution)
@@ -110,7 +111,8 @@ def command(
 
 
 def _stored(files: list[Path], label_files: dict[str, Path | None], keys: Given) -> Embedded:
-    from fastmetrics.files import bundles, embedded, id_lists
+    from fastmetrics.io import bundles, id_lists
+    from fastmetrics.rprecision.reading import embedded
 
     labels = {role: id_lists.read_labels(path, embedded.ROLES[role]) for role, path in label_files.items() if path}
     if "true_text" in labels and labels["true_text"].dtype == object:
@@ -122,7 +124,7 @@ def _stored(files: list[Path], label_files: dict[str, Path | None], keys: Given)
 
 def _captioned(images: Path, captions: Path | None, extra: list[Path], chosen: Options, columns: Given) -> Any:
     """The images and captions, checked against the options before any is encoded."""
-    from fastmetrics.files.captions import read_captioned
+    from fastmetrics.rprecision.reading.captions import read_captioned
 
     captioned = read_captioned(images, captions, extra, chosen.candidates, columns)
     if captioned.unused:
@@ -134,14 +136,16 @@ def _captioned(images: Path, captions: Path | None, extra: list[Path], chosen: O
     return captioned
 
 
-def _networks(encoder: str, model: str, checkpoints: list[Any], device: str | None, **damsm: Any) -> encoding.Encoder:
+def _networks(
+    encoder: str, model: str, checkpoints: list[Any], device: str | None, **damsm: Any
+) -> encoding.SetEncoder:
     if encoder == "clip":
         require("transformers", "clip", "CLIP").logging.disable_progress_bar()
         from fastmetrics.encoders.clip import Clip
 
         return Clip(model, device=device)
     if not all(checkpoints):
-        raise ValueError("DAMSM needs --image-checkpoint, --text-checkpoint and --vocabulary")
+        raise InputError("DAMSM needs --image-checkpoint, --text-checkpoint and --vocabulary")
     from fastmetrics.encoders.damsm import Damsm
 
     return Damsm(*checkpoints, device=device, **damsm)

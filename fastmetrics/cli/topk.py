@@ -33,8 +33,8 @@ def command(
       fastmetrics topk logits.npy labels.npy -k 1 -k 5
       fastmetrics topk predictions.csv --target-column label
     """
-    from fastmetrics.files.classification import read_scored
-    from fastmetrics.files.label_columns import TableFlags
+    from fastmetrics.io.predictions.label_columns import TableFlags
+    from fastmetrics.io.predictions.scores import read_scored
 
     launch.leave_to_main()
     options.check_outputs([scores, target], [], [plot])

@@ -11,6 +11,7 @@ from fastmetrics import distributed, plots, verification
 from fastmetrics.cli import launch, options, output, reid_input
 from fastmetrics.cli.options import file_option
 from fastmetrics.cli.reid_input import SIDES, Input, Likewise
+from fastmetrics.core.errors import InputError
 from fastmetrics.reid.options import Options
 from fastmetrics.verification.evaluation import all_pairs_hint
 from fastmetrics.verification.formulas import DEFAULT_FAR, MAX_RATES, rates
@@ -61,8 +62,8 @@ def command(
     options.check_outputs([*files, *of_queries.values(), *of_gallery.values()], [], [plot])
     wanted = rates(far or DEFAULT_FAR)
     if len(files) > 2:
-        raise ValueError("give QUERY and GALLERY files, one file with both, or one set")
-    from fastmetrics.files.reid import ReidReader
+        raise InputError("give QUERY and GALLERY files, one file with both, or one set")
+    from fastmetrics.reid.reading.reader import ReidReader
 
     reader = ReidReader(
         of_queries | of_gallery,

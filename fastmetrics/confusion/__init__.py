@@ -6,15 +6,17 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
+from fastmetrics import dispatch
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
 from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult, label_axis
 from fastmetrics.confusion.rates import EmptyTarget
-from fastmetrics.core import arrays, dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.class_names import in_class_order
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Execution
+from fastmetrics.io.class_names import in_class_order
 
 __all__ = ["Accumulator", "ConfusionResult", "MultilabelAccumulator", "MultilabelResult", "from_labels", "from_scores"]
 
@@ -73,7 +75,7 @@ def from_scores(
     a binary label of its own, and the result is a `MultilabelResult`.
     """
     if multilabel and (classes is not None or one_hot):
-        raise ValueError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
+        raise InputError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
     arrays.require_aligned(target, scores, "target and the prediction")
     if classes is None and not multilabel:
         scores = in_class_order(scores)

@@ -5,20 +5,22 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from fastmetrics import dispatch
 from fastmetrics.confusion import batches, void_predictions
 from fastmetrics.confusion.classes import Classes
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
 from fastmetrics.confusion.rates import EmptyTarget, empty_target_rule
 from fastmetrics.confusion.samples import SampleLabels
-from fastmetrics.core import arrays, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.class_names import in_class_order
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.io.class_names import in_class_order
 from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.states import State, saved_array
 
 
 class _Counted(NamedTuple):
@@ -54,13 +56,13 @@ class Accumulator(BaseAccumulator):
         named: dict[str, Any] = {}
         if self._named is not None:
             if num_classes not in {None, len(self._named.labels)}:
-                raise ValueError(f"num_classes is {num_classes}, but classes has {len(self._named.labels):,} labels")
+                raise InputError(f"num_classes is {num_classes}, but classes has {len(self._named.labels):,} labels")
             named = {"classes": self._named.labels, "ignore_index": ignore_index, "exclude_classes": listed}
             num_classes = len(self._named.labels)
             ignore_index = self._named.ignored
             listed = self._named.numbers_of(listed, "exclude_classes")
         elif num_classes is None:
-            raise TypeError("give num_classes, or the labels themselves as classes")
+            raise InputTypeError("give num_classes, or the labels themselves as classes")
         self._classes = batches.class_count(num_classes)
         self._ignored = batches.ignored_label(ignore_index)
         excluded = batches.excluded_classes(listed, self._classes)
@@ -90,9 +92,9 @@ class Accumulator(BaseAccumulator):
     ) -> None:
         """Add a batch of `target` labels, with either `pred` labels or `scores`. Axis 0 counts images."""
         if (pred is None) == (scores is None):
-            raise TypeError("give either pred (labels) or scores")
+            raise InputTypeError("give either pred (labels) or scores")
         if scores is None and threshold is not None:
-            raise TypeError("a threshold applies to scores, but pred (labels) was given")
+            raise InputTypeError("a threshold applies to scores, but pred (labels) was given")
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
         if scores is not None:
             scores = in_class_order(scores, self._named.labels if self._named else None)
@@ -107,7 +109,7 @@ class Accumulator(BaseAccumulator):
             else:
                 pairs = batches.of_scores(target, scores, self._ignored, threshold, class_axis, one_hot)
             if pairs.classes != self._classes:
-                raise ValueError(
+                raise InputError(
                     f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "
                     f"classes, but num_classes is {self._classes:,}"
                 )
@@ -189,7 +191,7 @@ class Accumulator(BaseAccumulator):
 
     def _absorb(self, other: Self) -> None:
         if other._per_image != self._per_image:
-            raise ValueError("cannot merge accumulators with different settings: only one has per_image")
+            raise InputError("cannot merge accumulators with different settings: only one has per_image")
         self._counts.absorb(other._counts)
         self._add_unpredicted(other._unpredicted)
         self._margins.extend(other._margins[:])

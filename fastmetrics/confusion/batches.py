@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.binning import Pairs
 
 MAX_CLASSES = 32_768
@@ -43,7 +44,7 @@ def of_labels(
         one_hot.refuse_unsaid(target, pred, classes, is_scores=False)
     if target.shape != pred.shape:
         hint = "; if pred holds scores, pass it as scores" if pred.ndim == target.ndim + 1 else ""
-        raise ValueError(f"target has shape {target.shape} and pred has {pred.shape}; they must be the same{hint}")
+        raise InputError(f"target has shape {target.shape} and pred has {pred.shape}; they must be the same{hint}")
     return Pairs(target, pred, classes, ignore_index)
 
 
@@ -66,19 +67,19 @@ def of_scores(
         shapes = f"scores has shape {scores.shape} and target has {target.shape}"
         axis = checks.integer(axis, "class_axis")
         if not -scores.ndim <= axis < scores.ndim:
-            raise ValueError(f"{shapes}; they must be the same, since scores has no class axis {axis}")
+            raise InputError(f"{shapes}; they must be the same, since scores has no class axis {axis}")
         axis %= scores.ndim
         only_class = (slice(None),) * axis + (0,)
         if target.ndim == scores.ndim > 1 and target.shape[axis] == 1:
             target = target[only_class]
         if scores.shape[:axis] + scores.shape[axis + 1 :] != target.shape:
             last = "; if they are on the last, pass class_axis=-1" if scores.shape[:-1] == target.shape else ""
-            raise ValueError(
+            raise InputError(
                 f"{shapes}; scores must have the target's shape, or that with the classes on axis {axis}{last}"
             )
         if scores.shape[axis] != 1:
             if threshold is not None:
-                raise ValueError(f"a threshold is for binary scores of the target's shape, but {shapes}")
+                raise InputError(f"a threshold is for binary scores of the target's shape, but {shapes}")
             classes = class_count(scores.shape[axis], "the length of the class axis of scores")
             return Pairs(target, scores, classes, ignore_index, class_axis=axis)
         scores = scores[only_class]
@@ -95,7 +96,7 @@ def _rounded(threshold: float | None, scores: Array) -> float:
     if threshold is None:
         return 0.5
     if not isinstance(threshold, Real) or math.isnan(threshold):
-        raise ValueError(f"threshold must be a number, not {threshold!r}")
+        raise InputError(f"threshold must be a number, not {threshold!r}")
     with np.errstate(over="ignore"):
         rounded = np.array(threshold, scores.dtype.char if scores.dtype.kind == "f" else np.float64)
     if isinstance(scores, BFloat16):

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.messages import some
 
 VOID = -1
@@ -18,11 +19,11 @@ class Classes:
 
     def __init__(self, labels: Iterable[Any], ignored: Any) -> None:
         if isinstance(labels, set | frozenset | str):
-            raise TypeError(f"classes must list the labels in order, which a {type(labels).__name__} does not")
+            raise InputTypeError(f"classes must list the labels in order, which a {type(labels).__name__} does not")
         self.labels = [_in_python(label) for label in (labels.tolist() if hasattr(labels, "tolist") else labels)]
         self._numbers = {label: number for number, label in enumerate(self.labels)}
         if len(self._numbers) < len(self.labels):
-            raise ValueError("classes must list each label once")
+            raise InputError("classes must list each label once")
         self.ignored = None if ignored is None else self._numbers.setdefault(_in_python(ignored), VOID)
 
     def in_settings(self) -> list[Any]:
@@ -42,7 +43,7 @@ class Classes:
             return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels))
         except KeyError as error:
             known = some(list(map(repr, self.labels)))
-            raise ValueError(
+            raise InputError(
                 f"{name} has the label {error.args[0]!r}, which is not among the classes {known}"
             ) from None
 

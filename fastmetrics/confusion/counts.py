@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fastmetrics.core.accumulators import kept_parts
 from fastmetrics.core.arrays import Array, ArrayLike, Ints, to_host
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend
+from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.states import State, saved_array
 
 
 class Counts:
@@ -62,7 +63,7 @@ class Counts:
 
     def _check_classes(self, classes: int) -> None:
         if self._matrix is not None and len(self._matrix) != classes:
-            raise ValueError(f"scores has {classes:,} classes, but earlier batches had {len(self._matrix):,}")
+            raise InputError(f"scores has {classes:,} classes, but earlier batches had {len(self._matrix):,}")
 
 
 def _count_kept(

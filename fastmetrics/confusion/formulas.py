@@ -9,10 +9,11 @@ import numpy as np
 from fastmetrics.confusion.rates import EmptyTarget, agreement, as_fields, case_dice, headlines, rates_of, weighted_mean
 from fastmetrics.confusion.samples import MOST_SAMPLES
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import either
-from fastmetrics.core.results import Fields, Headline, Result, ratio
-from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
+from fastmetrics.results.result import Fields, Headline, Result, ratio
+from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums, Statistic
 
 HEADLINES = {
     "accuracy": "accuracy",
@@ -97,7 +98,7 @@ class ConfusionResult(Result, family="confusion"):
         statistics = [Statistic(tuple(HEADLINES), tuple(terms), formula)]
         shares = ["accuracy"] if terms["targets"].sum(axis=1).max() == 1 else []
         noun = "images" if per_image else "samples"
-        return Sums(noun, scored, terms, statistics, truth=terms["targets"], shares=shares)
+        return SampleSums(noun, scored, terms, statistics, truth=terms["targets"], shares=shares)
 
     def _labels(self) -> list[Any]:
         return [self.tp + self.fn]
@@ -116,7 +117,7 @@ def summarise(
 ) -> ConfusionResult:
     targets = matrix.sum(axis=1) + unpredicted if len(matrix) else unpredicted
     if not targets.any():
-        raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
+        raise InputError("there is nothing to score: no labels were given, or every target is the ignored label")
     averaged = _averaged(settings)
     pooled = _values(matrix.diagonal().copy(), targets, matrix.sum(axis=0), averaged)
     per_image = None

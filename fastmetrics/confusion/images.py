@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics import dispatch
 from fastmetrics.confusion.accumulator import Accumulator
 from fastmetrics.confusion.formulas import ConfusionResult
 from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelResult
 from fastmetrics.confusion.rates import EmptyTarget
-from fastmetrics.core import dispatch
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.team import Team
-from fastmetrics.files.lookups import VOID, Lookup
+from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.io.masks.lookups import VOID, Lookup
 from fastmetrics.primitives.binning import Pairs
 from fastmetrics.primitives.run import Run
 

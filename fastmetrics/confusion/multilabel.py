@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
+from fastmetrics import dispatch
 from fastmetrics.confusion import batches
 from fastmetrics.confusion.rates import (
     EmptyTarget,
@@ -16,16 +17,18 @@ from fastmetrics.confusion.rates import (
     headlines,
     rates_of,
 )
-from fastmetrics.core import arrays, checks, dispatch
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
+from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import either
-from fastmetrics.core.results import Fields, Headline, Result, ratio
-from fastmetrics.core.samples import NoSamplesError, Samples, Statistic, Sums
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.result import Fields, Headline, Result, ratio
+from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums, Statistic
+from fastmetrics.results.states import State, saved_array
 
 MAX_LABELS = 2**24
 COUNTS = "tp", "fp", "fn", "tn"
@@ -90,7 +93,7 @@ class MultilabelResult(Result, family="multilabel"):
             return [values[name] for name in HEADLINES]
 
         scored = np.sum([each.sum(axis=1) for each in terms.values()], axis=0) > 0
-        return Sums(
+        return SampleSums(
             "samples", scored, terms, [Statistic(tuple(HEADLINES), COUNTS, formula)], truth=terms["tp"] + terms["fn"]
         )
 
@@ -145,7 +148,7 @@ class MultilabelAccumulator(BaseAccumulator):
             values = arrays.numbers(scores, "scores", tiled=True)
             axis = label_axis(values, labels, class_axis)
             if values.shape[axis] != self._labels:
-                raise ValueError(f"scores of shape {values.shape} do not have {self._labels:,} labels on axis {axis}")
+                raise InputError(f"scores of shape {values.shape} do not have {self._labels:,} labels on axis {axis}")
             pairs = batches.of_scores(labels, values, self._ignored, threshold, axis, False)
             return [
                 _count(backend, part, pairs.take_images(images), axis, self._per_image)
@@ -166,7 +169,7 @@ class MultilabelAccumulator(BaseAccumulator):
     def compute(self) -> MultilabelResult:
         self._require_whole()
         if not self._matrix.any():
-            raise ValueError("there is nothing to score: no labels were given, or every target is the ignored label")
+            raise InputError("there is nothing to score: no labels were given, or every target is the ignored label")
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         pooled = as_fields(_values(*_four_counts(self._matrix), settings=settings))
         per_image = _values(*_four_counts(self._joined()), settings=settings) if self._per_image else None
@@ -186,7 +189,7 @@ class MultilabelAccumulator(BaseAccumulator):
 
     def _absorb(self, other: Self) -> None:
         if other._per_image != self._per_image:
-            raise ValueError("cannot merge accumulators with different settings: only one has per_image")
+            raise InputError("cannot merge accumulators with different settings: only one has per_image")
         self._matrix = self._matrix + other._matrix
         self._images.extend(other._images[:])
         self._thresholds |= other._thresholds
@@ -203,7 +206,7 @@ class MultilabelAccumulator(BaseAccumulator):
 def label_axis(scores: Array, target: Array, class_axis: int) -> int:
     axis = checks.integer(class_axis, "class_axis")
     if scores.shape != target.shape or not -scores.ndim < axis < scores.ndim or axis == 0:
-        raise ValueError(
+        raise InputError(
             f"scores has shape {scores.shape} and target has {target.shape}; for several labels, they must be the "
             f"same, with the samples on axis 0 and the labels on another (class_axis is {axis})"
         )

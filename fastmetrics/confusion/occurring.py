@@ -8,8 +8,9 @@ import numpy as np
 from fastmetrics.confusion.images import matrix_of_small_labels
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Ints
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.team import Team
+from fastmetrics.dispatch import Execution
 
 MOST_LABELS = 4096
 WHITES = 255, 65535
@@ -32,10 +33,10 @@ class OccurringLabels:
     def add(self, batch: dict[str, Any], maps: Any) -> None:
         """As `ImageCounter.add`. There are no maps."""
         if "pred" not in batch:
-            raise ValueError("predictions that are scores need --num-classes")
+            raise InputError("predictions that are scores need --num-classes")
         target, pred = batch["target"], batch["pred"]
         if target.shape != pred.shape:
-            raise ValueError(f"the target has the shape {target.shape[1:]}, and the prediction {pred.shape[1:]}")
+            raise InputError(f"the target has the shape {target.shape[1:]}, and the prediction {pred.shape[1:]}")
         labels = np.arange(256)
         if not target.dtype == pred.dtype == np.uint8:
             labels, target, pred = _numbered(target, pred)
@@ -51,11 +52,11 @@ class OccurringLabels:
         found = sorted(set().union(*team.exchange(own)) - {self._void})
         _require_few(len(found))
         if len(found) < 2:
-            raise ValueError(
+            raise InputError(
                 f"the masks have only the labels {found}, so do not show their classes; give --num-classes"
             )
         if (len(found) > 2 or found[0] != 0) and (odd := [label for label in found if label in WHITES or label < 0]):
-            raise ValueError(
+            raise InputError(
                 f"the label {odd[0]} could be void, a class or the foreground; pass --ignore-index {odd[0]} if it is "
                 "void, or else --num-classes, which is 2 for a foreground"
             )
@@ -86,6 +87,6 @@ def _numbered(target: Array, pred: Array) -> tuple[Ints, Array, Array]:
 
 def _require_few(labels: int) -> None:
     if labels > MOST_LABELS:
-        raise ValueError(
+        raise InputError(
             f"the masks have over {MOST_LABELS:,} different labels; if all are classes, give --num-classes"
         )

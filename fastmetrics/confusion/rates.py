@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, field_at, ratio
+from fastmetrics.results.result import Fields, Headline, field_at, ratio
 
 EmptyTarget = Literal["zero", "skip"]
 """For a class that is only in an image's prediction: a Dice of 0, as in nnU-Net, or none, as in MONAI."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.states import State, saved_if_known
 from fastmetrics.primitives.binning import Pairs
+from fastmetrics.results.states import State, saved_if_known
 
 MOST_SAMPLES = 2_000_000
 """More labels than this on one axis are mostly pixels, and the memory of an accumulator must not grow with those."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastmetrics.core import gpu
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.gpu import Distant
 
 ArrayLike: TypeAlias = Any
@@ -163,7 +164,7 @@ def require_aligned(first: ArrayLike, second: ArrayLike, names: str) -> None:
         return
     for axis, (ours, theirs) in enumerate(zip(first.axes, second.axes, strict=False)):
         if are_reordered(ours, theirs):
-            raise ValueError(
+            raise InputError(
                 f"{names} have the same pandas {'columns' if axis else 'index'} in different orders; pass both with "
                 f".sort_index({'axis=1' if axis else ''}) to pair them by it, or with .to_numpy() to pair them "
                 "by position"
@@ -227,15 +228,15 @@ def view(value: ArrayLike, name: str, *, host: bool = False, tiled: bool = False
     if on_gpu(value):
         return value if not host and in_session(value) else to_host(value)
     if is_sparse(value):
-        raise TypeError(f"{name} is a sparse matrix; pass a dense array, such as {name}.toarray()")
+        raise InputTypeError(f"{name} is a sparse matrix; pass a dense array, such as {name}.toarray()")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise TypeError(f"{name} has masked entries; fill or remove them first")
+        raise InputTypeError(f"{name} has masked entries; fill or remove them first")
     if isinstance(value, list | tuple) and value and (is_tensor(value[0]) or on_gpu(value[0])):
         value = [to_host(view(row, name, host=True)) for row in value]
     try:
         return np.asarray(value)
     except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+        raise InputError(f"{name} is not a rectangular array: its rows differ in length") from error
 
 
 def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool = False, tiled: bool = False) -> Array:
@@ -246,13 +247,13 @@ def numbers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool 
     if axes is not None and isinstance(value, list | tuple) and _is_list_of_batches(value, axes.count(" x ") + 1):
         batches = [numbers(batch, name, axes=axes, host=True) for batch in value]
         if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
-            raise ValueError(f"the batches of {name} differ in width: {sorted(shapes)}")
+            raise InputError(f"the batches of {name} differ in width: {sorted(shapes)}")
         return joined(batches, host=True)
     array = view(value, name, host=host, tiled=tiled)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
-        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
+        raise InputTypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
     if axes is not None and array.ndim != axes.count(" x ") + 1:
-        raise ValueError(f"{name} must have the shape ({axes}), but has {array.shape}")
+        raise InputError(f"{name} must have the shape ({axes}), but has {array.shape}")
     return array
 
 
@@ -268,7 +269,7 @@ def integers(value: ArrayLike, name: str, *, axes: str | None = None, host: bool
         whole = array.astype(np.int64, copy=False)
     if not np.can_cast(array.dtype, np.int64) and (wrong := whole != array).any():
         at = np.argwhere(wrong)[0].tolist()
-        raise ValueError(f"{name} must hold whole numbers that fit in int64, but has {array[tuple(at)]} at {at}")
+        raise InputError(f"{name} must hold whole numbers that fit in int64, but has {array[tuple(at)]} at {at}")
     return whole
 
 
@@ -283,7 +284,7 @@ def _is_list_of_batches(value: ArrayLike, axes: int) -> bool:
 def _view_tensor(tensor: Any, name: str, host: bool, tiled: bool) -> Array:
     torch = sys.modules["torch"]
     if is_sparse_tensor(tensor):
-        raise TypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
+        raise InputTypeError(f"{name} is a sparse tensor; pass a dense one, such as {name}.to_dense()")
     if tensor.requires_grad or tensor.is_neg():
         tensor = tensor.detach().resolve_neg()
     if tensor.dtype == torch.bfloat16:

@@ -4,32 +4,34 @@ import operator
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, get_args
 
+from fastmetrics.core.errors import InputError, InputTypeError
+
 MAX_K = 2**62
 
 
 def choice(value: Any, name: str, options: Any) -> None:
     """Refuse a `value` that is not one of the strings in the ``Literal`` type `options`."""
     if not isinstance(value, str) or value not in options.__args__:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, get_args(options)))}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, get_args(options)))}, not {value!r}")
 
 
 def keys(given: Any, name: str, allowed: Collection[str]) -> None:
     """Refuse anything but a dict whose keys are all `allowed`."""
     if not isinstance(given, Mapping):
-        raise TypeError(f"{name} must be a dict, not {given!r}")
+        raise InputTypeError(f"{name} must be a dict, not {given!r}")
     if unknown := [key for key in given if key not in allowed]:
-        raise ValueError(f"{name} has {unknown[0]!r}, but takes only {', '.join(allowed)}")
+        raise InputError(f"{name} has {unknown[0]!r}, but takes only {', '.join(allowed)}")
 
 
 def integer(value: Any, name: str, *, least: int | None = None, most: int | None = None) -> int:
     """`value` as a Python int within the given limits."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise InputTypeError(f"{name} must be an integer, not {value!r}")
     number = operator.index(value)
     if least is not None and number < least:
-        raise ValueError(f"{name} must be at least {least:,}, not {number:,}")
+        raise InputError(f"{name} must be at least {least:,}, not {number:,}")
     if most is not None and number > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {number:,}")
+        raise InputError(f"{name} must be at most {most:,}, not {number:,}")
     return number
 
 
@@ -38,5 +40,5 @@ def cutoffs(k: int | Iterable[int]) -> tuple[int, ...]:
     several = isinstance(k, Iterable) and getattr(k, "ndim", 1) > 0
     values = {integer(value, "k", least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
     if not values:
-        raise ValueError("k is empty; give at least one cutoff, such as k=10")
+        raise InputError("k is empty; give at least one cutoff, such as k=10")
     return tuple(sorted(values))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.messages import option
 
 Identifiers = NDArray[Any]
@@ -37,7 +38,7 @@ def identifiers(value: ArrayLike, name: str, count: int, counted: str) -> Identi
     value = unbatched(value)
     array = arrays.to_host(arrays.view(value, name, host=True))
     if array.size != count or sum(length != 1 for length in array.shape) > 1:
-        raise ValueError(f"{name} must have one value for each of the {count:,} {counted}, but has shape {array.shape}")
+        raise InputError(f"{name} must have one value for each of the {count:,} {counted}, but has shape {array.shape}")
     if array.dtype.kind in "OT" or (array.dtype.kind in "Uf" and isinstance(value, list | tuple)):
         array = _of_one_kind(np.asarray(value, object).ravel().tolist(), name)
     array = array.reshape(count)
@@ -62,7 +63,7 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
     text = [name for name, array in filled.items() if array.dtype.kind == "U"]
     if text and len(text) < len(filled) and compare == "auto":
         numeric = next(name for name in filled if name not in text)
-        raise TypeError(
+        raise InputTypeError(
             f"{text[0]} holds strings and {numeric} holds numbers, so none would match; "
             f"use one type, or pass {option('compare_ids', 'number')}"
         )
@@ -116,15 +117,15 @@ def as_number(text: str) -> str:
     return "0" if digits == "-0" else digits
 
 
-def missing_word_error(where: str, word: str) -> ValueError:
-    return ValueError(
+def missing_word_error(where: str, word: str) -> InputError:
+    return InputError(
         f"{word!r} in {where} stands for a missing value, and would match itself; leave those rows out, or pass "
         f"{option('compare_ids', 'text')} if it is a real id"
     )
 
 
-def twins_error(first_side: str, first: str, second_side: str, second: str) -> ValueError:
-    return ValueError(
+def twins_error(first_side: str, first: str, second_side: str, second: str) -> InputError:
+    return InputError(
         f"{first!r} in {first_side} and {second!r} in {second_side} are one number, but differ as text; pass "
         f"{option('compare_ids', 'number')} if they are the same id, or {option('compare_ids', 'text')} if not"
     )
@@ -168,7 +169,7 @@ def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> N
         shared, firsts, seconds = np.intersect1d(tidy[in_first], tidy[in_second], return_indices=True)
         if len(shared) and shared[-1]:
             texts = str(distinct[in_first][firsts[-1]]), str(distinct[in_second][seconds[-1]])
-            raise ValueError(
+            raise InputError(
                 f"{first_side} and {second_side} have no value in common, though {texts[0]!r} "
                 f"is much like {texts[1]!r}; spell them alike, or pass "
                 f"{option('compare_ids', 'text')} if they do differ"
@@ -189,7 +190,7 @@ def _of_one_kind(values: list[Any], name: str) -> NDArray[Any]:
     strings = [isinstance(value, str | bytes) for value in values]
     if any(strings) and not all(strings):
         odd = strings.index(False)
-        raise TypeError(f"{name} mixes strings with other values, such as {values[odd]!r} at {odd}; use one type")
+        raise InputTypeError(f"{name} mixes strings with other values, such as {values[odd]!r} at {odd}; use one type")
     if values and all(isinstance(value, int) and 0 <= value < 2**64 for value in values):
         return np.array(values, np.uint64)
     return np.array(values)

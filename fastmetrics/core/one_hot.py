@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import option
 
 SUM_TOLERANCE = 0.05
@@ -17,7 +18,7 @@ LEAST_LINES = 6
 def class_numbers(labels: Array, axis: int, name: str) -> Array:
     """One-hot `labels` as the numbers of their classes."""
     if not -labels.ndim <= axis < labels.ndim or (labels.size and not is_one_hot(labels, axis % labels.ndim)):
-        raise ValueError(f"{name}, of shape {labels.shape}, does not have a single 1 among zeros along axis {axis}")
+        raise InputError(f"{name}, of shape {labels.shape}, does not have a single 1 among zeros along axis {axis}")
     axis %= labels.ndim
     if labels.ndim == 1 or not labels.size:
         return arrays.widened(labels).argmax(axis=axis)
@@ -37,7 +38,7 @@ def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: b
         length = target.shape[axis]
         is_alike = are_probabilities(other, axis) and (length > 2 or target.size > 4)
         if is_alike or target.size >= LEAST_LINES * length:
-            raise ValueError(
+            raise InputError(
                 f"the target, of shape {target.shape}, is one-hot along axis {axis}, but would be read as a mask of 0 "
                 f"and 1; pass {option('one_hot', True)} and {option('class_axis', axis)} if that axis holds the "
                 f"classes, or {option('one_hot', False)} if it is a mask"

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.distributed.recsys import recsys
 from fastmetrics.distributed.reid import reid, reid_distances
 from fastmetrics.distributed.roc import roc
 from fastmetrics.distributed.rprecision import rprecision
 from fastmetrics.distributed.verification import all_pairs, verification
+from fastmetrics.results.accumulators import BaseAccumulator
 
 __all__ = [
     "all_pairs",

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics.core.dispatch import Execution, default_backend
+from fastmetrics.dispatch import Execution, default_backend
 
 
 def split_keywords(function: Callable[..., Any], given: dict[str, Any]) -> tuple[dict[str, Any], Execution]:

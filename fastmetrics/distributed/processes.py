@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.extras import require
-from fastmetrics.core.results import describe_differences
 from fastmetrics.core.team import SharedError, StartAgain, Team
+from fastmetrics.results.result import describe_differences
 
 
-class SharedValueError(SharedError, ValueError): ...
+class SharedValueError(SharedError, InputError): ...
 
 
-class SharedTypeError(SharedError, TypeError): ...
+class SharedTypeError(SharedError, InputTypeError): ...
 
 
 class SharedOSError(SharedError, OSError): ...
@@ -39,9 +40,14 @@ _SHARED_KINDS: dict[type[Exception], type[SharedError]] = {
 class _Failure(NamedTuple):
     kind: type[SharedError]
     message: str
+    choices: tuple[Fix, ...] = ()
 
     @classmethod
     def of(cls, error: Exception) -> "_Failure":
+        if isinstance(error, InputError):
+            return cls(
+                SharedTypeError if isinstance(error, TypeError) else SharedValueError, error.cause, error.choices
+            )
         for kind, shared in _SHARED_KINDS.items():
             if isinstance(error, kind):
                 return cls(shared, str(error))
@@ -74,7 +80,7 @@ class Processes(Team):
             self._torch.all_gather_object(messages, message, group=self._group)
         for rank, each in enumerate(messages):
             if isinstance(each, _Failure):
-                raise each.kind(f"on rank {rank}: {each.message}")
+                raise each.kind(f"on rank {rank}: {each.message}", *each.choices)
         if any(each is StartAgain for each in messages):
             raise StartAgain
         return messages
@@ -106,7 +112,7 @@ class Processes(Team):
         everyone = self.exchange(settings)
         for rank, theirs in enumerate(everyone):
             if differences := describe_differences(everyone[0], theirs):
-                raise ValueError(f"ranks 0 and {rank} have different settings: {differences}")
+                raise InputError(f"ranks 0 and {rank} have different settings: {differences}")
 
     def merged(self, accumulator: Any) -> Any:
         with self.together():

@@ -5,13 +5,14 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from fastmetrics.core import checks, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import checks
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.sharded_backend import ShardedBackend
+from fastmetrics.dispatch.shards import DIGEST_VALUES, Shard, embedding_rows, fingerprint
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
-from fastmetrics.distributed.sharded_backend import ShardedBackend
-from fastmetrics.distributed.shards import DIGEST_VALUES, Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import from_embeddings
@@ -103,7 +104,7 @@ def _of_own_users(
     options: Options,
     beyond_accuracy: bool,
 ) -> tuple[PerUser, Exposure | None]:
-    processes = shard.processes
+    processes = shard.team
     items = scores.shape[1]
     processes.agree(items=fingerprint([scores.items, scores.bias]))
     given = given.of_users(shard.rows)
@@ -128,7 +129,7 @@ def _of_own_items(
     options: Options,
     exposure: Exposure | None,
 ) -> PerUser:
-    shard.processes.agree(users_and_interactions=fingerprint(_shared_by_all(scores.queries, given)))
+    shard.team.agree(users_and_interactions=fingerprint(_shared_by_all(scores.queries, given)))
     spread = cast(Backend, ShardedBackend(backend, shard))
     return score_all(spread, run, scores.take_items(shard.rows), shard.total, given, options, exposure)
 

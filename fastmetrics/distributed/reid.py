@@ -5,14 +5,16 @@ from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import identifiers
+from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.dispatch.sharded_backend import ShardedBackend
+from fastmetrics.dispatch.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
-from fastmetrics.distributed.sharded_backend import ShardedBackend
-from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
@@ -22,7 +24,7 @@ from fastmetrics.reid.matches import Matches, pair_of, require_both_cameras
 from fastmetrics.reid.options import Options, labels_of
 from fastmetrics.reid.per_query import PerQuery
 from fastmetrics.reid.scoring import score_queries
-from fastmetrics.reid.self_matches import Copies
+from fastmetrics.reid.self_matches import OwnCopies
 
 Sharded = Literal["queries", "gallery", "both"]
 
@@ -54,9 +56,9 @@ def reid(
         if (sharded == "gallery" and query_indices is not None) or (
             sharded == "queries" and gallery_indices is not None
         ):
-            raise ValueError(f"indices go with a side that is sharded, but only the {sharded} side is")
+            raise InputError(f"indices go with a side that is sharded, but only the {sharded} side is")
         if options.single_gallery_shot and sharded != "queries":
-            raise ValueError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
+            raise InputError("single_gallery_shot needs the whole gallery on every rank; use sharded='queries'")
         require_both_cameras(query_cams, gallery_cams)
 
         def rank(backend: Backend, run: Run) -> ReidResult:
@@ -136,7 +138,7 @@ def _require_no_self_matches(
     copies = [each for own in of_ranks for each in own]
     if splits_gallery:
         copies = [
-            Copies(sum(each.equal for each in parts), sum(each.others for each in parts), False)
+            OwnCopies(sum(each.equal for each in parts), sum(each.others for each in parts), False)
             for parts in zip(*of_ranks, strict=True)
         ]
     self_matches.refuse_if_found(copies, scores, (queries, items), self_matches.one_set_hint())
@@ -195,12 +197,12 @@ def _global_matches(
     matches = _matches(query_labels, labels, options)
     numbers = relevant.in_input_order(relevant.numbers)
     junk = items.numbers[local.labels.of_items == REMOVED]
-    junk_count = sum(items.processes.exchange(local.junk_count))
+    junk_count = sum(items.team.exchange(local.junk_count))
     return replace(matches, numbers=numbers, own_junk=junk, items=items.total, junk_count=junk_count)
 
 
 def _gathered(queries: Shard, own: PerQuery, options: Options, matches: Matches) -> ReidResult:
     everyones = {name: queries.in_input_order(getattr(own, name)) for name in own._fields if name != "shot_cmc"}
-    shot_cmc = np.sum(queries.processes.exchange(own.shot_cmc), axis=0)
+    shot_cmc = np.sum(queries.team.exchange(own.shot_cmc), axis=0)
     keys = queries.in_input_order(matches.query_keys(), axis=1)
     return summarise(PerQuery(**everyones, shot_cmc=shot_cmc), options, matches, keys)

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.dispatch import Execution
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.roc import RocResult, two_passes
 from fastmetrics.roc.batches import Label, Options

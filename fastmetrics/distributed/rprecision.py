@@ -3,16 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from fastmetrics.core import arrays, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.dispatch.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
-from fastmetrics.distributed.shards import Shard, embedding_rows, fingerprint
 from fastmetrics.primitives.run import Run
 from fastmetrics.rprecision import from_embeddings
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, summarise
-from fastmetrics.rprecision.pool import Pool, require_pairs
+from fastmetrics.rprecision.pool import CaptionPool, require_pairs
 from fastmetrics.rprecision.scoring import NAMES, score_images
 
 
@@ -36,7 +38,7 @@ def rprecision(
             shard = Shard.of(processes, len(own_images), indices, "indices")
             options.require(shard.total)
             true = _true_texts(shard, true_text, len(own_images), len(all_texts))
-            pool = Pool.of(len(shard.numbers), len(all_texts), true, groups)
+            pool = CaptionPool.of(len(shard.numbers), len(all_texts), true, groups)
             scores = ranking.embeddings(backend, run, own_images[shard.rows], all_texts, NAMES, "cosine")
             processes.agree(texts_and_groups=fingerprint([scores.items, *pool.own]))
             hits, tied = score_images(backend, run, scores, replace(pool, indices=shard.numbers), options)
@@ -53,5 +55,5 @@ def _true_texts(shard: Shard, true_text: ArrayLike | None, images: int, texts: i
         return shard.numbers
     true = arrays.integers(true_text, "true_text")
     if true.shape != (images,):
-        raise ValueError(f"true_text must have one row number for each of this rank's {images:,} images")
+        raise InputError(f"true_text must have one row number for each of this rank's {images:,} images")
     return true[shard.rows]

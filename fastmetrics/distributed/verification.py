@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from fastmetrics.core import dispatch
+from fastmetrics import dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.identifiers import identifiers
+from fastmetrics.dispatch import Backend
+from fastmetrics.dispatch.shards import embedding_rows, fingerprint
 from fastmetrics.distributed.keywords import settings_of, split_keywords
 from fastmetrics.distributed.processes import Processes
-from fastmetrics.distributed.shards import embedding_rows, fingerprint
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.options import Options
 from fastmetrics.verification import evaluation

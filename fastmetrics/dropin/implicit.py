@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics import recsys
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.errors import InputError, InputTypeError
 
 
 def ranking_metrics_at_k(
@@ -22,7 +23,7 @@ def ranking_metrics_at_k(
     miss.
     """
     if getattr(model, "user_factors", None) is None or getattr(model, "item_factors", None) is None:
-        raise TypeError(
+        raise InputTypeError(
             "model must be fitted, and have user_factors and item_factors; for others, see recsys.from_lists"
         )
     users, items = (
@@ -31,7 +32,7 @@ def ranking_metrics_at_k(
     train, test = _stored(train_user_items), _stored(test_user_items)
     tested = np.flatnonzero(np.diff(test.indptr))
     if test.shape != train.shape or test.shape != (len(users), len(items)):
-        raise ValueError(
+        raise InputError(
             f"train has shape {train.shape} and test {test.shape}, for {len(users):,} users and {len(items):,} items"
         )
     test = test[tested]

@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
-from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.states import State, for_checkpoint
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.team import Team
+from fastmetrics.dispatch.masking import kept_samples
+from fastmetrics.results.states import State, for_checkpoint
 
 SIDES = "is_query", "real"
 """One boolean for a whole batch, under these keywords, tells two loaders apart. Each may number its samples from 0."""
 
 
-class Batch(NamedTuple):
+class HeldBatch(NamedTuple):
     arguments: dict[str, Any]
     """Of the accumulator's ``update``, by name and without the mask."""
     keys: Ints
@@ -30,7 +31,7 @@ class Batch(NamedTuple):
 
 class NumberedBatches:
     def __init__(self) -> None:
-        self._held: dict[int, Batch] = {}
+        self._held: dict[int, HeldBatch] = {}
         self._counted: list[Ints] = [np.zeros(0, np.int64)]
         self._has_unnumbered = False
 
@@ -48,7 +49,7 @@ class NumberedBatches:
             accumulator.update(**earlier.arguments, mask=earlier.kept)
             self._counted.append(earlier.keys[earlier.kept])
         copies = {name: _copied(value) for name, value in arguments.items() if name != "mask"}
-        self._held[side] = Batch(copies, 2 * numbers + side, kept)
+        self._held[side] = HeldBatch(copies, 2 * numbers + side, kept)
 
     def absorb(self, other: "NumberedBatches") -> None:
         """Its held batches stay held, under keys that are no side's."""
@@ -66,7 +67,7 @@ class NumberedBatches:
         if not any(map(len, all_held + all_counted)):
             return team.merged(accumulator)
         if any(unnumbered):
-            raise ValueError("some batches came with indices and others without; give them with every batch")
+            raise InputError("some batches came with indices and others without; give them with every batch")
         is_first = _first_claims(np.concatenate(all_counted), np.concatenate(all_held))
         own = is_first[sum(map(len, all_held[: team.rank])) :]
         whole = accumulator.blank().merge(accumulator)
@@ -90,7 +91,7 @@ class NumberedBatches:
 
     def restore(self, state: State) -> None:
         self._held = {
-            side: Batch(dict(arguments), np.array(keys, np.int64), np.array(kept, bool))
+            side: HeldBatch(dict(arguments), np.array(keys, np.int64), np.array(kept, bool))
             for side, (arguments, keys, kept) in state["held"].items()
         }
         self._counted = [arrays.integers(state["counted"], "the state's counted").copy()]
@@ -103,7 +104,7 @@ def _first_claims(counted: Ints, held: Ints) -> NDArray[np.bool_]:
     is_first = np.zeros(len(keys), bool)
     is_first[np.unique(keys, return_index=True)[1]] = True
     if not is_first[: len(counted)].all():
-        raise ValueError(
+        raise InputError(
             f"sample {keys[is_first.argmin()] // 2} came twice, and not as padding in a last batch; indices must be "
             "the samples' numbers in their data set, and the metric must be reset after each epoch"
         )

@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, dispatch
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.reid.options import KReciprocal
@@ -31,7 +33,7 @@ def re_ranking(
         squares = pooled.squares(rows)
         largest[rows] = squares.max(axis=1)
         if not np.isfinite(largest[rows]).all():
-            raise ValueError("the distances have NaN or infinity; check the model's output")
+            raise InputError("the distances have NaN or infinity; check the model's output")
         np.fill_diagonal(squares[:, rows], np.inf)
         others[rows] = _least(squares, others.shape[1])
     largest[largest == 0] = 1
@@ -67,7 +69,7 @@ class _Pooled:
         )
         queries, items = self.between.shape
         if (of_queries.shape, of_items.shape) != ((queries, queries), (items, items)):
-            raise ValueError(
+            raise InputError(
                 f"q_g_dist has shape {self.between.shape}, so q_q_dist and g_g_dist must have {(queries, queries)} and "
                 f"{(items, items)}, not {of_queries.shape} and {of_items.shape}"
             )

@@ -9,14 +9,15 @@ from typing import Any
 
 from fastmetrics import confusion, fid, generative
 from fastmetrics.core import arrays
-from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.extras import require
 from fastmetrics.core.messages import some
-from fastmetrics.core.results import Result
 from fastmetrics.core.team import ALONE, Team
 from fastmetrics.distributed.processes import Processes
 from fastmetrics.dropin.padding import NumberedBatches
+from fastmetrics.results.accumulators import BaseAccumulator
+from fastmetrics.results.result import Result
 
 torchmetrics = require("torchmetrics", "torchmetrics", "A torchmetrics.Metric")
 torch = require("torch", "torchmetrics", "A torchmetrics.Metric")
@@ -50,16 +51,18 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         **keywords: Any,
     ) -> None:
         if unused := [name for name in UNUSED_KEYWORDS if keywords.get(name)]:
-            raise ValueError(f"{unused[0]} would have no effect, since the accumulator holds the state; leave it out")
+            raise InputError(f"{unused[0]} would have no effect, since the accumulator holds the state; leave it out")
         super().__init__(**keywords)
         if not isinstance(accumulator, BaseAccumulator):
-            raise TypeError(f"Metric wraps an accumulator, such as fm.confusion.Accumulator(19), not {accumulator!r}")
+            raise InputTypeError(
+                f"Metric wraps an accumulator, such as fm.confusion.Accumulator(19), not {accumulator!r}"
+            )
         if isinstance(accumulator, fid.Accumulator) and reference is None:
-            raise ValueError("a FID accumulator needs the real images' statistics as reference=")
+            raise InputError("a FID accumulator needs the real images' statistics as reference=")
         if reference is not None and not isinstance(accumulator, fid.Accumulator | generative.Accumulator):
-            raise ValueError("reference= is for the accumulators of fm.fid and fm.generative")
+            raise InputError("reference= is for the accumulators of fm.fid and fm.generative")
         if value is not None and value not in accumulator.headline_names():
-            raise ValueError(f"value must be one of {some(accumulator.headline_names(), 40)}, not {value!r}")
+            raise InputError(f"value must be one of {some(accumulator.headline_names(), 40)}, not {value!r}")
         self.accumulator: Any = accumulator.blank().merge(accumulator)  # two metrics must not share one
         self._name_prefix = prefix  # a MetricCollection gives ``prefix`` a meaning of its own
         self._value = value
@@ -72,7 +75,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         """As the accumulator's. `indices` are the samples' numbers in their data set: then no padding counts."""
         arguments = self._by_name(batch, keywords)
         if self._is_padded and indices is None and arguments.get("mask") is None and self._team().size > 1:
-            raise ValueError(
+            raise InputError(
                 "on several processes, a sampler repeats some samples as padding, and those would count twice; pass "
                 "each batch's numbers in the data set as indices=, or make the Metric with padded=False if there are "
                 "no repeats"
@@ -82,7 +85,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
     def merge_state(self, incoming_state: "Metric") -> None:
         """Add the batches of another `Metric`, which is left unchanged."""
         if not isinstance(incoming_state, Metric):
-            raise TypeError(f"merge_state takes another fastmetrics Metric, not a {type(incoming_state).__name__}")
+            raise InputTypeError(f"merge_state takes another fastmetrics Metric, not a {type(incoming_state).__name__}")
         self.accumulator.merge(incoming_state.accumulator)
         self._batches.absorb(incoming_state._batches)
         self._update_count += incoming_state._update_count

@@ -6,10 +6,11 @@ from typing import Any
 
 from PIL import Image
 
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
 from fastmetrics.encoders import runtime
-from fastmetrics.files.images import Rgb
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io.images import Rgb
+from fastmetrics.io.storage import PathLike
 
 TEXT_BATCH = 128
 SPECIAL_TOKENS = 3
@@ -27,11 +28,11 @@ class Clip:
         try:
             self._processor = transformers.CLIPProcessor.from_pretrained(name, trust_remote_code=False)
         except Exception as error:  # as for the model
-            raise ValueError(f"cannot load {name} as a CLIP model: {error}") from error
+            raise InputError(f"cannot load {name} as a CLIP model: {error}") from error
         words = len(self._processor.tokenizer)
         rows = self._model.config.text_config.vocab_size
         if not SPECIAL_TOKENS < words <= rows:
-            raise ValueError(f"the vocabulary of {name} does not fit: it has {words:,} tokens, and the model {rows:,}")
+            raise InputError(f"the vocabulary of {name} does not fit: it has {words:,} tokens, and the model {rows:,}")
         self._model.to(self._device)
 
     def prepare_image(self, image: Rgb) -> Any:

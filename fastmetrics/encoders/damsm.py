@@ -10,11 +10,12 @@ from typing import Any
 import torch
 
 from fastmetrics.core import checks
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import either
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import SIDE, Trunk
-from fastmetrics.files.images import Rgb
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io.images import Rgb
+from fastmetrics.io.storage import PathLike
 
 TEXT_BATCH = 256
 MAX_WORDS_BY_VOCABULARY = {5450: 25, 27297: 20}
@@ -52,11 +53,11 @@ class Damsm:
         image_state = runtime.load_checkpoint(image_path)
         for name in ("encoder.weight", "rnn.weight_hh_l0"):
             if name not in text_state or text_state[name].ndim != 2:
-                raise ValueError(f"{text_path} is not a DAMSM text checkpoint: it has no matrix {name}")
+                raise InputError(f"{text_path} is not a DAMSM text checkpoint: it has no matrix {name}")
         rows, word_width = text_state["encoder.weight"].shape
         hidden = text_state["rnn.weight_hh_l0"].shape[1]
         if rows != len(self._words) or not all(0 <= number < rows for number in self._words.values()):
-            raise ValueError(
+            raise InputError(
                 f"the vocabulary does not fit: {text_path} has {rows:,} embedding rows and {vocabulary} has "
                 f"{len(self._words):,} words; use the captions.pickle that the checkpoint was trained with"
             )
@@ -78,9 +79,9 @@ class Damsm:
         words = (word.encode("ascii", "ignore").decode() for word in re.findall(r"\w+", caption.lower()))
         tokens = [self._words[word] for word in words if word in self._words]
         if not tokens:
-            raise ValueError("it has no word of the vocabulary")
+            raise InputError("it has no word of the vocabulary")
         if self._max_words is None and len(tokens) > FEWEST_MAX_WORDS:
-            raise ValueError(
+            raise InputError(
                 f"it has {len(tokens)} words, and the vocabulary is not that of birds or COCO; say how many to keep "
                 f"with {either('max_words=', '--max-words')}, as WORDS_NUM in your evaluation's config does"
             )
@@ -118,10 +119,10 @@ def read_vocabulary(path: Path) -> dict[str, int]:
         try:
             content = _PlainUnpickler(stream, encoding="latin1").load()
         except Exception as error:  # a damaged pickle raises almost anything
-            raise ValueError(f"cannot read the vocabulary {path}: {error}") from error
+            raise InputError(f"cannot read the vocabulary {path}: {error}") from error
     words = content[3] if isinstance(content, list | tuple) and len(content) == 4 else None
     if not isinstance(words, dict) or not all(
         isinstance(word, str) and isinstance(index, int) for word, index in words.items()
     ):
-        raise ValueError(f"{path} is not a captions.pickle: a list of four, whose last maps words to indices")
+        raise InputError(f"{path} is not a captions.pickle: a list of four, whose last maps words to indices")
     return words

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from PIL import Image
 
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
 from fastmetrics.encoders import runtime
-from fastmetrics.files.images import Rgb
+from fastmetrics.io.images import Rgb
 
 SIDE = 224
 GRID_OFFSET = 0.1
@@ -28,7 +29,7 @@ class Dinov2:
         self._device = runtime.choose_device(device)
         self._model = runtime.load_pretrained(transformers.Dinov2Model, name, "DINOv2")
         if (kind := self._model.config.model_type) != "dinov2":
-            raise ValueError(f"{name} is a {kind} model, not a plain DINOv2 one")
+            raise InputError(f"{name} is a {kind} model, not a plain DINOv2 one")
         self.width = self._model.config.hidden_size
         self.weights_hash = _hash_of(self._model)
         _resize_positions(self._model)

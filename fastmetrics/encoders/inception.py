@@ -11,9 +11,9 @@ import torch
 
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import Trunk
-from fastmetrics.files import storage
-from fastmetrics.files.images import Rgb
-from fastmetrics.files.storage import sha256
+from fastmetrics.io import storage
+from fastmetrics.io.images import Rgb
+from fastmetrics.io.storage import sha256
 
 URL = "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/pt_inception-2015-12-05-6726825d.pth"
 TIMEOUT_SECONDS = 30

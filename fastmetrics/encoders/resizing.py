@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fastmetrics.encoders.trunk import SIDE
-from fastmetrics.files.images import Rgb
+from fastmetrics.io.images import Rgb
 
 Pixels = NDArray[np.float32]
 """height x width x 3."""

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
-from fastmetrics.files import storage
+from fastmetrics.io import storage
 
 CPU_BATCH = 8
 """Activations of this many images stay in cache. It is fixed, since another size can change a feature's last bits."""
@@ -20,7 +21,7 @@ AUTOCAST_DEVICES = "cpu", "cuda", "mps", "xpu"
 def load_checkpoint(path: Path) -> dict[str, Any]:
     """A flat state dict, without the ``module.`` of data-parallel training. Only tensors are ever unpickled."""
     if not path.is_file():
-        raise ValueError(f"there is no checkpoint at {path}")
+        raise InputError(f"there is no checkpoint at {path}")
     if path.suffix == ".safetensors":
         safetensors = require("safetensors.torch", "images", "Reading safetensors")
         with storage.reading(path, "a checkpoint", Exception):
@@ -28,7 +29,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     else:
         state = storage.read_torch(path)
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
-        raise ValueError(f"{path} is not a plain state dict of tensors")
+        raise InputError(f"{path} is not a plain state dict of tensors")
     return {str(name).removeprefix("module."): tensor for name, tensor in state.items()}
 
 
@@ -37,9 +38,9 @@ def load_weights(network: Any, state: dict[str, Any], path: Path) -> None:
     wanted = {name: tensor for name, tensor in network.state_dict().items() if not name.endswith("num_batches_tracked")}
     for name, tensor in wanted.items():
         if name not in state:
-            raise ValueError(f"{path} is not a checkpoint of this network: it has no {name}")
+            raise InputError(f"{path} is not a checkpoint of this network: it has no {name}")
         if state[name].shape != tensor.shape:
-            raise ValueError(
+            raise InputError(
                 f"{path} does not fit: its {name} is {tuple(state[name].shape)}, not {tuple(tensor.shape)}"
             )
     network.load_state_dict({name: state[name] for name in wanted}, strict=False)
@@ -51,9 +52,9 @@ def load_pretrained(kind: Any, name: str, title: str) -> Any:
     try:
         model, report = kind.from_pretrained(name, output_loading_info=True, weights_only=True)
     except Exception as error:  # transformers passes on the errors of each format's reader
-        raise ValueError(f"cannot load {name} as a {title} model: {error}") from error
+        raise InputError(f"cannot load {name} as a {title} model: {error}") from error
     if untrained := sorted(map(str, [*report["missing_keys"], *report["mismatched_keys"]])):
-        raise ValueError(f"{name} is not a whole {title} checkpoint: it has no fitting {untrained[0]}")
+        raise InputError(f"{name} is not a whole {title} checkpoint: it has no fitting {untrained[0]}")
     return model.float().eval()
 
 
@@ -61,7 +62,7 @@ def choose_device(device: str | None) -> Any:
     try:
         return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"cannot use the device {device!r}: {error}") from error
+        raise InputError(f"cannot use the device {device!r}: {error}") from error
 
 
 def run_in_batches(

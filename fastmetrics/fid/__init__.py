@@ -5,14 +5,16 @@ A metric family: it may import `pipeline`, `files`, `core` and `primitives`, and
 
 from typing import Unpack
 
-from fastmetrics.core import arrays, dispatch
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Backend, Execution
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import FidResult, distance, distance_in_place
 from fastmetrics.fid.images import ImageReader, Preset, Source
 from fastmetrics.fid.stats import Stats
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.networks import Network
 from fastmetrics.primitives.run import Run
 
@@ -25,13 +27,13 @@ def from_features(a: ArrayLike, b: ArrayLike, **execution: Unpack[Execution]) ->
     def steps(execution: Execution) -> FidResult:
         sides = {name: arrays.numbers(side, name, axes="samples x width", tiled=True) for name, side in given.items()}
         if sides["a"].shape[1] != sides["b"].shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"a has shape {sides['a'].shape} and b has {sides['b'].shape}; they must have the same width"
             )
         stats = []
         for name, features in sides.items():
             if len(features) < 2:
-                raise ValueError(f"a covariance needs at least 2 samples, but {name} has {len(features)}")
+                raise InputError(f"a covariance needs at least 2 samples, but {name} has {len(features)}")
             accumulator = Accumulator(**execution)
             accumulator.add(features, name)
             stats.append(accumulator.compute())
@@ -98,7 +100,7 @@ def stats_of_images(
 
 def _require_stats(side: object, name: str) -> None:
     if not (isinstance(side, Stats) or (isinstance(side, tuple | list) and len(side) == 2)):
-        raise TypeError(f"{name} must be a Stats or a (mean, covariance) pair; read a file with Stats.load")
+        raise InputTypeError(f"{name} must be a Stats or a (mean, covariance) pair; read a file with Stats.load")
 
 
 def _as_stats(side: Stats | tuple[ArrayLike, ArrayLike], name: str) -> Stats:
@@ -107,4 +109,4 @@ def _as_stats(side: Stats | tuple[ArrayLike, ArrayLike], name: str) -> Stats:
     try:
         return Stats(*side)
     except ValueError as error:
-        raise ValueError(f"in {name}, {error}") from error
+        raise InputError(f"in {name}, {error}") from error

@@ -4,15 +4,18 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, dispatch, gpu, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state, kept_parts
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.fid import factors
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Sums
 from fastmetrics.primitives.run import Run, picked
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.states import State, saved_array
 
 LEAST_BLOCK = 1024
 
@@ -60,7 +63,7 @@ class Accumulator(BaseAccumulator):
         self._require_whole()
         count = sum(map(len, self._waiting)) + (self._sums.samples if self._sums else 0)
         if count < 2 or self._width is None:
-            raise ValueError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
+            raise InputError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
         if self._sums is None and count < self._width:
             rows = arrays.joined(self._waiting, host=True).astype(np.float64, copy=False)
             origin = rows[0].copy()
@@ -120,7 +123,7 @@ class Accumulator(BaseAccumulator):
 
     def _check_width(self, width: int) -> None:
         if self._width not in {None, width}:
-            raise ValueError(f"these features have width {width:,}, but earlier ones had {self._width:,}")
+            raise InputError(f"these features have width {width:,}, but earlier ones had {self._width:,}")
 
 
 def _added_in_blocks(

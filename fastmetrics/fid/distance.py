@@ -8,14 +8,15 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Floats
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.ranking import MAX_NORM
-from fastmetrics.core.results import Fields, Headline, Result, Sizes
-from fastmetrics.core.samples import NoSamplesError, Samples
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend
+from fastmetrics.dispatch.ranking import MAX_NORM
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Traces
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.result import Fields, Headline, Result, Sizes
+from fastmetrics.results.samples import NoSamplesError, Samples
 
 STANDARD_WEIGHTS = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
 """The SHA-256 of the FID Inception weights."""
@@ -53,7 +54,7 @@ class FidResult(Result, family="fid"):
 def common_origin(a: Origin, b: Origin) -> Origin:
     for name, ours, theirs in zip(Origin._fields, a, b, strict=True):
         if None not in (ours, theirs) and ours != theirs:
-            raise ValueError(
+            raise InputError(
                 f"the two sides differ in {name}, {ours!r} and {theirs!r}, so their distance means nothing"
             )
     return Origin(a.preset or b.preset, a.weights or b.weights)
@@ -64,7 +65,7 @@ def distance(backend: Backend, run: Run, a: Stats, b: Stats) -> FidResult:
     origin = common_origin(a.origin, b.origin)
     width = len(a.mean)
     if len(b.mean) != width:
-        raise ValueError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
+        raise InputError(f"the two sides differ in width (dims): {width:,} and {len(b.mean):,} features")
     probes.require_alike(a.probe, b.probe)
     traces = None
     if not (a.has_few_samples or b.has_few_samples):

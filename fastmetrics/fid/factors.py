@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastmetrics.core.arrays import Array, Floats, module_of, on_gpu
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.moments import Factor, rounding_of
 from fastmetrics.primitives.run import Run, spans
 
@@ -20,7 +21,7 @@ def symmetrised(covariance: Floats, name: str) -> Floats:
     largest = max(out.max(), -out.min())
     if not largest <= MAX_VARIANCE:
         row, column = np.argwhere(~(np.abs(out) <= MAX_VARIANCE))[0]
-        raise ValueError(f"{name} has {'NaN' if np.isnan(out[row, column]) else out[row, column]} at [{row}, {column}]")
+        raise InputError(f"{name} has {'NaN' if np.isnan(out[row, column]) else out[row, column]} at [{row}, {column}]")
     for rows in spans(width, BLOCK):  # in blocks, since a whole transpose misses the cache at every entry
         for columns in spans(width, BLOCK, rows.start):
             upper, lower = out[rows, columns], out[columns, rows].T
@@ -28,7 +29,7 @@ def symmetrised(covariance: Floats, name: str) -> Floats:
                 continue
             if (gaps := np.abs(upper - lower)).max() > MAX_ASYMMETRY * largest:
                 row, column = np.add(np.unravel_index(gaps.argmax(), gaps.shape), (rows.start, columns.start))
-                raise ValueError(
+                raise InputError(
                     f"{name} is not symmetric: it has {out[row, column]:g} at [{row}, {column}] and "
                     f"{out[column, row]:g} at [{column}, {row}]"
                 )
@@ -72,7 +73,7 @@ def unit_factor(backend: Backend, run: Run, covariance: Floats, name: str) -> Fa
 
     values, vectors = np.linalg.eigh(covariance)
     if values[0] < -MAX_NEGATIVE_EIGENVALUE * values[-1]:
-        raise ValueError(
+        raise InputError(
             f"{name} is not positive semi-definite: its eigenvalues run from {values[0]:g} to {values[-1]:g}"
         )
     kept = values > rounding / 8 * values[-1]

@@ -10,15 +10,16 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution
-from fastmetrics.core.roles import Reading, Role, find_name, report
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.team import ALONE, Team
+from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
 from fastmetrics.fid.stats import FORMAT_VERSION, Origin, Stats
-from fastmetrics.files import storage
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io import storage
+from fastmetrics.io.roles import Reading, Role, find_name, report
+from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, Network
 
@@ -45,9 +46,9 @@ class ImageReader:
         if self.preset is not None:
             checks.choice(self.preset, "preset", Preset)
         if self.dims not in DIMS:
-            raise ValueError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
+            raise InputError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
         if self.extractor is not None and self.weights is not None:
-            raise ValueError("give weights for the Inception network or an extractor, not both")
+            raise InputError("give weights for the Inception network or an extractor, not both")
         self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
 
     def stats_of_each(self, *sources: Source) -> list[Stats]:
@@ -57,7 +58,7 @@ class ImageReader:
         if not all(isinstance(source, Stats) for source in opened):
             for stats in (source for source in opened if isinstance(source, Stats)):
                 if self.extractor is None and len(stats.mean) != self.dims:
-                    raise ValueError(f"the statistics have {len(stats.mean):,} features, but dims is {self.dims:,}")
+                    raise InputError(f"the statistics have {len(stats.mean):,} features, but dims is {self.dims:,}")
                 common_origin(stats.origin, Origin("custom" if self.extractor else self.preset))
                 common_origin(stats.origin, self._origin)
         return [source if isinstance(source, Stats) else self._encode(source) for source in opened]
@@ -76,8 +77,8 @@ class ImageReader:
 
     def _open(self, source: Source) -> Any:
         """`Stats`, or images: a list of their files, an array of them, or an iterable of such."""
-        from fastmetrics.files.bundles import Bundle, described, is_array_file
-        from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
+        from fastmetrics.io.bundles import Bundle, described, is_array_file
+        from fastmetrics.io.images import IMAGE_SUFFIXES, list_files
 
         if not isinstance(source, str | os.PathLike):
             return source

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.core.arrays import Floats
+from fastmetrics.core.errors import InputError
 from fastmetrics.pipeline.networks import Network, rows_from
 
 SIDE = 224
@@ -32,7 +33,7 @@ def are_alike(first: Floats | None, second: Floats | None) -> bool:
 
 def require_alike(first: Floats | None, second: Floats | None) -> None:
     if not are_alike(first, second):
-        raise ValueError(
+        raise InputError(
             "the two sides come from extractors that give different features for one image, so their distance means "
             "nothing; use one extractor, in evaluation mode, or to compare them anyway pass (mean, covariance) pairs"
         )

@@ -6,11 +6,12 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
-from fastmetrics.core.dispatch import Backend, key_of
-from fastmetrics.core.ranking import MAX_NORM
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, key_of
+from fastmetrics.dispatch.ranking import MAX_NORM
 from fastmetrics.fid import factors
-from fastmetrics.files import storage
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io import storage
+from fastmetrics.io.storage import PathLike
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.run import Run
 
@@ -45,12 +46,12 @@ class Stats:
         mean = np.array(np.atleast_1d(arrays.to_host(arrays.numbers(mean, "mean", host=True))), np.float64)
         covariance = np.atleast_2d(arrays.to_host(arrays.numbers(covariance, "covariance", host=True)))
         if mean.ndim != 1 or covariance.shape != mean.shape * 2:
-            raise ValueError(
+            raise InputError(
                 f"mean has shape {mean.shape} and covariance has {covariance.shape}; they must be D and D x D"
             )
         checks.integer(len(mean), "the number of features", least=1, most=MAX_FEATURES)
         if not (usable := np.abs(mean) <= MAX_NORM).all():
-            raise ValueError(
+            raise InputError(
                 f"mean has {'NaN' if np.isnan(mean[usable.argmin()]) else 'a huge value'} at {usable.argmin()}"
             )
         count = None if count is None else checks.integer(count, "count", least=2)
@@ -145,7 +146,7 @@ class Stats:
             stats.probe = found["probe"].astype(np.float64) if "probe" in found else None
             return stats
         except (TypeError, ValueError) as error:
-            raise ValueError(f"{path} does not hold usable statistics: {error}") from error
+            raise InputError(f"{path} does not hold usable statistics: {error}") from error
 
     def __repr__(self) -> str:
         return f"Stats(features={len(self._mean)}, count={self.count}, preset={self.preset!r})"

@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Execution
 from fastmetrics.fid.images import Preset, Source
-from fastmetrics.files.storage import PathLike
 from fastmetrics.generative.accumulator import Accumulator
-from fastmetrics.generative.encoding import Encoder, EncoderName
+from fastmetrics.generative.encoding import EncoderName, SetEncoder
 from fastmetrics.generative.evaluation import GenerativeResult, evaluate
 from fastmetrics.generative.features import Features
 from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
 from fastmetrics.generative.sets import open_set
+from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.networks import Network
 
 __all__ = ["Accumulator", "Features", "GenerativeResult", "features_of_images", "from_features", "from_images"]
@@ -64,7 +65,7 @@ def from_images(
     for Inception, and a Hugging Face name or a folder for DINOv2. `preset` is as for FID.
     """
     options = Options(metrics, k, kid_subsets, kid_subset_size, seed)
-    reader = Encoder(encoder, weights, preset, batch_size, device, execution)
+    reader = SetEncoder(encoder, weights, preset, batch_size, device, execution)
     first, second = map(reader.read, reader.open_all([("real", real), ("generated", generated)], options))
     return evaluate(first, second, options, execution)
 
@@ -81,7 +82,7 @@ def features_of_images(
 ) -> Features:
     """One side of `from_images`, to save or to compare many times."""
     opened = open_set(images, "images")
-    features = Encoder(encoder, weights, preset, batch_size, device, execution).read(opened)
+    features = SetEncoder(encoder, weights, preset, batch_size, device, execution).read(opened)
     if not isinstance(features, Features):
-        raise ValueError(f"{opened.name} holds only statistics, from which there is no way back to features")
+        raise InputError(f"{opened.name} holds only statistics, from which there is no way back to features")
     return features

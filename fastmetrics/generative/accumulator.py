@@ -7,14 +7,17 @@ from typing import Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, dispatch, gpu, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.generative.evaluation import GenerativeResult, evaluate
 from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
 from fastmetrics.primitives.run import AS_GIVEN, Run
+from fastmetrics.results.accumulators import BaseAccumulator
+from fastmetrics.results.states import State, saved_array
 
 
 class Accumulator(BaseAccumulator):
@@ -39,7 +42,7 @@ class Accumulator(BaseAccumulator):
     def update(self, features: ArrayLike, *, real: bool, mask: ArrayLike | None = None) -> None:
         """Add samples x width features, of the real set or of the generated one."""
         if not isinstance(real, bool | np.bool_):
-            raise TypeError(f"real must be True or False, not {real!r}")
+            raise InputTypeError(f"real must be True or False, not {real!r}")
 
         def read(backend: Backend, run: Run) -> Array:
             rows = arrays.numbers(features, "features", axes="samples x width")
@@ -56,12 +59,12 @@ class Accumulator(BaseAccumulator):
         """`real` stands in for real batches. As `Features`, its own work is done once for all epochs."""
         self._require_whole()
         if not self._batches:
-            raise ValueError("there are no samples to score")
+            raise InputError("there are no samples to score")
 
         def steps(execution: Execution) -> GenerativeResult:
             rows, is_real = self._joined(host=False)
             if real is not None and is_real.any():
-                raise ValueError("real features were given twice: in batches, and to compute")
+                raise InputError("real features were given twice: in batches, and to compute")
             first = rows[np.flatnonzero(is_real)] if real is None else real
             return evaluate(first, rows[np.flatnonzero(~is_real)], self._options, execution)
 
@@ -83,7 +86,7 @@ class Accumulator(BaseAccumulator):
 
     def _add(self, batches: list[tuple[Array, NDArray[np.bool_]]]) -> None:
         if batches and self._batches and (width := batches[0][0].shape[1]) != (earlier := self._batches[0][0].shape[1]):
-            raise ValueError(f"these features have width {width:,}, but earlier ones had {earlier:,}")
+            raise InputError(f"these features have width {width:,}, but earlier ones had {earlier:,}")
         self._batches.extend(batches)
 
     def _joined(self, host: bool) -> tuple[Array, NDArray[np.bool_]]:

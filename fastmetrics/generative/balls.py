@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Floats, Ints
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.dispatch import Backend, ranking
 from fastmetrics.primitives.balls import Balls
 from fastmetrics.primitives.run import Run, spans
 

@@ -9,18 +9,19 @@ from typing import Any, Literal
 import numpy as np
 
 from fastmetrics.core import arrays, checks
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
 from fastmetrics.core.team import ALONE, Team
+from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.distance import STANDARD_FEATURES
 from fastmetrics.fid.images import DEFAULT_PRESET, Preset, Source, load_inception, origin_of_function, preset_among
-from fastmetrics.files.storage import PathLike
 from fastmetrics.generative import evaluation, sets
-from fastmetrics.generative.evaluation import Side
+from fastmetrics.generative.evaluation import FeaturesOrStats
 from fastmetrics.generative.features import DINOV2_PRESET, Features, Maker
 from fastmetrics.generative.options import Options
 from fastmetrics.generative.sets import OpenSet
+from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, Network
 
@@ -29,7 +30,7 @@ DINOV2_WEIGHTS = "facebook/dinov2-large"
 
 
 @dataclass
-class Encoder:
+class SetEncoder:
     encoder: EncoderName | Network
     weights: PathLike | None
     preset: Preset | None
@@ -42,11 +43,11 @@ class Encoder:
         if not callable(self.encoder):
             checks.choice(self.encoder, "encoder, unless it is a function,", EncoderName)
         elif self.weights is not None:
-            raise ValueError("weights are for the encoders 'inception' and 'dinov2', not for a function")
+            raise InputError("weights are for the encoders 'inception' and 'dinov2', not for a function")
         if self.preset is not None:
             checks.choice(self.preset, "preset", Preset)
             if self.encoder != "inception":
-                raise ValueError("a preset says how to resize for Inception; other encoders have one way of their own")
+                raise InputError("a preset says how to resize for Inception; other encoders have one way of their own")
         self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
 
     def open_all(self, sources: list[tuple[str, Source]], options: Options) -> list[OpenSet]:
@@ -66,7 +67,7 @@ class Encoder:
             evaluation.require_one_width((known[0].width, each.width), names)
         return opened
 
-    def read(self, opened: OpenSet) -> Side:
+    def read(self, opened: OpenSet) -> FeaturesOrStats:
         if not opened.has_images:
             return opened.content()
         with contextlib.closing(self._pipeline.features(opened.content(), self._network)) as batches:
@@ -75,12 +76,12 @@ class Encoder:
             except ValueError as error:
                 if opened.name in str(error):
                     raise
-                raise ValueError(f"in {opened.name}, {error}") from error
+                raise InputError(f"in {opened.name}, {error}") from error
         parts = [batch for batches in self.team.exchange(own) for batch in batches]
         if not parts:
-            raise ValueError(f"{opened.name} has no images")
+            raise InputError(f"{opened.name} has no images")
         if len(widths := {batch.shape[1] for batch in parts}) > 1:
-            raise ValueError(f"the encoder gave features of different widths for {opened.name}: {sorted(widths)}")
+            raise InputError(f"the encoder gave features of different widths for {opened.name}: {sorted(widths)}")
         maker = self._in_full(opened).maker._replace(probe=self._probe)
         return Features.without_copy(np.concatenate(parts), opened.name, maker)
 

@@ -5,20 +5,21 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, cast
 
-from fastmetrics import fid
-from fastmetrics.core import arrays, dispatch
+from fastmetrics import dispatch, fid
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution, key_of
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import option
-from fastmetrics.core.results import Fields, Headline, Result
-from fastmetrics.core.samples import NoSamplesError, Samples
+from fastmetrics.dispatch import Backend, Execution, key_of
 from fastmetrics.generative.balls import Points, ball_metrics
 from fastmetrics.generative.features import Features, Maker
 from fastmetrics.generative.kid import kid, subset_size
 from fastmetrics.generative.options import BALL_METRICS, Options
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.result import Fields, Headline, Result
+from fastmetrics.results.samples import NoSamplesError, Samples
 
-Side = Features | fid.Stats
+FeaturesOrStats = Features | fid.Stats
 """Statistics are enough for FID alone."""
 
 
@@ -53,27 +54,27 @@ class GenerativeResult(Result, family="generative"):
         raise NoSamplesError("these metrics have no interval, groups or paired test: each compares two whole sets")
 
 
-def _as_side(given: ArrayLike, name: str) -> Side:
-    if isinstance(given, Side):
+def _as_side(given: ArrayLike, name: str) -> FeaturesOrStats:
+    if isinstance(given, FeaturesOrStats):
         return given
     return Features.without_copy(arrays.numbers(given, name, axes="samples x width"), name, Maker())
 
 
-def maker_of(side: Side) -> Maker:
+def maker_of(side: FeaturesOrStats) -> Maker:
     return side.maker if isinstance(side, Features) else Maker(None, *side.origin, side.probe)
 
 
-def count_of(side: Side) -> int | None:
+def count_of(side: FeaturesOrStats) -> int | None:
     return len(side) if isinstance(side, Features) else side.count
 
 
-def width_of(side: Side) -> int:
+def width_of(side: FeaturesOrStats) -> int:
     return side.rows.shape[1] if isinstance(side, Features) else len(side.mean)
 
 
 def require_one_width(widths: tuple[int | None, int | None], names: tuple[str, str]) -> None:
     if None not in widths and widths[0] != widths[1]:
-        raise ValueError(
+        raise InputError(
             f"{names[0]} has {widths[0]:,} features a sample and {names[1]} has {widths[1]:,}; "
             "they must have the same width, from one encoder"
         )
@@ -81,7 +82,7 @@ def require_one_width(widths: tuple[int | None, int | None], names: tuple[str, s
 
 def require_enough(count: int | None, is_statistics: bool, name: str, options: Options) -> None:
     if is_statistics and options.metrics != ("fid",):
-        raise ValueError(
+        raise InputError(
             f"{name} holds only statistics, which are enough for FID but not for the other metrics; give the images "
             f"or their features, or pass {option('metrics', 'fid')}"
         )
@@ -90,7 +91,7 @@ def require_enough(count: int | None, is_statistics: bool, name: str, options: O
 
 
 def evaluate(real: ArrayLike, generated: ArrayLike, options: Options, execution: Execution) -> GenerativeResult:
-    """Each set is a `Side`, or an array of features."""
+    """Each set is a `FeaturesOrStats`, or an array of features."""
 
     def steps(execution: Execution) -> GenerativeResult:
         return _evaluate(_as_side(real, "real"), _as_side(generated, "generated"), options, execution)
@@ -98,7 +99,9 @@ def evaluate(real: ArrayLike, generated: ArrayLike, options: Options, execution:
     return dispatch.call_steps(generated.rows if isinstance(generated, Features) else generated, steps, execution)
 
 
-def _evaluate(real: Side, generated: Side, options: Options, execution: Execution) -> GenerativeResult:
+def _evaluate(
+    real: FeaturesOrStats, generated: FeaturesOrStats, options: Options, execution: Execution
+) -> GenerativeResult:
     names = getattr(real, "name", "real"), getattr(generated, "name", "generated")
     real_count, generated_count = count_of(real), count_of(generated)
     require_enough(real_count, isinstance(real, fid.Stats), names[0], options)
@@ -122,7 +125,7 @@ def _evaluate(real: Side, generated: Side, options: Options, execution: Executio
     return GenerativeResult(settings, real_count, generated_count, **values)
 
 
-def _frechet(real: Side, generated: Side, execution: Execution) -> float:
+def _frechet(real: FeaturesOrStats, generated: FeaturesOrStats, execution: Execution) -> float:
     def stats_of(side: Features) -> fid.Stats:
         accumulator = fid.Accumulator(**execution)
         accumulator.add(side.rows, side.name)

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, dispatch, gpu
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES
-from fastmetrics.files import storage
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io import storage
+from fastmetrics.io.storage import PathLike
 
 FORMAT_VERSION = 1
 LABELS = "encoder", "preset", "weights"
@@ -41,18 +43,18 @@ class Maker(NamedTuple):
     def shared_with(self, other: "Maker", names: tuple[str, str]) -> "Maker":
         """What both sets come from, if they may be compared."""
         if {self.preset, other.preset} == {"dgm-eval", DINOV2_PRESET}:
-            raise ValueError(
+            raise InputError(
                 f"the features of {names[other.preset == 'dgm-eval']} were saved by an earlier release, whose DINOv2 "
                 "was 2% off dgm-eval's; encode those images again"
             )
         for label, ours, theirs in zip(LABELS, self, other, strict=False):
             if None not in (ours, theirs) and ours != theirs:
-                raise ValueError(
+                raise InputError(
                     f"{names[0]} has the {label} {ours!r} and {names[1]} has {theirs!r}, so their features cannot be "
                     f"compared; use the same {label} for both"
                 )
         if not probes.are_alike(self.probe, other.probe):
-            raise ValueError(
+            raise InputError(
                 f"{names[0]} and {names[1]} come from functions that give different features for one image; "
                 "use one function, in evaluation mode"
             )

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.dispatch import Backend, key_of
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, key_of, ranking
 from fastmetrics.generative.features import Features
 from fastmetrics.generative.options import Options
 from fastmetrics.primitives.kernel_sums import Subsets
@@ -27,7 +27,7 @@ def kid(backend: Backend, run: Run, real: Features, generated: Features, options
     within_generated = backend.sum_kernel(second, None, run.part(1 / 3))
     across = backend.sum_kernel(first, second, run.part(2 / 3))
     if not np.isfinite([within_real, within_generated, across]).all():
-        raise ValueError(f"the features of {real.name} or {generated.name} are too large for KID; rescale them")
+        raise InputError(f"the features of {real.name} or {generated.name} are too large for KID; rescale them")
     m, n = of_real.shape[1], of_generated.shape[1]
     values = within_real / (m * (m - 1)) + within_generated / (n * (n - 1)) - 2 * across / (m * n)
     with np.errstate(over="ignore"):

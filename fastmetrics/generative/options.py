@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from fastmetrics.core import checks
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import counted
 
 MetricName = Literal["fid", "kid", "prdc"]
@@ -39,12 +40,12 @@ class Options:
 
     def require_samples(self, count: int, name: str) -> None:
         if "prdc" in self.metrics and count <= self.k:
-            raise ValueError(
+            raise InputError(
                 f"{name} has {counted(count, 'sample')}, but a ball that reaches the k = {self.k} nearest others needs "
                 f"{self.k + 1}; add samples, or lower k"
             )
         if count < 2:
-            raise ValueError(f"{name} has {counted(count, 'sample')}, but at least 2 are needed")
+            raise InputError(f"{name} has {counted(count, 'sample')}, but at least 2 are needed")
 
     def headline_names(self) -> list[str]:
         return [each for name in self.metrics for each in (BALL_METRICS if name == "prdc" else [name])]

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from fastmetrics import fid
 from fastmetrics.core import arrays
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import some
-from fastmetrics.core.roles import Reading, find_name
 from fastmetrics.fid.images import SAMPLES, Source, keep_alone, reported
-from fastmetrics.generative.evaluation import Side, count_of, maker_of, width_of
+from fastmetrics.generative.evaluation import FeaturesOrStats, count_of, maker_of, width_of
 from fastmetrics.generative.features import Features, Maker
+from fastmetrics.io.roles import Reading, find_name
 
 MAX_FEATURE_BYTES = 2**35
 """Features in an archive are unpacked whole."""
@@ -20,7 +21,7 @@ MAX_FEATURE_BYTES = 2**35
 class OpenSet(NamedTuple):
     name: str
     content: Callable[[], Any]
-    """Gives its `Side`, or its images in a form that the pipeline takes."""
+    """Gives its `FeaturesOrStats`, or its images in a form that the pipeline takes."""
     has_images: bool
     samples: int | None = None
     width: int | None = None
@@ -30,13 +31,13 @@ class OpenSet(NamedTuple):
 
 def open_set(source: Source, name: str) -> OpenSet:
     """A path is its own `name`."""
-    if isinstance(source, Side):
+    if isinstance(source, FeaturesOrStats):
         return _of_side(source, getattr(source, "name", name))
     if not isinstance(source, str | os.PathLike):
         return _of_array(source, name, Maker()) if hasattr(source, "shape") else OpenSet(name, lambda: source, True)
-    from fastmetrics.files.archives import ZippedImages
-    from fastmetrics.files.bundles import is_array_file
-    from fastmetrics.files.images import IMAGE_SUFFIXES, list_files
+    from fastmetrics.io.archives import ZippedImages
+    from fastmetrics.io.bundles import is_array_file
+    from fastmetrics.io.images import IMAGE_SUFFIXES, list_files
 
     path = Path(source)
     if path.is_dir() or path.suffix.lower() == ".zip":
@@ -45,7 +46,7 @@ def open_set(source: Source, name: str) -> OpenSet:
     return _of_array_file(path) if is_array_file(path) else _of_statistics(path)
 
 
-def _of_side(side: Side, name: str) -> OpenSet:
+def _of_side(side: FeaturesOrStats, name: str) -> OpenSet:
     is_statistics = isinstance(side, fid.Stats)
     return OpenSet(name, lambda: side, False, count_of(side), width_of(side), maker_of(side), is_statistics)
 
@@ -67,9 +68,9 @@ def _of_array(array: Any, name: str, maker: Maker, load: Callable[[], Any] | Non
 
 
 def _of_array_file(path: Path) -> OpenSet:
-    from fastmetrics.files import storage
-    from fastmetrics.files.archives import PackedArray
-    from fastmetrics.files.bundles import Bundle, described
+    from fastmetrics.io import storage
+    from fastmetrics.io.archives import PackedArray
+    from fastmetrics.io.bundles import Bundle, described
 
     bundle = Bundle.open(path)
     has_statistics = bool(find_name(bundle.names, "mu"))
@@ -77,16 +78,16 @@ def _of_array_file(path: Path) -> OpenSet:
     if "samples" not in reading.found:
         if has_statistics:
             return _of_statistics(path)
-        raise ValueError(f"{path} has no array named features, images or arr_0; it has: {some(bundle.names) or 'none'}")
+        raise InputError(f"{path} has no array named features, images or arr_0; it has: {some(bundle.names) or 'none'}")
     field = reading.found["samples"]
     is_packed = path.suffix.lower() == ".npz"
     array = PackedArray(path, bundle.names[field]) if is_packed else bundle[field]
     reading.report(described(array), "every metric is of those samples, FID too" if has_statistics else "")
     if len(array.shape) not in {2, 4}:
-        raise ValueError(f"{path} has the shape {array.shape}, but features have 2 axes and images 4")
+        raise InputError(f"{path} has the shape {array.shape}, but features have 2 axes and images 4")
     if not is_packed:
         return _of_array(array, str(path), Maker())
     name = bundle.names[field]
     if len(array.shape) == 2 and storage.archive_sizes(path)[name] > MAX_FEATURE_BYTES:
-        raise ValueError(f"{path} unpacks past {MAX_FEATURE_BYTES // 2**30} GiB of features; save them as an .npy file")
+        raise InputError(f"{path} unpacks past {MAX_FEATURE_BYTES // 2**30} GiB of features; save them as an .npy file")
     return _of_array(array, str(path), Maker.load(path), lambda: storage.read_archive(path, [name])[name])

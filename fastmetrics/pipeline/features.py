@@ -6,9 +6,9 @@ from typing import Any
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Execution, check_execution, default_threads
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.core.team import ALONE, Team
+from fastmetrics.dispatch import Execution, check_execution, default_threads
 from fastmetrics.pipeline import sources
 from fastmetrics.pipeline.networks import ImageNetwork
 
@@ -32,7 +32,7 @@ class Pipeline:
 
     def features(self, source: Any, network: ImageNetwork) -> Generator[Array, None, None]:
         """Batches of features on the host, in order, for this process's share of any of the `sources`."""
-        from fastmetrics.files.images import in_parallel
+        from fastmetrics.io.images import in_parallel
 
         def load(image: Any) -> Any:
             return network.prepare_image(sources.as_rgb(image))

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.errors import InputError
 
 Network = Callable[[list[Any]], ArrayLike]
 """From a list of inputs to a row of features for each."""
@@ -42,5 +43,5 @@ def rows_from(network: Network, name: str, inputs: Iterable[Any], batch_size: in
     while batch := list(itertools.islice(remaining, batch_size or DEFAULT_BATCH)):
         rows = arrays.numbers(network(batch), f"the output of {name}", axes="inputs x width", host=True)
         if len(rows) != len(batch):
-            raise ValueError(f"{name} returned {len(rows):,} rows for {len(batch):,} inputs")
+            raise InputError(f"{name} returned {len(rows):,} rows for {len(batch):,} inputs")
         yield arrays.to_host(rows).copy()  # the network may use its buffer again

@@ -10,8 +10,9 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.roles import Role, fitting_axes
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.team import Team
+from fastmetrics.io.roles import Role, fitting_axes
 
 IMAGE = Role("image", ("image images", "img imgs", "pixel_values"))
 CHANNELS = (1, 3)
@@ -19,7 +20,7 @@ CHANNELS = (1, 3)
 
 def own_images(source: Any, team: Team) -> tuple[Iterator[Any], int | None]:
     """This process's images, for `as_rgb`, and their number. Other iterables than these cannot be shared out."""
-    from fastmetrics.files.archives import PackedArray, ZippedImages
+    from fastmetrics.io.archives import PackedArray, ZippedImages
 
     if isinstance(source, ZippedImages | PackedArray):
         share = team.share(len(source))
@@ -39,15 +40,15 @@ def as_batch(value: ArrayLike) -> Any:
     images = arrays.numbers(value, "a batch of images", host=True)
     axes = fitting_axes(images.shape, CHANNELS, (3, 1)) if images.ndim == 4 and 0 not in images.shape[1:] else []
     if not axes:
-        raise ValueError(f"a batch of images must be N x H x W x 3 or N x 3 x H x W, but has shape {images.shape}")
+        raise InputError(f"a batch of images must be N x H x W x 3 or N x 3 x H x W, but has shape {images.shape}")
     if len(axes) > 1 and images.shape[1] == images.shape[3] == 3:
-        raise ValueError(f"either axis 1 or 3 of the shape {images.shape} could be the channels; give Pillow images")
+        raise InputError(f"either axis 1 or 3 of the shape {images.shape} could be the channels; give Pillow images")
     return images.transpose(0, 2, 3, 1) if axes == [1] else images
 
 
 def each_image(source: Iterable[Any]) -> Iterator[Any]:
     """Paths and H x W x channels arrays. These are copies, since images are read ahead and a buffer may be reused."""
-    from fastmetrics.files.images import rgb_of
+    from fastmetrics.io.images import rgb_of
 
     for entry in source:
         if isinstance(entry, str | os.PathLike):
@@ -66,7 +67,7 @@ def each_image(source: Iterable[Any]) -> Iterator[Any]:
 
 def as_rgb(image: Any) -> Any:
     """Floats are rounded to 8 bits, as saving them would, so both give the same FID."""
-    from fastmetrics.files.images import read_rgb
+    from fastmetrics.io.images import read_rgb
 
     if isinstance(image, str | os.PathLike):
         return read_rgb(Path(image))
@@ -75,7 +76,7 @@ def as_rgb(image: Any) -> Any:
     pixels = np.asarray(image)
     top = 1 if pixels.dtype.kind == "f" else 255
     if not 0 <= pixels.min() <= pixels.max() <= top:
-        raise ValueError(
+        raise InputError(
             f"{pixels.dtype} images must lie in 0..{top}, but one runs from {pixels.min()} to {pixels.max()}"
         )
     pixels = np.rint(pixels.astype(np.float32) * 255) if top == 1 else pixels
@@ -86,7 +87,7 @@ def _by_name(batch: Mapping[Any, Any]) -> Any:
     names = [str(name) for name in batch]
     fields = IMAGE.candidates(names) or [at for at, value in enumerate(batch.values()) if _holds_images(value)]
     if len(fields) != 1:
-        raise ValueError(f"a batch has the keys {', '.join(names)}; yield the images alone, or under 'image' alone")
+        raise InputError(f"a batch has the keys {', '.join(names)}; yield the images alone, or under 'image' alone")
     return list(batch.values())[fields[0]]
 
 
@@ -95,7 +96,7 @@ def _without_labels(entry: Any) -> Any:
     parts = [part for part in entry if _holds_images(part)]
     is_batch_of_images = len(parts) == len(entry) and all(getattr(part, "ndim", 3) == 3 for part in parts)
     if len(parts) > 1 and not (is_batch_of_images and (isinstance(entry, list) or len(parts) > 2)):
-        raise ValueError("several parts of a batch hold images, as an input and its target do; yield one of them")
+        raise InputError("several parts of a batch hold images, as an input and its target do; yield one of them")
     return parts
 
 

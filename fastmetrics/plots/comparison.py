@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics.comparison.models import Comparison
 from fastmetrics.plots.figures import figure_for, label_text, legend_text
+from fastmetrics.results.models import Comparison
 
 
 def differences(comparison: Comparison, *, ax: Any = None) -> Any:

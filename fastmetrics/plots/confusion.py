@@ -7,8 +7,8 @@ import numpy as np
 
 from fastmetrics.confusion import ConfusionResult
 from fastmetrics.core.extras import require
-from fastmetrics.core.results import ratio
 from fastmetrics.plots.figures import figure_for, label_text
+from fastmetrics.results.result import ratio
 
 MAX_NAMED_CLASSES = 200
 MAX_SLANTED_CLASSES = 40

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
-from fastmetrics.files import storage
-from fastmetrics.files.escaping import printable
-from fastmetrics.files.storage import PathLike
+from fastmetrics.io import storage
+from fastmetrics.io.escaping import printable
+from fastmetrics.io.storage import PathLike
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -16,7 +17,7 @@ def check_can_save(path: PathLike) -> str:
     """The format for `path`. Calling this first saves finding out after a long evaluation."""
     require("matplotlib", "plot", "Plotting")
     if (suffix := Path(path).suffix.lower().removeprefix(".")) not in FORMATS:
-        raise ValueError(f"cannot plot to {path}: its name must end in {', '.join(f'.{name}' for name in FORMATS)}")
+        raise InputError(f"cannot plot to {path}: its name must end in {', '.join(f'.{name}' for name in FORMATS)}")
     return suffix
 
 

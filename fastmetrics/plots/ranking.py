@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics.core.errors import InputError
 from fastmetrics.plots.figures import by_name, figure_for, legend_text
 from fastmetrics.recsys import RecsysResult
 
@@ -52,5 +53,5 @@ def metrics_against_k(
 def _by_k(result: RecsysResult, metric: str) -> dict[int, float]:
     by_k = {each.k: each.value for each in result.headlines() if each.metric == metric and each.k is not None}
     if not by_k:
-        raise ValueError(f"the result has no {metric!r} at any k; choose one of {', '.join(RANKING_METRICS)}")
+        raise InputError(f"the result has no {metric!r} at any k; choose one of {', '.join(RANKING_METRICS)}")
     return by_k

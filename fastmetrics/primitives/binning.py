@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import Array, Ints, to_host
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)
@@ -75,7 +76,7 @@ class Pairs:
                     first = int(wrong.argmax())
                     at = [int(place) for place in np.unravel_index(pixels.start + first, self.target.shape)]
                     at[0] = int(self.image_numbers[at[0]])
-                    raise ValueError(message.format(value=values[first], at=at))
+                    raise InputError(message.format(value=values[first], at=at))
         raise AssertionError("a backend refused a sound batch")
 
     def faults(self, target: NDArray[Any], pred: NDArray[Any]) -> Iterator[tuple[NDArray[np.bool_], NDArray[Any], str]]:

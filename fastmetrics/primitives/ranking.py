@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Array, Floats, Ints, to_host
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked
 
 Metric = Literal["cosine", "euclidean", "dot"]
@@ -154,8 +155,8 @@ class Matrix:
         signed = (entries ^ np.uint64(2**63)).view(np.int64) if entries.dtype.kind == "u" else entries.astype(np.int64)
         return ~signed if self.lower_is_better else signed
 
-    def nan_error(self, row: int) -> ValueError:
-        return ValueError(f"{self.name} has NaN in row {self.row_numbers[row]}; check the model's output for that row")
+    def nan_error(self, row: int) -> InputError:
+        return InputError(f"{self.name} has NaN in row {self.row_numbers[row]}; check the model's output for that row")
 
 
 class Prepared(Protocol):

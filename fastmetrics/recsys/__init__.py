@@ -6,11 +6,12 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from fastmetrics.core import checks, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution, check_execution
-from fastmetrics.core.ranking import NoMatch
-from fastmetrics.files.description import Columns
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Backend, Execution, check_execution, ranking
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import interactions, listed, sparse_input
@@ -20,6 +21,7 @@ from fastmetrics.recsys.formulas import RecsysResult, score_users
 from fastmetrics.recsys.left_out import result_of
 from fastmetrics.recsys.matrices import score_matrix
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
+from fastmetrics.recsys.reading.description import Columns
 from fastmetrics.recsys.runs import score_run
 from fastmetrics.recsys.scoring import best_items, hits_in_lists
 from fastmetrics.recsys.sources import Keywords, Sources
@@ -136,7 +138,7 @@ def from_lists(
     sources, execution = Sources.of(keywords)
     check_execution(execution)
     if sources.identical_ids == "drop":
-        raise ValueError("identical_ids='drop' needs items that have ids; use from_run")
+        raise InputError("identical_ids='drop' needs items that have ids; use from_run")
     sources.identical_ids = "keep"
     ranked, ranks = listed.read_ranked(ranked_items, test.shape[-1] if sparse_input.is_sparse(test) else None)
     users = len(ranked.lengths)
@@ -173,7 +175,7 @@ def top_k(
             (seen,) = Sources().read({"train": exclude}, rows, count, Options(length, "binary", "relevant"))
         excluded = interactions.read_seen(seen, "exclude", rows, count)
         if not count:
-            raise ValueError("items is empty, so there is nothing to rank")
+            raise InputError("items is empty, so there is nothing to rank")
         return best_items(backend, run, scores, length, excluded)
 
     return dispatch.call("Ranking", users, rank, execution)

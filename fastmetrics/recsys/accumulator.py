@@ -6,17 +6,18 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from fastmetrics.core.accumulators import BaseAccumulator
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Execution
-from fastmetrics.core.ranking import NoMatch
-from fastmetrics.core.states import State, saved_array, saved_if_known
-from fastmetrics.files.description import Columns
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Execution
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Ties
 from fastmetrics.recsys.formulas import MEANS, PerUser, RecsysResult, summarise
 from fastmetrics.recsys.matrices import score_matrix
 from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
+from fastmetrics.recsys.reading.description import Columns
 from fastmetrics.recsys.sources import Sources
+from fastmetrics.results.accumulators import BaseAccumulator
+from fastmetrics.results.states import State, saved_array, saved_if_known
 
 
 class _Batch(NamedTuple):
@@ -78,7 +79,7 @@ class Accumulator(BaseAccumulator):
     def _add(self, batches: list[_Batch]) -> None:
         batches = [batch for batch in batches if len(batch.per_user.relevant)]
         if len({batch.gain for batch in [*self._batches[:1], *batches]}) > 1:
-            raise ValueError("some batches have grades in a dict and some do not; pass gain= to say how grades count")
+            raise InputError("some batches have grades in a dict and some do not; pass gain= to say how grades count")
         self._batches.extend(batches)
 
     @property

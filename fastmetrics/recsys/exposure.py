@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.results import ratio
 from fastmetrics.recsys.formulas import RecsysResult
 from fastmetrics.recsys.seen import Excluded, Seen
+from fastmetrics.results.result import ratio
 
 COUNTED_AT_ONCE = 2**18
 

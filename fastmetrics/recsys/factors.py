@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fastmetrics.core import dispatch, ranking
+from fastmetrics import dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import interactions

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, Result, Sizes, field_at, values_by_sample
-from fastmetrics.core.samples import Samples, Statistic, Sums
-from fastmetrics.core.states import joined_if_known
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options  # the first release's pickles look for it here
 from fastmetrics.recsys.ties import Earned, Standings
+from fastmetrics.results.result import Fields, Headline, Result, Sizes, field_at, values_by_sample
+from fastmetrics.results.samples import Samples, SampleSums, Statistic
+from fastmetrics.results.states import joined_if_known
 
 MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 
@@ -72,7 +73,7 @@ class RecsysResult(Result, family="recsys"):
         means = values_by_sample(RecsysResult.declare(fields))
         auc = means.pop("auc", None)
         users = np.asarray(fields["users"], object if isinstance(fields["users"], list) else None)
-        sums = Sums.of_means("users", means, units=digests.keys_of(users), ids=users)
+        sums = SampleSums.of_means("users", means, units=digests.keys_of(users), ids=users)
         terms = {**sums.terms, "relevant": np.asarray(pairing["relevant"])}
         ratios = [Statistic.ratio(f"hit_ratio@{k}", f"precision@{k}", "relevant", int(k)) for k in fields["hit_ratio"]]
         if auc is not None:
@@ -211,7 +212,7 @@ def summarise(
     scored = per_user.scored
     if not scored.any():
         least = "" if options.min_grade is None else f" with a grade of {options.min_grade:g} or more"
-        raise ValueError(f"no user has a test item{least}, so there is nothing to score")
+        raise InputError(f"no user has a test item{least}, so there is nothing to score")
     by_user: dict[str, Any] = {
         name: dict(zip(options.k, values, strict=True)) for name, values in zip(MEANS, per_user.means, strict=True)
     }

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, digests, messages
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.item_lists import find, union
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch.ranking import NoMatch
+from fastmetrics.primitives.item_lists import find, union
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
@@ -126,7 +127,7 @@ class Interactions(NamedTuple):
             return cls(counted, seen)
         if options.overlap == "error":
             first = int(shared.argmax())
-            raise ValueError(
+            raise InputError(
                 f"train and test overlap in {messages.counted(int(shared.sum()), '(user, item) pair')}, such as "
                 f"user {counted.lists.owners()[first]} with item {counted.lists.items[first]}, counting rows from 0; "
                 "set overlap to 'drop' to take them out of test, or to 'keep' to rank them"
@@ -192,5 +193,5 @@ def _stored(value: ArrayLike, name: str, users: int, items: int | None) -> tuple
     lists = ItemLists(matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz])
     values = arrays.numbers(matrix.data[: matrix.nnz], name)
     if np.isnan(values.max(initial=0)):
-        raise ValueError(f"{name} has NaN for user {lists.owners()[np.isnan(values).argmax()]}")
+        raise InputError(f"{name} has NaN for user {lists.owners()[np.isnan(values).argmax()]}")
     return lists, values

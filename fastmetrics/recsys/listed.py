@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.item_lists import pair_keys
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.primitives.item_lists import pair_keys
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.sparse_input import is_sparse
 
@@ -33,13 +34,13 @@ def read_ranked(value: ArrayLike, items: int | None) -> tuple[ItemLists, Ints]:
     """Each user's recommendations without the -1 that pads them, and their ranks."""
     name = "ranked_items"
     if isinstance(value, Mapping) or arrays.is_frame(value):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} must have one list of item indices for each user, in order, not a {type(value).__name__}; "
             "for users and items by id, see from_run"
         )
     if arrays.is_pandas(value) and not has_plain_index(value):
         if value.index.name is None or not has_plain_index(value.sort_index()):
-            raise ValueError(
+            raise InputError(
                 f"the index of {name} does not count users from 0; if it holds their ids, see from_run, "
                 f"and if the rows are in order, pass {name}.reset_index(drop=True)"
             )
@@ -52,7 +53,7 @@ def read_ranked(value: ArrayLike, items: int | None) -> tuple[ItemLists, Ints]:
     rising = np.sort(keys)
     if (repeated := rising[1:] == rising[:-1]).any():
         entry = int((keys == rising[repeated.argmax()]).argmax())
-        raise ValueError(
+        raise InputError(
             f"{name} repeats item {ranked.items[entry]} for user {ranked.owners()[entry]}; "
             "list each item once, and pad with -1"
         )
@@ -76,20 +77,20 @@ def python_rows(value: Any, name: str) -> list[Any]:
 def _listed(value: ArrayLike, name: str, users: int | None) -> ItemLists:
     """One list, or one item, for each user, as given."""
     if isinstance(value, str | bytes) or not isinstance(value, Sized) or is_sparse(value):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} must have one list of item indices for each user, in order, not a {type(value).__name__}"
         )
     if users is not None and len(value) != users:
-        raise ValueError(f"{name} has {len(value):,} lists, but there are {users:,} users; give one list for each")
+        raise InputError(f"{name} has {len(value):,} lists, but there are {users:,} users; give one list for each")
     if hasattr(value, "shape") and not hasattr(value, "to_list") and getattr(value, "dtype", None) != np.dtype(object):
         table = _indices(value, name)
         if table.ndim > 2:
-            raise ValueError(f"{name} must have the shape (users x n), but has {table.shape}")
+            raise InputError(f"{name} must have the shape (users x n), but has {table.shape}")
         return ItemLists.of_lengths(np.full(len(table), table.size // max(len(table), 1)), table.ravel())
     rows = python_rows(value, name)
     flat = _indices([item for row in rows for item in row], name)
     if flat.ndim > 1:
-        raise ValueError(f"{name} must have one flat list of item indices for each user")
+        raise InputError(f"{name} must have one flat list of item indices for each user")
     return ItemLists.of_lengths(np.array([len(row) for row in rows], np.int64), flat)
 
 
@@ -106,12 +107,12 @@ def _refuse_other_readings(table: Ints, has_repeats: bool, name: str, items: int
     is_binary = width > 1 and table.max() <= 1
     rows_differ = bool((table != table[0]).any())
     if (has_repeats and (spans_the_items or is_binary)) or (spans_the_items and is_binary and rows_differ):
-        raise ValueError(
+        raise InputError(
             f"{name} looks like a dense users x items matrix, but arrays are read as item indices; "
             f"{_dense_cure(name)}. If these are indices, pad them with -1, or list each item once"
         )
     if has_repeats and any((ends == 0).all(axis=1).any() for ends in (table[:, :2], table[:, -2:])):
-        raise ValueError(f"{name} looks padded with 0, which is an item; pad with -1, or list each item once")
+        raise InputError(f"{name} looks padded with 0, which is an item; pad with -1, or list each item once")
 
 
 def _dense_cure(name: str) -> str:
@@ -120,20 +121,22 @@ def _dense_cure(name: str) -> str:
 
 def _python_list(row: Any, name: str) -> Any:
     if isinstance(row, Mapping):
-        raise TypeError(f"{name} must list items, not dicts; grades go in a sparse array, or {{user: {{item: grade}}}}")
+        raise InputTypeError(
+            f"{name} must list items, not dicts; grades go in a sparse array, or {{user: {{item: grade}}}}"
+        )
     return arrays.as_entries(row)
 
 
 def _indices(value: ArrayLike, name: str) -> Ints:
     array = arrays.view(value, name, host=True)
     if array.dtype.kind in "USTO":
-        raise TypeError(f"{name} must hold item indices, not {array.dtype}; for ids, see item_ids= and from_run")
+        raise InputTypeError(f"{name} must hold item indices, not {array.dtype}; for ids, see item_ids= and from_run")
     if array.dtype == bool:
-        raise TypeError(f"{name} must hold item indices, not booleans; for a mask, {_dense_cure(name)}")
+        raise InputTypeError(f"{name} must hold item indices, not booleans; for a mask, {_dense_cure(name)}")
     try:
         return np.array(arrays.integers(array, name))
     except ValueError as error:
-        raise ValueError(f"{error}. Pad with -1; or for a dense users x items matrix, {_dense_cure(name)}") from error
+        raise InputError(f"{error}. Pad with -1; or for a dense users x items matrix, {_dense_cure(name)}") from error
 
 
 def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemLists | None = None) -> None:
@@ -143,7 +146,7 @@ def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemList
         allowed = "0 or more" if items is None else f"from 0 to {items - 1:,}"
         could_be_dense = given is not None and (given.lengths == items).all()
         dense = f". For a dense matrix, {_dense_cure(name)}" if could_be_dense else ""
-        raise ValueError(
+        raise InputError(
             f"{name} has item {lists.items[entry]} for user {lists.owners()[entry]}, which is out of range; item "
             f"indices must be {allowed}, and -1 pads{dense}"
         )

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.dispatch import Backend, ranking
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, count_above
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.interactions import Split

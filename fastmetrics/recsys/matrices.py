@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, dispatch, ranking
-from fastmetrics.core.accumulators import kept_parts
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.primitives.ranking import Matrix
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.formulas import PerUser
@@ -17,7 +18,7 @@ from fastmetrics.recsys.scoring import score_all
 from fastmetrics.recsys.sources import Sources, count_users
 
 
-class Scored(NamedTuple):
+class ScoredUsers(NamedTuple):
     per_user: PerUser
     options: Options
     """With their gain."""
@@ -32,12 +33,12 @@ def score_matrix(
     sources: Sources,
     options: Options,
     execution: Execution,
-) -> Scored:
+) -> ScoredUsers:
     if arrays.is_pandas(scores):
         user_labels = scores.index if scores.ndim == 2 else None
         sources.refuse_ignored_labels([test, train], user_labels, scores.axes[-1])
 
-    def rank(backend: Backend, run: Run) -> Scored:
+    def rank(backend: Backend, run: Run) -> ScoredUsers:
         tested, seen = test, train
         if arrays.is_flat(scores):
             shared = arrays.to_host(arrays.numbers(scores, "scores", host=True))
@@ -51,6 +52,6 @@ def score_matrix(
             for users, part in kept_parts(mask, [matrix.values], run)
         ]
         per_user = parts[0] if len(parts) == 1 else PerUser.joined(parts, used)
-        return Scored(per_user, used, sources.left_out(matrix.shape[1]))
+        return ScoredUsers(per_user, used, sources.left_out(matrix.shape[1]))
 
     return dispatch.call("Ranking", scores, rank, execution)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Ties
 
 Gain = Literal["binary", "linear", "exponential"]
@@ -43,7 +44,7 @@ class Options:
             checks.choice(self.no_match, "no_match", NoMatch)
         if self.min_grade is not None:
             if not isinstance(self.min_grade, Real) or not math.isfinite(self.min_grade):
-                raise ValueError(f"min_grade must be a number, not {self.min_grade!r}")
+                raise InputError(f"min_grade must be a number, not {self.min_grade!r}")
             self.min_grade = float(self.min_grade)
 
     @property
@@ -70,6 +71,6 @@ class Options:
         if self.gain == "binary":
             return np.ones(len(grades))
         if grades.max(initial=0) > (most := MAX_GRADE[str(self.gain)]):
-            raise ValueError(f"test has a grade of {grades.max():g}; {self.gain} gain takes grades up to {most:g}")
+            raise InputError(f"test has a grade of {grades.max():g}; {self.gain} gain takes grades up to {most:g}")
         positive = np.maximum(grades, 0)
         return positive if self.gain == "linear" else np.expm1(positive * np.log(2))

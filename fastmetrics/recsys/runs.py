@@ -15,9 +15,9 @@ from fastmetrics.recsys.ties import Standings
 
 def score_run(run: Any, test: Any, sources: Sources, options: Options, ties: Ties | None) -> RecsysResult:
     """Without `ties`, a run in one of trec_eval's layouts keeps that tool's order, and any other is averaged."""
-    from fastmetrics.files.engine import Engine
-    from fastmetrics.files.interactions import InteractionReader
-    from fastmetrics.files.runs import judge
+    from fastmetrics.io.engine import Engine
+    from fastmetrics.recsys.reading.interactions import InteractionReader
+    from fastmetrics.recsys.reading.runs import judge
 
     with Engine(sources.threads) as engine:
         reader = InteractionReader(engine, sources.description, options.graded, options.no_match)

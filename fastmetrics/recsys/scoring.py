@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import ranking
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.item_lists import TiedGroups, find
+from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.primitives.item_lists import TiedGroups, find
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, order_for
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.exposure import Exposure

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.item_lists import find, union
+from fastmetrics.primitives.item_lists import find, union
 from fastmetrics.primitives.ranking import ItemLists, row_blocks
 from fastmetrics.primitives.run import picked
 

@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, checks, digests
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution, check_execution
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.messages import counted, either, option
-from fastmetrics.core.roles import report
-from fastmetrics.files import storage
-from fastmetrics.files.description import Columns, Description, Format, IdenticalIds, UnknownIds
+from fastmetrics.dispatch import Execution, check_execution
+from fastmetrics.io import storage
+from fastmetrics.io.roles import report
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
 from fastmetrics.recsys.interactions import Interactions, Judgements, gain_of
 from fastmetrics.recsys.left_out import LeftOut, Unserved
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.reading.description import Columns, Description, Format, IdenticalIds, UnknownIds
 from fastmetrics.recsys.seen import Excluded, Seen
 
 RECBOLE_PADDING = "[PAD]"
@@ -95,12 +96,12 @@ class Sources:
         for role, ids, count in (("user", self.user_ids, users), ("item", self.item_ids, items)):
             if ids is not None and count is not None and len(ids) != count:
                 name = either(f"{role}_ids", f"--{role}-ids")
-                raise ValueError(f"{name} has {counted(len(ids), 'id')}, but there are {counted(count, role)}")
+                raise InputError(f"{name} has {counted(len(ids), 'id')}, but there are {counted(count, role)}")
         users = len(self.user_ids) if self.user_ids is not None else users
         given = {part: None if part == "train" and _is_empty(value) else value for part, value in given.items()}
         values = {part: self._by_id_if_it_is(_loaded(value), part) for part, value in given.items()}
         if self.identical_ids == "drop" and self.own_items is None and not has_ids(values.get("test")):
-            raise ValueError(f"{option('identical_ids', 'drop')} needs a test that names users and items by id")
+            raise InputError(f"{option('identical_ids', 'drop')} needs a test that names users and items by id")
         if tables := {part: value for part, value in values.items() if has_ids(value)}:
             values |= self._read_tables(tables, users, items, options)
         return list(values.values())
@@ -143,7 +144,7 @@ class Sources:
             return
         for role, labels, ids in (("user", users, self.user_ids), ("item", items, self.item_ids)):
             if arrays.is_pandas_index(labels) and ids is None and not np.array_equal(labels, np.arange(len(labels))):
-                raise ValueError(
+                raise InputError(
                     f"the {role}s have pandas labels, such as {labels[0]!r}; if those are their ids, pass them as "
                     f"{role}_ids=, and if the test counts rows, pass the model's values with .to_numpy()"
                 )
@@ -153,7 +154,7 @@ class Sources:
         if value is None or isinstance(value, Judgements | Seen) or sparse_input.is_sparse(value) or has_ids(value):
             return value
         if arrays.is_pandas(value) and not listed.has_plain_index(value):
-            raise ValueError(
+            raise InputError(
                 f"the index of {part} does not count users from 0; if it holds their ids, pass a Series of lists with "
                 f"{part}.rename_axis('user'), and if the rows are in order, {part}.reset_index(drop=True)"
             )
@@ -162,22 +163,22 @@ class Sources:
         rows = listed.python_rows(value, part)
         if not any(isinstance(item, str | bytes) for row in rows for item in row):
             if self.item_ids.dtype.kind in "iuf":
-                raise ValueError(
+                raise InputError(
                     f"the lists of {part} could hold item ids or row numbers; give ids as a {{user: items}} dict or a "
                     "table, and row numbers as a sparse array"
                 )
             return value
         owners = range(len(rows)) if self.user_ids is None else self.user_ids.tolist()
         if len(owners) != len(rows):
-            raise ValueError(f"{part} has {len(rows):,} lists, but there are {len(owners):,} users")
+            raise InputError(f"{part} has {len(rows):,} lists, but there are {len(owners):,} users")
         return dict(zip(owners, rows, strict=True))
 
     def _read_tables(
         self, tables: dict[str, Any], users: int | None, items: int | None, options: Options
     ) -> dict[str, Judgements]:
-        from fastmetrics.files.engine import Engine
-        from fastmetrics.files.factor_rows import Axis, RowFinder
-        from fastmetrics.files.interactions import InteractionReader
+        from fastmetrics.io.engine import Engine
+        from fastmetrics.recsys.reading.factor_rows import Axis, RowFinder
+        from fastmetrics.recsys.reading.interactions import InteractionReader
 
         axes = [
             Axis("user", users, self.user_ids, self.takes_ids),
@@ -231,7 +232,7 @@ def count_users(test: Any) -> int:
     if sparse_input.is_sparse(test):
         return int(test.shape[0])
     if len(test) > 1 and not any(hasattr(row, "__len__") and getattr(row, "ndim", 1) for row in test):
-        raise ValueError(
+        raise InputError(
             "scores and test are both flat; pass [test] for the items of one user, "
             "or np.asarray(test)[:, None] for one item of each user"
         )
@@ -266,7 +267,7 @@ def _rows_of(wanted: ArrayLike, ids: NDArray[Any] | None, items: int) -> Ints:
     keys = digests.keys_of(np.array(entries, object))
     of_rows = np.arange(items) if ids is None else digests.keys_of(ids)
     if not (is_known := np.isin(keys, of_rows)).all():
-        raise ValueError(f"{name} has {entries[is_known.argmin()]!r}, which is not the id of any item")
+        raise InputError(f"{name} has {entries[is_known.argmin()]!r}, which is not the id of any item")
     return np.flatnonzero(np.isin(of_rows, keys))
 
 
@@ -274,13 +275,14 @@ def _row_ids(ids: ArrayLike | None, name: str) -> NDArray[Any] | None:
     """From a list, an array, an index, a file, or a dict between ids and row numbers."""
     if ids is None:
         return None
-    from fastmetrics.files import frames, id_lists
+    from fastmetrics.io import frames, id_lists
+    from fastmetrics.recsys.reading.row_ids import read_row_ids
 
     if isinstance(ids, str | os.PathLike):
-        return id_lists.read_row_ids(Path(ids), name.removesuffix("_ids"))
+        return read_row_ids(Path(ids), name.removesuffix("_ids"))
     if isinstance(ids, set | frozenset):
-        raise TypeError(f"{name} is a set, which has no order; list the id of each row")
+        raise InputTypeError(f"{name} is a set, which has no order; list the id of each row")
     array = id_lists.from_mapping(ids, name) if isinstance(ids, Mapping) else frames.id_array(ids)
     if array.ndim != 1:
-        raise ValueError(f"{name} must have one id a row, but has shape {array.shape}")
+        raise InputError(f"{name} must have one id a row, but has shape {array.shape}")
     return array

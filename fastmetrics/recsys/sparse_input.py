@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.core import arrays
+from fastmetrics.core.errors import InputError, InputTypeError
 
 
 def is_sparse(value: object) -> bool:
@@ -16,7 +17,7 @@ def checked_csr(value: Any, name: str, users: int, items: int | None) -> Any:
     shape = tuple(value.shape)
     if len(shape) != 2 or shape != (users, shape[1] if items is None else items):
         wanted = f"{users:,} users" + ("" if items is None else f" and {items:,} items")
-        raise ValueError(f"{name} has shape {shape}, but there are {wanted}; it must be users x items")
+        raise InputError(f"{name} has shape {shape}, but there are {wanted}; it must be users x items")
     if arrays.is_tensor(value):
         value = _from_torch(value, name)
     _check_structure(value, name)
@@ -38,7 +39,7 @@ def _from_torch(tensor: Any, name: str) -> Any:
     tensor = tensor.detach()
     layout = str(tensor.layout).removeprefix("torch.sparse_")
     if tensor.dense_dim() or layout not in {"coo", "csr", "csc"}:
-        raise TypeError(f"{name} must be a sparse tensor of single values; pass {name}.to_dense().to_sparse()")
+        raise InputTypeError(f"{name} must be a sparse tensor of single values; pass {name}.to_dense().to_sparse()")
     try:
         if layout == "coo":
             return sparse.coo_array((host(tensor._values()), tuple(host(tensor._indices()))), tuple(tensor.shape))
@@ -48,7 +49,7 @@ def _from_torch(tensor: Any, name: str) -> Any:
         parts = tensor.values(), tensor.row_indices(), tensor.ccol_indices()
         return sparse.csc_array(tuple(map(host, parts)), tuple(tensor.shape))
     except ValueError as error:
-        raise ValueError(f"{name} is a damaged sparse tensor: {error}") from error
+        raise InputError(f"{name} is a damaged sparse tensor: {error}") from error
 
 
 def _check_structure(matrix: Any, name: str) -> None:
@@ -62,16 +63,16 @@ def _check_structure(matrix: Any, name: str) -> None:
     elif matrix.format in {"csr", "csc", "bsr"}:
         height, width = getattr(matrix, "blocksize", (1, 1))
         if not (height and width) or rows % height or columns % width:
-            raise ValueError(f"{name} is a damaged sparse array: its blocks do not divide its shape")
+            raise InputError(f"{name} is a damaged sparse array: its blocks do not divide its shape")
         lines, limit = (columns, rows) if matrix.format == "csc" else (rows // height, columns // width)
         starts = matrix.indptr
         stored = min(len(matrix.indices), len(matrix.data))
         if len(starts) != lines + 1 or starts[0] or starts[-1] > stored or (starts[1:] < starts[:-1]).any():
-            raise ValueError(f"{name} is a damaged sparse array: its indptr falls, or does not fit its entries")
+            raise InputError(f"{name} is a damaged sparse array: its indptr falls, or does not fit its entries")
         _check_indices(matrix.indices[: starts[-1]], limit, matrix, name)
 
 
 def _check_indices(indices: Any, limit: int, matrix: Any, name: str) -> None:
     if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
         worst = indices.min() if indices.min() < 0 else indices.max()
-        raise ValueError(f"{name} has index {worst}, which is out of range for its shape {matrix.shape}")
+        raise InputError(f"{name} has index {worst}, which is out of range for its shape {matrix.shape}")

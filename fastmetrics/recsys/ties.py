@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.item_lists import TiedGroups
+from fastmetrics.primitives.item_lists import TiedGroups
 from fastmetrics.primitives.ties import Groups
 from fastmetrics.recsys.options import Options
 

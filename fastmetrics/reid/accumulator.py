@@ -7,19 +7,22 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, checks, dispatch, gpu, ranking
-from fastmetrics.core.accumulators import BaseAccumulator, kept_samples
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import CompareIds, Identifiers, identifiers
-from fastmetrics.core.ranking import NoMatch
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.masking import kept_samples
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import AS_GIVEN, Run
 from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
 from fastmetrics.reid.formulas import HEADLINE_RANKS, ReidResult
 from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
 from fastmetrics.reid.self_matches import SelfMatches
+from fastmetrics.results.accumulators import BaseAccumulator
+from fastmetrics.results.states import State, saved_array
 
 
 class _Batch(NamedTuple):
@@ -71,7 +74,7 @@ class Accumulator(BaseAccumulator):
         )
         self._excluded = *self._options.exclude_same, *self._options.exclude_different
         if taken := {"ids", "cams"} & set(self._excluded):
-            raise ValueError(f"an exclusion cannot be named {min(taken)!r}")
+            raise InputError(f"an exclusion cannot be named {min(taken)!r}")
         super().__init__(
             asdict(self._options), self._options.settings(), execution, {"ties": ties, "self_matches": self_matches}
         )
@@ -95,7 +98,7 @@ class Accumulator(BaseAccumulator):
         """
         checks.keys(labels or {}, "labels", self._excluded)
         if missing := [name for name in self._excluded if name not in (labels or {})]:
-            raise ValueError(f"the exclusions need labels={{{missing[0]!r}: ...}} in every batch")
+            raise InputError(f"the exclusions need labels={{{missing[0]!r}: ...}} in every batch")
         named = {"ids": ids} | ({} if cams is None else {"cams": cams}) | dict(sorted((labels or {}).items()))
 
         def read(backend: Backend, run: Run) -> list[_Batch]:
@@ -121,7 +124,7 @@ class Accumulator(BaseAccumulator):
     def compute(self) -> ReidResult:
         self._require_whole()
         if not self._batches:
-            raise ValueError("there are no queries to score")
+            raise InputError("there are no queries to score")
         return dispatch.call_steps(self._batches[0].embeddings, self._evaluate, self._execution)
 
     def _evaluate(self, execution: Execution) -> ReidResult:
@@ -145,7 +148,7 @@ class Accumulator(BaseAccumulator):
 
     def _add(self, batches: list[_Batch]) -> None:
         if batches and self._batches and batches[0].describe() != self._batches[0].describe():
-            raise ValueError(
+            raise InputError(
                 f"this batch has {batches[0].describe()}, but earlier ones had {self._batches[0].describe()}"
             )
         self._batches.extend(batches)
@@ -200,7 +203,7 @@ class Accumulator(BaseAccumulator):
 def _flags(is_query: ArrayLike, count: int) -> NDArray[np.bool_]:
     flags = arrays.to_host(arrays.view(is_query, "is_query", host=True))
     if flags.shape not in {(), (count,)} or (flags.size and flags.dtype != bool):
-        raise ValueError(
+        raise InputError(
             f"is_query must be a boolean, or one for each of the {count:,} rows, not {flags.shape} {flags.dtype}"
         )
     return np.broadcast_to(flags, count)

@@ -2,11 +2,12 @@
 
 from typing import Unpack
 
-from fastmetrics.core import arrays, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.dispatch import Backend, Execution, ranking
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.formulas import ReidResult, summarise

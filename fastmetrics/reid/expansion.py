@@ -6,9 +6,11 @@ from typing import Unpack
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import ArrayLike, Floats
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.reid.options import MAX_NEIGHBOURS
 
@@ -26,7 +28,7 @@ def expand_queries(
     """
     k = checks.integer(k, "k", least=1, most=MAX_NEIGHBOURS)
     if not isinstance(alpha, Real) or not 0 <= alpha <= MAX_ALPHA:
-        raise ValueError(f"alpha must be a number from 0 to {MAX_ALPHA}, not {alpha!r}")
+        raise InputError(f"alpha must be a number from 0 to {MAX_ALPHA}, not {alpha!r}")
     work = partial(_expand, query, gallery, k, alpha)
     return dispatch.call("Expanding", query, work, execution)
 
@@ -45,7 +47,7 @@ def _expand(
         cosines = np.column_stack([cosines, found.scores])
     rows = arrays.to_host(rows)
     if alpha % 1 and cosines.min(initial=0) < 0:
-        raise ValueError(
+        raise InputError(
             f"a negative cosine is among the {k} nearest, and has no power {alpha}; use a smaller k or a whole alpha"
         )
     weights = cosines ** float(alpha) / pooled.query_norms[nearest] / nearest.shape[1]

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import option
-from fastmetrics.core.ranking import cumulative_share
-from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
-from fastmetrics.core.samples import Samples, Sums
+from fastmetrics.dispatch.ranking import cumulative_share
 from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
 from fastmetrics.reid.per_query import PerQuery
+from fastmetrics.results.result import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.results.samples import Samples, SampleSums
 
 HEADLINE_RANKS = (1, 5, 10, 20)
 
@@ -65,7 +66,7 @@ class ReidResult(Result, family="reid"):
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:
         """The queries of one identity succeed and fail together, so the identity is the unit."""
         identities = np.asarray(pairing["identities"], np.int64)
-        return Sums.of_means("identities", values_by_sample(ReidResult.declare(fields)), units=identities)
+        return SampleSums.of_means("identities", values_by_sample(ReidResult.declare(fields)), units=identities)
 
     def _labels(self) -> list[Any]:
         return [self._query_keys(), *self._counts]
@@ -89,9 +90,9 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches, query_key
     """`query_keys` are for `matches` that have only some of the queries."""
     matched = per_query.first_rank > 0
     if not (scored := int(np.count_nonzero(matched))):
-        raise ValueError(_why_nothing_matches(per_query, options, matches.has_cameras))
+        raise InputError(_why_nothing_matches(per_query, options, matches.has_cameras))
     if matches.junk_count and (per_query.same_id_counts[matched] == matches.items - matches.junk_count).all():
-        raise ValueError(
+        raise InputError(
             f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
             f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
         )

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, ranking
+from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.item_lists import find
+from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.primitives.item_lists import find
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores
 from fastmetrics.primitives.run import Run, spans

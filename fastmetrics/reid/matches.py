@@ -9,14 +9,15 @@ import numpy as np
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels, require_aligned
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
-from fastmetrics.core.item_lists import find
+from fastmetrics.primitives.item_lists import find
 from fastmetrics.primitives.matching import REMOVED, Labels, Rule
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.reid.options import Options
 
 
-class Groups(NamedTuple):
+class GalleryByIdentity(NamedTuple):
     """The gallery by identity, from which lists of matches are made."""
 
     identities: ItemLists
@@ -116,7 +117,7 @@ class Matches:
         return cls(labels, distinct, given, len(of_gallery), junk_count, code)
 
     @functools.cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> GalleryByIdentity:
         of_queries, of_gallery, rules, _ = self.labels
         count = max(of_queries.max(initial=0), of_gallery.max(initial=0)) + 1
         with_junk = ItemLists.grouping(of_gallery - REMOVED, count + 1)
@@ -124,8 +125,8 @@ class Matches:
         starts, items = with_junk.take_rows(slice(1, count + 1))
         of_entries = [rule._replace(of_items=rule.of_items[items]) for rule in rules]
         if self.numbers is None:
-            return Groups(ItemLists(starts, items), of_entries, junk if len(junk) else None)
-        return Groups(ItemLists(starts, self.numbers[items]), of_entries, self.own_junk)
+            return GalleryByIdentity(ItemLists(starts, items), of_entries, junk if len(junk) else None)
+        return GalleryByIdentity(ItemLists(starts, self.numbers[items]), of_entries, self.own_junk)
 
     def lists(self, rows: slice) -> tuple[ItemLists, ItemLists]:
         """For these queries: their matches, and all the gallery items of their identity."""
@@ -154,12 +155,12 @@ class Matches:
 
 def require_both_cameras(query_cams: ArrayLike | None, gallery_cams: ArrayLike | None) -> None:
     if (query_cams is None) != (gallery_cams is None):
-        raise ValueError("query_cams and gallery_cams go together; give both, or neither")
+        raise InputError("query_cams and gallery_cams go together; give both, or neither")
 
 
 def pair_of(name: str, labels: Any) -> tuple[ArrayLike, ArrayLike]:
     if not isinstance(labels, tuple | list) or len(labels) != 2:
-        raise TypeError(f"the labels {name!r} must be a pair: those of the queries, and those of the gallery")
+        raise InputTypeError(f"the labels {name!r} must be a pair: those of the queries, and those of the gallery")
     return labels[0], labels[1]
 
 

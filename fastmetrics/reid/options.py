@@ -6,8 +6,9 @@ from numbers import Real
 from typing import Any, Literal
 
 from fastmetrics.core import checks
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.ranking import NoMatch
+from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.reid.self_matches import SelfMatches
 
@@ -32,7 +33,7 @@ class KReciprocal:
         for name in ("k1", "k2"):
             object.__setattr__(self, name, checks.integer(getattr(self, name), name, least=1, most=MAX_NEIGHBOURS))
         if not isinstance(self.mix, Real) or not (self.mix == 0 or LEAST_MIX <= float(self.mix) <= 1):
-            raise ValueError(f"mix must be 0, or from {LEAST_MIX:g} to 1, not {self.mix!r}")
+            raise InputError(f"mix must be 0, or from {LEAST_MIX:g} to 1, not {self.mix!r}")
         object.__setattr__(self, "mix", float(self.mix))
 
     @property
@@ -69,7 +70,7 @@ class Options:
         self.exclude_same = _names(self.exclude_same, "exclude_same")
         self.exclude_different = _names(self.exclude_different, "exclude_different")
         if both := set(self.exclude_same) & set(self.exclude_different):
-            raise ValueError(f"excluding both the same and a different {min(both)!r} would remove every match")
+            raise InputError(f"excluding both the same and a different {min(both)!r} would remove every match")
         if self.rerank is not None:
             self._check_reranking()
 
@@ -82,16 +83,16 @@ class Options:
 
     def _check_reranking(self) -> None:
         if not isinstance(self.rerank, KReciprocal):
-            raise TypeError(f"rerank must be None or a fm.reid.KReciprocal(), not {self.rerank!r}")
+            raise InputTypeError(f"rerank must be None or a fm.reid.KReciprocal(), not {self.rerank!r}")
         if self.metric is None:
-            raise ValueError(
+            raise InputError(
                 "re-ranking needs the distances among the queries and among the gallery too, which a queries x gallery "
                 "matrix does not have; give the embeddings"
             )
         if self.metric == "dot":
-            raise ValueError("re-ranking needs a distance, which a dot product is not; use cosine or euclidean")
+            raise InputError("re-ranking needs a distance, which a dot product is not; use cosine or euclidean")
         if self.single_gallery_shot:
-            raise ValueError("re-ranking depends on the whole gallery, so it has no single-gallery-shot CMC")
+            raise InputError("re-ranking depends on the whole gallery, so it has no single-gallery-shot CMC")
 
     def settings(self) -> dict[str, Any]:
         """A protocol or a re-ranking is named only where there is one."""
@@ -108,12 +109,14 @@ class Options:
 def labels_of(exclude_same: Exclusions, exclude_different: Exclusions) -> dict[str, Any]:
     for name, given in (("exclude_same", exclude_same), ("exclude_different", exclude_different)):
         if given is not None and not isinstance(given, Mapping):
-            raise TypeError(f'{name} must be a dict of labels by name, such as {{"clothes": (of_queries, of_gallery)}}')
+            raise InputTypeError(
+                f'{name} must be a dict of labels by name, such as {{"clothes": (of_queries, of_gallery)}}'
+            )
     return {**(exclude_same or {}), **(exclude_different or {})}
 
 
 def _names(given: Collection[str] | None, name: str) -> tuple[str, ...]:
     names = [given] if isinstance(given, str) else list(given or ())
     if not all(isinstance(each, str) for each in names):
-        raise TypeError(f"the labels of {name} must be named by strings")
+        raise InputTypeError(f"the labels of {name} must be named by strings")
     return tuple(sorted(set(names)))

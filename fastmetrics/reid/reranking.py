@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, ranking
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.item_lists import TiedGroups, find, union
+from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.primitives.item_lists import TiedGroups, find, union
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.neighbourhoods import Marks, Neighbours, Weighted
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Scores

@@ -1,7 +1,6 @@
 """Finding the ranks of each query's matches: by sorting where the backend prefers that, else by counting."""
 
-from fastmetrics.core import ranking
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.dispatch import Backend, ranking
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores, order_for
 from fastmetrics.primitives.run import Run
 from fastmetrics.reid.matches import Matches

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import either, option
 from fastmetrics.primitives.matching import Labels
 from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores
@@ -23,7 +24,7 @@ FIRST_COLUMNS = 4
 """These tell most rows apart, so that the others need not be read."""
 
 
-class Copies(NamedTuple):
+class OwnCopies(NamedTuple):
     """Of one query, among its matches."""
 
     equal: int
@@ -62,7 +63,7 @@ def looked_at(labels: Labels) -> Ints:
     return matched[:: max(len(matched) // QUERIES_LOOKED_AT, 1)]
 
 
-def copies_in(scores: Embeddings | Rows, labels: Labels, queries: Ints) -> Iterator[Copies]:
+def copies_in(scores: Embeddings | Rows, labels: Labels, queries: Ints) -> Iterator[OwnCopies]:
     for query in queries.tolist():
         (matches,) = (labels.of_items == labels.of_rows[query]).nonzero()
         copies = matches
@@ -70,10 +71,12 @@ def copies_in(scores: Embeddings | Rows, labels: Labels, queries: Ints) -> Itera
             if len(copies):
                 row = arrays.to_host(scores.queries[query : query + 1, columns])
                 copies = copies[(arrays.to_host(scores.items[:, columns][copies]) == row).all(axis=1)]
-        yield Copies(len(copies), len(matches) - len(copies), query in copies)
+        yield OwnCopies(len(copies), len(matches) - len(copies), query in copies)
 
 
-def refuse_if_found(of_queries: Iterable[Copies], scores: Embeddings | Rows, shape: tuple[int, int], hint: str) -> None:
+def refuse_if_found(
+    of_queries: Iterable[OwnCopies], scores: Embeddings | Rows, shape: tuple[int, int], hint: str
+) -> None:
     found = []
     for copies in of_queries:
         if not copies.equal:
@@ -108,8 +111,8 @@ def _is_of_one_set(distances: Matrix, labels: Labels) -> bool:
     return np.allclose(values, arrays.to_host(distances.values[:, rows]).T, rtol=1e-3, atol=1e-5)
 
 
-def _error(hint: str) -> ValueError:
-    return ValueError(
+def _error(hint: str) -> InputError:
+    return InputError(
         f"the gallery holds the queries themselves, so each would find itself first. For one set, use {hint}. If the "
         f"queries are a part of the gallery, give each image's own number as its camera. If the protocol counts such "
         f"a match, pass {option('self_matches', 'keep')}"

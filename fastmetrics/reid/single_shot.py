@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.dispatch import Backend
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.ranking import ItemLists, Scores, order_for, row_blocks
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.reid.matches import Matches

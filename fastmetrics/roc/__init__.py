@@ -5,10 +5,10 @@ A metric family: it may import `files`, `core` and `primitives`, and no other fa
 
 from typing import Unpack
 
-from fastmetrics.core import dispatch
+from fastmetrics import dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
 from fastmetrics.core.team import ALONE
+from fastmetrics.dispatch import Backend, Execution
 from fastmetrics.primitives.run import Run
 from fastmetrics.roc import two_passes
 from fastmetrics.roc.accumulator import Accumulator

@@ -6,12 +6,14 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastmetrics.core import arrays, dispatch, gpu
-from fastmetrics.core.accumulators import BaseAccumulator, changes_state
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, gpu
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
-from fastmetrics.core.states import State, saved_array
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution
 from fastmetrics.primitives.run import Run
+from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.states import State, saved_array
 from fastmetrics.roc.batches import Average, Batch, Label, Options, read_batch, require_one_negative, without_nan
 from fastmetrics.roc.formulas import RocResult, evaluate
 from fastmetrics.roc.influences import NAMES
@@ -65,7 +67,7 @@ class Accumulator(BaseAccumulator):
     def compute(self) -> RocResult:
         self._require_whole()
         if not self._batches:
-            raise ValueError("there are no samples to score")
+            raise InputError("there are no samples to score")
 
         def sort(backend: Backend, run: Run) -> RocResult:
             scores, target = (arrays.joined(parts) for parts in zip(*self._batches, strict=True))
@@ -109,7 +111,7 @@ class Accumulator(BaseAccumulator):
     def _check_like_earlier(self, scores: Array, target: Array) -> None:
         for earlier_scores, earlier_target in self._batches[:1]:
             if (scores.shape[1], target.ndim) != (earlier_scores.shape[1], earlier_target.ndim):
-                raise ValueError(
+                raise InputError(
                     f"scores of shape {scores.shape} with a target of {target.shape} do not go with an earlier batch's "
                     f"{earlier_scores.shape} and {earlier_target.shape}"
                 )

@@ -11,12 +11,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot
-from fastmetrics.core.accumulators import kept_samples
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16, Floats
-from fastmetrics.core.class_names import in_class_order
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.identifiers import identifiers
 from fastmetrics.core.messages import either, option, some
-from fastmetrics.core.results import plain
+from fastmetrics.dispatch.masking import kept_samples
+from fastmetrics.io.class_names import in_class_order
+from fastmetrics.results.result import plain
 from fastmetrics.roc.survey import Survey
 
 Label = str | int | float
@@ -66,7 +67,7 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     target, is_ignored = as_numbers(target, options)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
     if not scores.ndim or not target.ndim or len(scores) != len(target) or 0 in scores.shape[1:]:
-        raise ValueError(f"{shapes}; give N or N x C scores for N labels")
+        raise InputError(f"{shapes}; give N or N x C scores for N labels")
     if (kept := kept_samples(mask, len(scores))) is not None:
         scores, target = scores[kept], target[kept]
         is_ignored = None if is_ignored is None else is_ignored[kept]
@@ -109,17 +110,17 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
     is_pooled = score_axes == target_axes and (not score_axes or options.multilabel is False)
     if is_pooled:
         if options.softmax:
-            raise ValueError("softmax is for a row of class scores, but each of these has a label of its own")
+            raise InputError("softmax is for a row of class scores, but each of these has a label of its own")
         scores, target = scores.reshape(-1, 1), target.reshape(-1, 1)
         survey = Survey(scores, target, unasked={"not probabilities", "not one-hot"})
         return _labelled(without_nan(scores, survey), target, survey)._replace(is_pooled=bool(score_axes))
     if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
         pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
-        raise ValueError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
+        raise InputError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
     if options.multilabel and not target_axes:
-        raise ValueError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
+        raise InputError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
     if options.positive is not None and not (target_axes and options.multilabel):
-        raise ValueError(f"{shapes}; positive is for one score a label, so give only that class's column")
+        raise InputError(f"{shapes}; positive is for one score a label, so give only that class's column")
     survey = Survey(scores, target, unasked=() if target_axes else {"not one-hot"})
     scores = without_nan(scores, survey)
     if not target_axes:
@@ -128,7 +129,7 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
     if options.multilabel:
         return _labelled(_comparable(scores, bool(options.softmax), survey), target, survey)
     if len(target) and survey["not one-hot"]:
-        raise ValueError(
+        raise InputError(
             f"{shapes}, and the target is not one-hot; pass {option('multilabel', True)} if each column is a label, "
             f"or {option('multilabel', False)} to pool every element, as for a map and its mask"
         )
@@ -137,7 +138,7 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
 
 def require_one_negative(negatives: frozenset[int]) -> None:
     if len(negatives) > 1:
-        raise ValueError(
+        raise InputError(
             f"target has the labels -1, 0 and 1; if -1 is a negative too, pass {option('positive', 1)}, "
             "and if it marks unlabelled samples, leave those out"
         )
@@ -151,7 +152,7 @@ def as_numbers(target: ArrayLike, options: Options, host: bool = False) -> tuple
         labels = identifiers(given, "target", labels.size, "labels").reshape(labels.shape)
     ignored = options.ignore_index
     if ignored is not None and isinstance(ignored, str) != (labels.dtype.kind == "U"):
-        raise TypeError(f"ignore_index is {ignored!r}, but target holds {labels.dtype}")
+        raise InputTypeError(f"ignore_index is {ignored!r}, but target holds {labels.dtype}")
     return _with_positive(labels, options.positive), None if ignored is None else labels == ignored
 
 
@@ -159,13 +160,13 @@ def _with_positive(labels: Array, positive: Label | None) -> Array:
     is_text = labels.dtype.kind == "U"
     if positive is None and is_text:
         found = some([repr(label) for label in np.unique(labels).tolist()])
-        raise ValueError(f"target has the labels {found}; say which is positive, with {_positive_option()}")
+        raise InputError(f"target has the labels {found}; say which is positive, with {_positive_option()}")
     if positive is None:
         return arrays.numbers(labels, "target")
     if isinstance(positive, str) != is_text:
-        raise TypeError(f"positive is {positive!r}, but target holds {'text' if is_text else 'numbers'}")
+        raise InputTypeError(f"positive is {positive!r}, but target holds {'text' if is_text else 'numbers'}")
     if labels.dtype.kind == "f" and (labels != labels).any():
-        raise ValueError("target has NaN, which is no label; leave those samples out")
+        raise InputError("target has NaN, which is no label; leave those samples out")
     return labels == positive
 
 
@@ -176,7 +177,7 @@ def _positive_option() -> str:
 def without_nan(scores: Array, survey: Survey | None = None) -> Array:
     if scores.dtype.kind == "f" and scores.size and math.isnan(survey["largest score"] if survey else scores.max()):
         row = int((scores != scores).any(axis=1).argmax())
-        raise ValueError(f"scores has NaN in row {row}; check the model's output")
+        raise InputError(f"scores has NaN in row {row}; check the model's output")
     return scores
 
 
@@ -208,7 +209,7 @@ def _require_labels(target: Array, least: int, largest: int, survey: Survey) -> 
         if (wrong := (flat != flat.round()) | (flat < least) | (flat > largest)).any():
             place = int(wrong.argmax())
             cure = f", or else name the positive one with {_positive_option()}" if target.ndim == 2 else ""
-            raise ValueError(
+            raise InputError(
                 f"target has the label {float(flat[place]):g} in row {(passed + place) * len(target) // target.size}; "
                 f"labels must be whole, in {least}..{largest}{cure}"
             )
@@ -220,7 +221,7 @@ def _comparable(scores: Array, softmax: bool | None, survey: Survey) -> Array:
     if softmax:
         return _softmax(scores)
     if softmax is None and len(scores) and survey["not probabilities"] and not _are_their_logs(scores):
-        raise ValueError(
+        raise InputError(
             f"the rows of scores are not probabilities that add up to 1; pass {option('softmax', True)} if they are "
             f"logits, or {option('softmax', False)} to use them as they are"
         )
@@ -237,7 +238,7 @@ def _softmax(scores: Array) -> Floats:
     values = np.array(arrays.to_host(scores), np.float64, order="C")
     largest = values.max(axis=1, keepdims=True)
     if (infinite := np.isinf(largest)).any():
-        raise ValueError(f"the largest score in row {infinite.argmax()} is infinite, so the row has no softmax")
+        raise InputError(f"the largest score in row {infinite.argmax()} is infinite, so the row has no softmax")
     values -= largest
     np.exp(values, out=values)
     values /= values.sum(axis=1, keepdims=True)

@@ -9,11 +9,12 @@ import numpy as np
 
 from fastmetrics.core import checks, gpu
 from fastmetrics.core.arrays import Array, Floats, Ints
-from fastmetrics.core.dispatch import Backend
-from fastmetrics.core.results import Fields, Headline, Result, defined_mean
-from fastmetrics.core.samples import Influences, NoSamplesError, Samples
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run, spans
+from fastmetrics.results.result import Fields, Headline, Result, defined_mean
+from fastmetrics.results.samples import Influences, NoSamplesError, Samples
 from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG, Options, as_binary
 from fastmetrics.roc.influences import NAMES, delong_variance
 from fastmetrics.roc.places import OperatingPoint, Places, Steps
@@ -118,7 +119,7 @@ class RocResult(Result, family="roc"):
             return steps.point(steps.reaching(tpr), self._precisions)
         if fpr is not None and tpr is None:
             return steps.point(steps.within(fpr), self._precisions)
-        raise TypeError("give either tpr or fpr")
+        raise InputTypeError("give either tpr or fpr")
 
     def best_f1(self, class_index: int | None = None) -> OperatingPoint:
         """Of equally good thresholds, the highest. It is chosen on these very samples, so its F1 is optimistic."""
@@ -132,13 +133,13 @@ class RocResult(Result, family="roc"):
     def _class_with_a_curve(self, class_index: int | None) -> int:
         classes = len(self._separations)
         if class_index is None and classes > 1:
-            raise ValueError(
+            raise InputError(
                 f"there is a curve for each of {classes:,} classes; say which, as in curve(0) or class_index=0"
             )
         number = checks.integer(class_index or 0, "class_index", least=0, most=max(classes - 1, 1))
         number = min(number, classes - 1)  # a binary result's one curve is that of class 1
         if np.isnan(self.per_class_auc[number]):
-            raise ValueError(f"class {number} has no curve: it needs both positives and negatives")
+            raise InputError(f"class {number} has no curve: it needs both positives and negatives")
         return number
 
     def _counts(self, class_index: int | None) -> tuple[Ints, Ints, Floats]:
@@ -162,7 +163,7 @@ def evaluate(
     options: Options,
 ) -> RocResult:
     if not len(scores):
-        raise ValueError("there are no samples to score")
+        raise InputError("there are no samples to score")
     scores, target = as_binary(scores, target, options)
     may_ignore = options.ignore_index is not None
     separations = (
@@ -195,7 +196,7 @@ def summarise(
     skipped = int(np.count_nonzero(np.isnan(auc)))
     if skipped == len(auc):
         named = "" if options.positive is None else f" (is {options.positive!r} spelled as it is there?)"
-        raise ValueError(f"target has only one class{named}; ROC needs both positives and negatives")
+        raise InputError(f"target has only one class{named}; ROC needs both positives and negatives")
     settings = {"family": "roc", "classes": len(auc), **options.settings()}
     means = defined_mean(auc), defined_mean(precision)
     return RocResult(settings, *means, auc, precision, skipped, separations, kept, precisions, is_pooled)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import spans
 from fastmetrics.roc.batches import common_type
@@ -97,7 +98,7 @@ class Steps(NamedTuple):
 
 def _rate(value: Any, name: str) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
+        raise InputError(f"{name} must be from 0 to 1, not {value!r}")
     return float(value)
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Floats, Ints
-from fastmetrics.core.results import ratio
 from fastmetrics.primitives.run import spans
+from fastmetrics.results.result import ratio
 from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG
 from fastmetrics.roc.influences import NAMES, Column
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import arrays, dispatch
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Backend, Execution, check_execution
+from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.team import Team
+from fastmetrics.dispatch import Backend, Execution, check_execution
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.roc.batches import Options, as_numbers, common_type, precision_of, require_one_negative
 from fastmetrics.roc.formulas import RocResult, summarise
@@ -38,12 +40,12 @@ class Pass:
         """Flat scores that count, on the host; which are of positives; and those."""
         for number, batch in enumerate(batches()):
             if not isinstance(batch, tuple | list) or len(batch) != 2:
-                raise TypeError(f"each batch must be a pair of scores and target, but batch {number} is not")
+                raise InputTypeError(f"each batch must be a pair of scores and target, but batch {number} is not")
             arrays.require_aligned(*batch, "scores and target")
             scores = arrays.numbers(batch[0], "scores", host=True)
             target, is_ignored = as_numbers(batch[1], options, host=True)
             if [each for each in scores.shape if each != 1] != [each for each in target.shape if each != 1]:
-                raise ValueError(f"in batch {number}, scores has shape {scores.shape} and target has {target.shape}")
+                raise InputError(f"in batch {number}, scores has shape {scores.shape} and target has {target.shape}")
             self.precisions.add(precision_of(scores))
             scores, target = scores.reshape(-1), target.reshape(-1)
             is_counted = None if is_ignored is None or not is_ignored.any() else ~is_ignored.reshape(-1)
@@ -52,7 +54,7 @@ class Pass:
                 tile = np.ascontiguousarray(arrays.widened(scores[span])[kept])
                 is_positive = self._is_positive(target[span][kept], number)
                 if tile.dtype.kind == "f" and np.isnan(tile.max(initial=0)):
-                    raise ValueError(f"scores has NaN in batch {number}; check the model's output")
+                    raise InputError(f"scores has NaN in batch {number}; check the model's output")
                 positives = tile.compress(is_positive)
                 self.samples += len(tile)
                 self.positives += len(positives)
@@ -66,7 +68,7 @@ class Pass:
         zeros = np.count_nonzero(labels == 0)
         if zeros + np.count_nonzero(is_positive) < len(labels):
             if (is_wrong := ~np.isin(labels, [-1, 0, 1])).any():
-                raise ValueError(
+                raise InputError(
                     f"target has the label {labels[is_wrong][0]} in batch {number}; labels must be 0 and 1, or else "
                     "name the positive one with positive=, and any void one with ignore_index="
                 )
@@ -79,7 +81,7 @@ class Pass:
 def evaluate(batches: Batches, options: Options, execution: Execution, team: Team) -> RocResult:
     """Each process of the `team` gives its own batches."""
     if not callable(batches):
-        raise TypeError("batches must be a function that returns them afresh, such as lambda: zip(maps, masks)")
+        raise InputTypeError("batches must be a function that returns them afresh, such as lambda: zip(maps, masks)")
     check_execution(execution)
     first, second = Pass(), Pass()
     parts = [positives for _, _, positives in first.tiles(batches, options)]
@@ -88,7 +90,7 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
     precisions = frozenset().union(*(each.precisions for each in seen))
     samples = sum(each.samples for each in seen)
     if not samples:
-        raise ValueError("there are no samples to score")
+        raise InputError("there are no samples to score")
     dtype = _exact_type(precisions)
     positives = np.concatenate([part for own in team.exchange(parts) for part in own], dtype=dtype)
     del parts
@@ -106,7 +108,7 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
     counts = dispatch.call("Counting", None, count, execution)
     if second != first:
         sizes = f"{first.samples:,} scores and {second.samples:,}"
-        raise ValueError(
+        raise InputError(
             f"the second pass over the batches differs from the first ({sizes}); the function must give the same "
             "scores and labels each time, so make a fresh iterator, and turn off dropout and random augmentation"
         )

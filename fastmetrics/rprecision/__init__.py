@@ -7,11 +7,11 @@ from typing import Unpack
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution
+from fastmetrics.dispatch import Execution
 from fastmetrics.rprecision.embedded import Embedded
 from fastmetrics.rprecision.encoding import Encoder, embed
 from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
-from fastmetrics.rprecision.pool import Pool
+from fastmetrics.rprecision.pool import CaptionPool
 from fastmetrics.rprecision.scoring import DEFAULT_FOLDS, draw_from, evaluate, evaluate_listed
 
 __all__ = [
@@ -95,4 +95,6 @@ def draw_candidates(
 ) -> Ints:
     """The images x candidates that `from_embeddings` would use, to save or to pass to `from_candidates`."""
     sizes = checks.integer(num_images, "num_images", least=0), checks.integer(num_texts, "num_texts", least=0)
-    return draw_from(Pool.of(*sizes, true_text, groups), Options(candidates, 1, 1, "share", replace, seed), execution)
+    return draw_from(
+        CaptionPool.of(*sizes, true_text, groups), Options(candidates, 1, 1, "share", replace, seed), execution
+    )

@@ -10,12 +10,13 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.dispatch import Execution
-from fastmetrics.files import storage
-from fastmetrics.files.storage import PathLike
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Execution
+from fastmetrics.io import storage
+from fastmetrics.io.storage import PathLike
 from fastmetrics.rprecision import scoring
 from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
-from fastmetrics.rprecision.pool import Pool
+from fastmetrics.rprecision.pool import CaptionPool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +37,7 @@ class Embedded:
     @classmethod
     def load(cls, path: PathLike, *, keys: Mapping[str, str | None] | None = None) -> "Embedded":
         """Read a file with ``images``, ``texts`` and any of the other fields. `keys` maps fields to other names."""
-        from fastmetrics.files.embedded import read_embedded
+        from fastmetrics.rprecision.reading.embedded import read_embedded
 
         return cls(**read_embedded(Path(path), keys or {}))
 
@@ -80,19 +81,19 @@ class Embedded:
             return arrays.integers(self.candidates, "candidates")
         return scoring.draw_from(self.pool(), Options(candidates, 1, 1, "share", replace, seed), {})
 
-    def pool(self) -> Pool:
+    def pool(self) -> CaptionPool:
         images = _rows(self.images, "images")
         texts = _rows(self.texts, "texts")
         true_text = self.true_text
         if self.candidates is not None:
             true_text = arrays.integers(self.candidates, "candidates", axes="images x candidates")[:, :1].ravel()
         if self.image_groups is None and self.group_captions is None:
-            return Pool.of(images, texts, true_text, self.groups)
+            return CaptionPool.of(images, texts, true_text, self.groups)
         if self.groups is not None or any(
             field is None for field in (true_text, self.image_groups, self.group_captions)
         ):
-            raise ValueError("image_groups, group_captions and true_text go together, and without groups")
-        return Pool.of_memberships(texts, true_text, self.image_groups, self.group_captions)
+            raise InputError("image_groups, group_captions and true_text go together, and without groups")
+        return CaptionPool.of_memberships(texts, true_text, self.image_groups, self.group_captions)
 
 
 def _rows(embeddings: ArrayLike, name: str) -> int:

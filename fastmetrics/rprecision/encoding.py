@@ -8,13 +8,14 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.files.storage import PathLike
+from fastmetrics.core.errors import InputError
+from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, ImageNetwork, Network, rows_from
 from fastmetrics.rprecision.embedded import Embedded
 
 if TYPE_CHECKING:
-    from fastmetrics.files.captions import Captioned
+    from fastmetrics.rprecision.reading.captions import Captioned
 
 
 class Encoder(ImageNetwork, Protocol):
@@ -56,7 +57,7 @@ def embed(
     take a list of H x W x 3 uint8 arrays and a list of strings, and return a row for each. `columns` names a table's
     ``image``, ``caption`` or ``group``.
     """
-    from fastmetrics.files.captions import read_captioned
+    from fastmetrics.rprecision.reading.captions import read_captioned
 
     extra = [extra_captions] if isinstance(extra_captions, str | Path) else extra_captions
     captioned = read_captioned(
@@ -72,7 +73,7 @@ def encode(captioned: "Captioned", encoder: Encoder | tuple[Network, Network], p
         try:
             texts.append(networks.prepare_text(caption))
         except ValueError as error:
-            raise ValueError(f"cannot encode the caption {caption!r} in {place}: {error}") from error
+            raise InputError(f"cannot encode the caption {caption!r} in {place}: {error}") from error
     text_rows = list(pipeline.watched("Encoding captions", networks.encode_texts(texts), len(texts)))
     image_rows = list(pipeline.features(captioned.images, networks))
     return labelled(captioned, arrays.joined(image_rows, host=True), arrays.joined(text_rows, host=True))

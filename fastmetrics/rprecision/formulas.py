@@ -8,8 +8,9 @@ import numpy as np
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.results import Fields, Headline, Result, field_at, values_by_sample
-from fastmetrics.core.samples import Samples, Sums
+from fastmetrics.core.errors import InputError
+from fastmetrics.results.result import Fields, Headline, Result, field_at, values_by_sample
+from fastmetrics.results.samples import Samples, SampleSums
 
 CaptionTies = Literal["share", "optimistic", "pessimistic"]
 MAX_CANDIDATES = 2**24
@@ -37,7 +38,7 @@ class RPrecisionResult(Result, family="rprecision"):
 
     @staticmethod
     def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        return Sums.of_means("images", values_by_sample(RPrecisionResult.declare(fields)))
+        return SampleSums.of_means("images", values_by_sample(RPrecisionResult.declare(fields)))
 
     def _labels(self) -> list[Any]:
         return [self._true_text]
@@ -65,9 +66,9 @@ class Options:
 
     def require(self, images: int) -> None:
         if not images:
-            raise ValueError("there are no images to score")
+            raise InputError("there are no images to score")
         if images < self.folds:
-            raise ValueError(f"there are fewer images ({images:,}) than folds ({self.folds:,}); ask for fewer folds")
+            raise InputError(f"there are fewer images ({images:,}) than folds ({self.folds:,}); ask for fewer folds")
 
 
 def credit(better: Ints, tied: Ints, options: Options) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import encode, identifiers
 from fastmetrics.core.messages import either
 from fastmetrics.primitives.candidates import Draw
@@ -15,7 +16,7 @@ from fastmetrics.primitives.ranking import ItemLists
 
 
 @dataclass(frozen=True)
-class Pool:
+class CaptionPool:
     captions: int
     true_text: Ints
     image_groups: Ints
@@ -25,25 +26,27 @@ class Pool:
     """Each image's number in the whole data set, which seeds its draw."""
 
     @classmethod
-    def of(cls, images: int, captions: int, true_text: ArrayLike | None, groups: ArrayLike | None) -> "Pool":
+    def of(cls, images: int, captions: int, true_text: ArrayLike | None, groups: ArrayLike | None) -> "CaptionPool":
         if true_text is None:
             require_pairs(images, captions)
         true = np.arange(images) if true_text is None else caption_indices(true_text, "true_text", captions)
         if true.shape != (images,):
-            raise ValueError(f"true_text must have one row number for each of the {images:,} images, not {true.shape}")
+            raise InputError(f"true_text must have one row number for each of the {images:,} images, not {true.shape}")
         if groups is None:
             return cls(captions, true, true, ItemLists.one_each(np.arange(captions)), np.arange(images))
         distinct, (codes,) = encode({"groups": identifiers(groups, "groups", captions, "texts")}, "text")
         return cls(captions, true, codes[true], ItemLists.grouping(codes, len(distinct)), np.arange(images))
 
     @classmethod
-    def of_memberships(cls, captions: int, true_text: ArrayLike, image_groups: ArrayLike, members: ArrayLike) -> "Pool":
+    def of_memberships(
+        cls, captions: int, true_text: ArrayLike, image_groups: ArrayLike, members: ArrayLike
+    ) -> "CaptionPool":
         """For captions that several groups share: `members` is n x 2, a group's number and one of its captions."""
         true = caption_indices(true_text, "true_text", captions)
         groups = arrays.integers(image_groups, "image_groups")
         pairs = arrays.integers(members, "group_captions")
         if true.ndim != 1 or groups.shape != true.shape or pairs.shape[1:] != (2,):
-            raise ValueError("true_text and image_groups must have one value an image, and group_captions two columns")
+            raise InputError("true_text and image_groups must have one value an image, and group_captions two columns")
         distinct, codes = np.unique(np.concatenate([groups, pairs[:, 0]]), return_inverse=True)
         listed = np.concatenate([true, caption_indices(pairs[:, 1], "group_captions", captions)])
         owners, items = np.divmod(np.unique(codes * captions + listed), captions)
@@ -59,7 +62,7 @@ class Pool:
         needed = 1 if candidates is None or replace else candidates - 1
         if (short := self.eligible < needed).any():
             image = int(short.argmax())
-            raise ValueError(
+            raise InputError(
                 f"too few eligible captions: image {self.indices[image]} has {self.eligible[image]:,} outside its own "
                 f"group, and needs {needed:,}; add captions, or ask for fewer candidates"
             )
@@ -71,7 +74,7 @@ class Pool:
 def require_pairs(images: int, captions: int) -> None:
     """Image i goes with text i only if there are as many of each. Five texts in a row for an image are common too."""
     if images != captions:
-        raise ValueError(
+        raise InputError(
             f"there are {images:,} images but {captions:,} texts; give the row of each image's text as "
             f"{either('true_text=', '--true-text')}, and if an image has several, tell them as "
             f"{either('groups=', '--groups')}"
@@ -90,4 +93,4 @@ def require_captions(indices: Array, extremes: Sequence[Any], name: str, caption
     if least < 0 or largest >= captions:
         indices = arrays.to_host(indices)
         at = np.argwhere((indices < 0) | (indices >= captions))[0].tolist()
-        raise ValueError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")
+        raise InputError(f"{name} has {indices[tuple(at)]} at {at}, which is out of range for {captions:,} texts")

@@ -4,35 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics.core import arrays, dispatch, ranking
+from fastmetrics import dispatch
+from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.rprecision.formulas import Options, RPrecisionResult, credit, expected_credit, summarise
-from fastmetrics.rprecision.pool import Pool, require_captions
+from fastmetrics.rprecision.pool import CaptionPool, require_captions
 
 NAMES = ("images", "texts")
 DEFAULT_FOLDS = 10
 
 
 def evaluate(
-    images: ArrayLike, texts: ArrayLike, pool: Pool, options: Options, execution: Execution
+    images: ArrayLike, texts: ArrayLike, pool: CaptionPool, options: Options, execution: Execution
 ) -> RPrecisionResult:
     options.require(len(pool.true_text))
 
     def rank(backend: Backend, run: Run) -> RPrecisionResult:
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
         if scores.shape != (len(pool.true_text), pool.captions):
-            raise ValueError(f"true_text has {len(pool.true_text):,} values, but there are {scores.shape[0]:,} images")
+            raise InputError(f"true_text has {len(pool.true_text):,} values, but there are {scores.shape[0]:,} images")
         return summarise(*score_images(backend, run, scores, pool, options), pool.true_text, options)
 
     return dispatch.call("Ranking", images, rank, execution)
 
 
-def draw_from(pool: Pool, options: Options, execution: Execution) -> Ints:
+def draw_from(pool: CaptionPool, options: Options, execution: Execution) -> Ints:
     if options.candidates is None or options.seed is None:
-        raise ValueError("a draw needs a number of candidates and a seed")
+        raise InputError("a draw needs a number of candidates and a seed")
     pool.require(options.candidates, options.replace)
     draw = pool.draw(slice(None), options.candidates, options.seed, options.replace)
     wrong = dispatch.call("Drawing", None, lambda backend, run: backend.draw(draw, run), execution)
@@ -47,7 +49,7 @@ def evaluate_listed(
         scores = ranking.embeddings(backend, run, images, texts, NAMES, "cosine")
         listed = arrays.integers(candidate_indices, "candidate_indices", host=False)
         if listed.ndim != 2 or len(listed) != scores.shape[0]:
-            raise ValueError(
+            raise InputError(
                 f"candidate_indices must have the shape ({scores.shape[0]} x candidates), not {listed.shape}"
             )
         as_listed = replace(options, candidates=listed.shape[1], seed=None)
@@ -60,7 +62,9 @@ def evaluate_listed(
     return dispatch.call("Ranking", images, rank, execution)
 
 
-def score_images(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> tuple[Floats, Ints]:
+def score_images(
+    backend: Backend, run: Run, scores: Embeddings, pool: CaptionPool, options: Options
+) -> tuple[Floats, Ints]:
     """Each image's credit and its number of ties: for the draw of the options' seed, or without one over all draws."""
     pool.require(options.candidates, options.replace)
     if options.candidates is None or options.seed is None:
@@ -70,7 +74,7 @@ def score_images(backend: Backend, run: Run, scores: Embeddings, pool: Pool, opt
     return credit(better, tied, options), tied
 
 
-def _among_all(backend: Backend, run: Run, scores: Embeddings, pool: Pool) -> Ints:
+def _among_all(backend: Backend, run: Run, scores: Embeddings, pool: CaptionPool) -> Ints:
     counts = np.zeros((2, scores.shape[0]), np.int64)
     row_bytes = ranking.BYTES_PER_SKIPPED * (pool.captions - pool.eligible)
     for rows, block, part in ranking.blocks(backend, run, scores, row_bytes):
@@ -81,7 +85,7 @@ def _among_all(backend: Backend, run: Run, scores: Embeddings, pool: Pool) -> In
     return counts
 
 
-def _among_drawn(backend: Backend, run: Run, scores: Embeddings, pool: Pool, options: Options) -> Ints:
+def _among_drawn(backend: Backend, run: Run, scores: Embeddings, pool: CaptionPool, options: Options) -> Ints:
     assert options.candidates is not None and options.seed is not None
     images = scores.shape[0]
     counts = np.zeros((2, images), np.int64)

@@ -8,12 +8,13 @@ from typing import Unpack
 
 import numpy as np
 
-from fastmetrics.core import dispatch, ranking
+from fastmetrics import dispatch
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.dispatch import Backend, Execution
+from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import CompareIds
 from fastmetrics.core.messages import either
 from fastmetrics.core.team import ALONE, Team
+from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.primitives.ranking import Metric
 from fastmetrics.primitives.run import Run
@@ -21,7 +22,7 @@ from fastmetrics.reid.matches import Matches
 from fastmetrics.reid.options import Options
 from fastmetrics.reid.self_matches import SelfMatches, require_no_self_matches
 from fastmetrics.verification import thresholds
-from fastmetrics.verification.formulas import DEFAULT_FAR, Totals, VerificationResult, allowed_impostors, rates
+from fastmetrics.verification.formulas import DEFAULT_FAR, PairCounts, VerificationResult, allowed_impostors, rates
 
 
 def from_embeddings(
@@ -88,10 +89,10 @@ def evaluate(
             require_no_self_matches(scores, matches.labels, all_pairs_hint())
     of_rows = matches.labels.of_rows
     labels = matches.labels._replace(of_rows=np.where(of_rows == matches.junk_code, REMOVED, of_rows))
-    totals = Totals.of(labels, is_one_set)
+    totals = PairCounts.of(labels, is_one_set)
     _require_both_kinds(totals, matches.has_cameras and bool(labels.same_label.any()))
     allowed = {rate: allowed_impostors(rate, totals.impostors) for rate in wanted}
-    pairs = thresholds.Pairs(scores, labels, is_one_set, totals.impostors)
+    pairs = thresholds.ScoredPairs(scores, labels, is_one_set, totals.impostors)
     found = thresholds.find(backend, run, team, pairs, [count + 1 for count in allowed.values() if count])
     tar = {
         rate: found[count + 1].genuine_above / totals.genuine if count else math.nan for rate, count in allowed.items()
@@ -111,10 +112,10 @@ def all_pairs_hint() -> str:
     return f"{either('all_pairs', 'its file alone')}, which is to pairs what leave_one_out is to ranks"
 
 
-def _require_both_kinds(totals: Totals, cameras_may_be_why: bool) -> None:
+def _require_both_kinds(totals: PairCounts, cameras_may_be_why: bool) -> None:
     if not totals.genuine:
         cure = "on two cameras; to turn that rule off, leave the cameras out (on the command line, --no-cams)"
         why = cure if cameras_may_be_why else "at both ends. Check that both sides use the same ids"
-        raise ValueError(f"there is no genuine pair: none has one id {why}")
+        raise InputError(f"there is no genuine pair: none has one id {why}")
     if not totals.impostors:
-        raise ValueError("there is no impostor pair: apart from junk, all have the same id")
+        raise InputError("there is no impostor pair: apart from junk, all have the same id")

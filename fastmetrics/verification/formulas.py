@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core.results import Fields, Headline, Result
-from fastmetrics.core.samples import NoSamplesError, Samples
+from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.matching import REMOVED, Labels
+from fastmetrics.results.result import Fields, Headline, Result
+from fastmetrics.results.samples import NoSamplesError, Samples
 
 DEFAULT_FAR = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 MAX_RATES = 200
@@ -46,10 +47,10 @@ def rates(far: float | Iterable[float]) -> tuple[float, ...]:
     """One or several, as distinct floats in rising order."""
     given = list(far) if isinstance(far, Iterable) and getattr(far, "ndim", 1) > 0 else [far]
     if not 1 <= len(given) <= MAX_RATES:
-        raise ValueError(f"far must have from 1 to {MAX_RATES} rates, not {len(given):,}")
+        raise InputError(f"far must have from 1 to {MAX_RATES} rates, not {len(given):,}")
     for rate in given:
         if not isinstance(rate, Real) or not 0 < float(rate) < 1:
-            raise ValueError(f"a far must be a number between 0 and 1, such as 1e-4, not {rate!r}")
+            raise InputError(f"a far must be a number between 0 and 1, such as 1e-4, not {rate!r}")
     return tuple(sorted({float(str(rate)) if isinstance(rate, np.floating) else float(rate) for rate in given}))  # type: ignore[arg-type]
 
 
@@ -58,12 +59,12 @@ def allowed_impostors(far: float, impostors: int) -> int:
     return int(Fraction(repr(far)) * impostors)
 
 
-class Totals(NamedTuple):
+class PairCounts(NamedTuple):
     genuine: int
     impostors: int
 
     @classmethod
-    def of(cls, labels: Labels, is_one_set: bool) -> "Totals":
+    def of(cls, labels: Labels, is_one_set: bool) -> "PairCounts":
         """`labels` has one rule at most: the cameras or, in one set without those, each row's own number."""
         is_row = labels.of_rows != REMOVED
         is_item = labels.of_items != REMOVED

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.core.arrays import Floats
-from fastmetrics.core.dispatch import Backend
 from fastmetrics.core.team import Team
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.matching import REMOVED, Labels
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
 from fastmetrics.primitives.run import Run, spans
@@ -31,14 +31,14 @@ LEAST_CELLS = 2**14
 BYTES_PER_SAMPLE = 32
 
 
-class Pairs(NamedTuple):
+class ScoredPairs(NamedTuple):
     scores: Embeddings
     labels: Labels
     is_one_set: bool
     impostors: int
 
 
-def find(backend: Backend, run: Run, team: Team, pairs: Pairs, places: Iterable[int]) -> dict[int, Found]:
+def find(backend: Backend, run: Run, team: Team, pairs: ScoredPairs, places: Iterable[int]) -> dict[int, Found]:
     """By place, from 1. Each process of the `team` has all the pairs, and takes its share of the rows."""
     wanted = sorted(set(places))
     found: dict[int, Found] = {}
@@ -63,7 +63,7 @@ def find(backend: Backend, run: Run, team: Team, pairs: Pairs, places: Iterable[
     return found
 
 
-def _share(team: Team, pairs: Pairs) -> slice:
+def _share(team: Team, pairs: ScoredPairs) -> slice:
     """In one set, earlier rows have more pairs."""
     rows = pairs.scores.shape[0]
     if not pairs.is_one_set:
@@ -73,7 +73,7 @@ def _share(team: Team, pairs: Pairs) -> slice:
 
 
 def _likely_intervals(
-    backend: Backend, run: Run, pairs: Pairs, places: list[int], most_scores: int
+    backend: Backend, run: Run, pairs: ScoredPairs, places: list[int], most_scores: int
 ) -> list[tuple[float, float]]:
     if pairs.impostors <= FEW_PAIRS:
         return [(-np.inf, np.inf)]
@@ -92,7 +92,7 @@ def _likely_intervals(
     return intervals
 
 
-def _sample(backend: Backend, run: Run, pairs: Pairs, size: int) -> Floats:
+def _sample(backend: Backend, run: Run, pairs: ScoredPairs, size: int) -> Floats:
     """The rising scores of the impostors among so many pairs, which are drawn alike in every process."""
     rng = np.random.default_rng(0)
     of_rows, of_items = pairs.labels[:2]

@@ -4,7 +4,8 @@ import types
 import pytest
 
 from fastmetrics.backends.cuda import self_check
-from fastmetrics.core import fallback, gpu
+from fastmetrics.core import gpu
+from fastmetrics.dispatch import fallback
 from tests.emulator import streams
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager, nullcontext
 
-from fastmetrics.core import dispatch
+from fastmetrics import dispatch
 from fastmetrics.primitives.run import Run
 
 

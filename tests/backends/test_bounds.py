@@ -23,7 +23,7 @@ from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, 
 from fastmetrics.backends.screening import bounds, centring
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room
-from fastmetrics.core import ranking
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_instruction_sets import multiply

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 
 import fastmetrics as fm
+from fastmetrics import dispatch
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cuda import (
     CudaBackend,
@@ -24,8 +25,8 @@ from fastmetrics.backends.cuda.primitives import Primitives
 from fastmetrics.backends.cuda.screens import Float32Screen, Float64Screen
 from fastmetrics.backends.cuda.tensor_cores import MAX_WIDTH, ListingScreen, SlicedScreen
 from fastmetrics.backends.cuda.tiles import Tile
-from fastmetrics.core import dispatch, fallback, ranking
 from fastmetrics.core.extras import WrongKernelError
+from fastmetrics.dispatch import fallback, ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Ties
 from fastmetrics.primitives.run import Run
 from tests import emulator

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics import dispatch
 from fastmetrics.backends.cuda import pools
-from fastmetrics.core import arrays, dispatch
+from fastmetrics.core import arrays
 from tests.backends.cuda_jobs import IDS, JOBS, ROWS, assert_as_on_the_host
 from tests.emulator import CARD, on_card, streams
 from tests.emulator.arrays import Meter

@@ -12,7 +12,7 @@ from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import ladders
 from fastmetrics.backends.cpu.screens.floats import Float64Screen
-from fastmetrics.core import ranking
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_ranking import all_true_scores

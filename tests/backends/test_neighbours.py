@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu.neighbourhoods import nearest
-from fastmetrics.core import ranking
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.ranking import Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen

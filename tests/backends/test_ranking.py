@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens.repeats import Repeats
-from fastmetrics.core import ranking
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen

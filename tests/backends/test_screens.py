@@ -15,7 +15,7 @@ from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
 from fastmetrics.backends.cpu.top_k import by_shortlists
 from fastmetrics.backends.screening import centring as shared_centring
 from fastmetrics.backends.screening import policy
-from fastmetrics.core import ranking
+from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.ranking import ItemLists, Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen

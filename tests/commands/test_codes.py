@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import fastmetrics as fm
 from fastmetrics.cli import last_check
-from fastmetrics.files import codes
+from fastmetrics.io import codes
 from tests.commands.conftest import save, write
 
 MASKS = "confusion --target target --pred pred"

@@ -13,7 +13,7 @@ from PIL import Image
 
 import fastmetrics as fm
 from fastmetrics.encoders import inception, resizing, runtime
-from fastmetrics.files.images import read_rgb
+from fastmetrics.io.images import read_rgb
 from tests import networks
 
 

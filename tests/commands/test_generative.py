@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 import fastmetrics as fm
-from fastmetrics.files import archives
+from fastmetrics.io import archives
 
 SMALL = "facebook/dinov2-small"
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import fastmetrics as fm
-from fastmetrics.files.datasets import DATASETS
+from fastmetrics.io.masks.datasets import DATASETS
 from tests.commands.conftest import save, write
 
 LINE = "confusion --target target --pred pred"

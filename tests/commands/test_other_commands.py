@@ -10,7 +10,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics import cli
-from fastmetrics.files import storage
+from fastmetrics.io import storage
 
 SCORES, TARGET = [[0.5, 0.25, 0.25], [0.5, 0.125, 0.375], [0.25, 0.125, 0.625]], [0, 1, 2]
 

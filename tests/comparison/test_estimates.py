@@ -9,8 +9,8 @@ from scipy import sparse, stats
 from sklearn import metrics as sk
 
 import fastmetrics as fm
-from fastmetrics.comparison import resampling
-from fastmetrics.comparison.models import holm
+from fastmetrics.results import resampling
+from fastmetrics.results.models import holm
 from tests.comparison import test_calibration as simulated
 from tests.test_released import FOLDER, MADE_TODAY, accumulator
 

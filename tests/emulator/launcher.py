@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fastmetrics.backends.cuda.signatures import parse
-from fastmetrics.files import storage
+from fastmetrics.io import storage
 from tests.emulator.arrays import POISON, DeviceArray, Meter
 
 CACHE = Path(__file__).with_name("__pycache__")

@@ -1,0 +1,206 @@
+"""The `Backend` protocol, and `call`: the one way to a backend, to a GPU's session, and back to the CPU."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any, Literal, Protocol, TypedDict, TypeVar
+
+from fastmetrics.core import arrays, checks, gpu
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.progress import progress_bar
+from fastmetrics.core.team import ALONE, SharedError, StartAgain, Team
+from fastmetrics.dispatch import fallback
+from fastmetrics.primitives.balls import BallCounting
+from fastmetrics.primitives.binning import Binning
+from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.kernel_sums import KernelSums
+from fastmetrics.primitives.labels import LabelRanks
+from fastmetrics.primitives.matching import Matching
+from fastmetrics.primitives.moments import Moments
+from fastmetrics.primitives.neighbourhoods import Neighbourhoods
+from fastmetrics.primitives.ordering import Ordering
+from fastmetrics.primitives.ranking import Ranking
+from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.sifting import Sifting
+
+BackendName = Literal["auto", "reference", "cpu", "cuda"]
+BACKEND_VARIABLE = "FASTMETRICS_BACKEND"
+MAX_THREADS = 4096
+
+Outcome = TypeVar("Outcome")
+
+
+class Backend(
+    Ranking,
+    Matching,
+    LabelRanks,
+    Sifting,
+    Neighbourhoods,
+    Candidates,
+    Binning,
+    Ordering,
+    Moments,
+    BallCounting,
+    KernelSums,
+    Protocol,
+):
+    """Primitives, not metrics: each formula exists once, above this layer."""
+
+    ON_HOST: bool
+    """Whether the primitives need their input in host memory. If not, ``session(main_input)`` opens a `gpu.Session`."""
+
+
+class Execution(TypedDict, total=False):
+    """The keywords that every metric takes. None of them changes a count or a rank."""
+
+    backend: BackendName | Backend | None
+    """The default is ``FASTMETRICS_BACKEND``, else ``"auto"``, which follows the device of the main input."""
+    threads: int | None
+    """The default is ``OMP_NUM_THREADS``, else the cores that this process may use."""
+    memory_limit: int | None
+    """Bytes of scratch."""
+    progress: bool
+    """Show a bar on standard error."""
+
+
+def call(
+    label: str,
+    main_input: object,
+    work: Callable[[Backend, Run], Outcome],
+    execution: Execution,
+    team: Team = ALONE,
+) -> Outcome:
+    """Do the `work` of one call on its backend, which is never swapped if it was named.
+
+    Under ``"auto"``, the CPU does it again if the GPU fails. So it must change nothing that outlives it, until it
+    can no longer fail. Every process of a `team` then starts again, which keeps their messages in step.
+    """
+    check_execution(execution)
+
+    def attempt(name: "BackendName | Backend") -> Outcome:  # in quotes, since a union is slow to make
+        while True:
+            try:
+                with _started(label, open_backend(name, main_input), main_input, execution) as (backend, run):
+                    outcome = work(backend, run)
+                team.exchange(None)  # no process leaves while another may still start again
+                return outcome
+            except StartAgain:
+                continue
+
+    asked = execution.get("backend") or default_backend()
+    if asked != "auto":
+        return attempt(asked)
+    if not arrays.on_gpu(main_input) or fallback.is_gpu_given_up():
+        return attempt("cpu")
+    try:
+        return attempt("cuda")
+    except (ValueError, TypeError, SharedError):  # bad input, or the fault of another process
+        raise
+    except Exception as error:
+        failure = fallback.Failure.of(error)
+    team.start_again()
+    outcome = attempt("cpu")  # if this fails too, the GPU was not at fault
+    failure.report()
+    return outcome
+
+
+def call_steps(
+    main_input: object, steps: Callable[[Execution], Outcome], execution: Execution, team: Team = ALONE
+) -> Outcome:
+    """As `call`, for a job that makes calls of its own. It gets keywords that keep them all on one backend."""
+
+    def work(backend: Backend, _: Run) -> Outcome:
+        return steps(execution | {"backend": backend})
+
+    return call("", main_input, work, execution | {"progress": False}, team)
+
+
+def default_backend() -> Any:
+    name = os.environ.get(BACKEND_VARIABLE)
+    if not name:
+        return "auto"
+    name = name.strip().lower()
+    checks.choice(name, f"the environment variable {BACKEND_VARIABLE}", BackendName)
+    return name
+
+
+def open_backend(name: BackendName | Backend, main_input: object = None) -> Backend:
+    if name == "cpu":
+        return _cpu()
+    if name == "reference":
+        from fastmetrics.backends import reference
+
+        return reference
+    if name == "cuda":
+        return _cuda().open_backend(main_input)
+    return name  # type: ignore[return-value]
+
+
+def _started(label: str, backend: Backend, main_input: object, execution: Execution) -> Any:
+    limit = execution.get("memory_limit")
+    run = Run(int(execution.get("threads") or default_threads()), limit and int(limit))
+    if backend.ON_HOST and not execution.get("progress") and gpu.SESSION.get() is None:
+        return nullcontext((backend, run))
+    return _in_session(label, backend, main_input, run, execution.get("progress", False))
+
+
+@contextmanager
+def _in_session(label: str, backend: Any, main_input: object, run: Run, progress: bool) -> Iterator[tuple[Any, Run]]:
+    with gpu.on_host() if backend.ON_HOST else backend.session(main_input):
+        if not progress:
+            yield backend, run
+            return
+        with progress_bar(label, progress) as advance:
+            yield backend, replace(run, advance=advance)
+
+
+def release_gpu_memory() -> None:
+    """Give back the scratch that the cuda backend keeps between calls, on every GPU. Accumulators lose nothing."""
+    if pools := sys.modules.get("fastmetrics.backends.cuda.pools"):
+        pools.release()
+
+
+@functools.cache  # keeps an import statement out of every small update
+def _cpu() -> Backend:
+    from fastmetrics.backends import cpu
+
+    return cpu
+
+
+@functools.cache
+def _cuda() -> Any:
+    from fastmetrics.backends import cuda
+
+    return cuda
+
+
+def key_of(backend: object) -> str:
+    """For what is remembered between calls. Each backend works out its own, so that they stay independent."""
+    return getattr(backend, "__name__", type(backend).__name__)
+
+
+def default_threads() -> int:
+    """``OMP_NUM_THREADS``, else the cores that this process may use, shared with the other ranks of a ``torchrun``."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(_count_in("OMP_NUM_THREADS") or max(1, cores // (_count_in("LOCAL_WORLD_SIZE") or 1)), MAX_THREADS)
+
+
+def _count_in(variable: str) -> int:
+    outermost = os.environ.get(variable, "").split(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
+
+
+def check_execution(execution: Execution) -> None:
+    if not execution:
+        return
+    if unknown := execution.keys() - Execution.__optional_keys__:
+        raise InputTypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if not hasattr(backend := execution.get("backend") or "auto", "ON_HOST"):
+        checks.choice(backend, "backend", BackendName)
+    if (threads := execution.get("threads")) is not None:
+        checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+    if (limit := execution.get("memory_limit")) is not None:
+        checks.integer(limit, "memory_limit (in bytes)", least=1)

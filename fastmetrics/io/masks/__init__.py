@@ -1,0 +1,1 @@
+"""Folders of masks: which files belong together, and what their values mean."""

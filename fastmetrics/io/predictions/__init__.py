@@ -1,0 +1,1 @@
+"""A classifier's true labels, predicted labels and scores, from a table or from arrays."""

@@ -1,0 +1,79 @@
+"""What the commands that read a classifier's table share: the flags that describe it, and how labels are spelled."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fastmetrics.core.errors import InputError
+from fastmetrics.core.identifiers import MISSING_WORDS, NUMBER, as_number
+from fastmetrics.core.messages import typed
+from fastmetrics.io import table_files
+from fastmetrics.io.engine import FALSE_WORDS, TRUE_WORDS, Engine
+from fastmetrics.io.roles import Given, Role
+from fastmetrics.io.tables import Table
+from fastmetrics.io.text import Head
+
+PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
+PREDICTED = replace(PREDICTION, name="pred")
+TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
+BY_PLACE = "column "
+"""Starts the name of a column without a header, since a bare number would pass for a class."""
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    given: Given = field(default_factory=dict)
+    score_columns: list[str] = field(default_factory=list)
+    positive: str | None = None
+    header: bool = True
+    as_given: bool = False
+
+    def open(self, engine: Engine, path: Path, target: Role, cure: str) -> tuple[Table, "TableFlags"]:
+        """And these flags, with the names that the columns then have."""
+        if self.header:
+            cure += "; if it has no header, pass --no-header and give their places, counting from 1"
+            table = table_files.open_table(engine, path, [target], self.given, cure)
+            scores = [name for name in table.names if NUMBER.fullmatch(name) and "." in as_number(name)]
+            if scores and not self.given:
+                raise InputError(f"{path} has {scores[0]} where a header would have the names of its columns. {cure}")
+            return table, self
+        if table_files.open_typed(engine, path) or table_files.open_with_header(
+            engine, Head(path), lambda names: _is_header(names, target)
+        ):
+            raise InputError(f"{path} has names for its columns; leave --no-header out")
+        given = {role: name and _by_place(name) for role, name in self.given.items()}
+        renamed = replace(self, given=given, score_columns=list(map(_by_place, self.score_columns)))
+        return table_files.open_by_position(engine, Head(path), BY_PLACE), renamed
+
+    def refuse_missing(self, labels: list[str], source: object) -> None:
+        """Among words, "None" is a usual class."""
+        others = [label for label in labels if label not in MISSING_WORDS]
+        may_be_none = not all(map(NUMBER.fullmatch, others))
+        missing = [label for label in labels if label in MISSING_WORDS and not (label == "None" and may_be_none)]
+        if missing and not self.as_given:
+            raise InputError(
+                f"{source} has the label {missing[0]!r}, which stands for a missing value; leave those rows out, or "
+                "pass --as-given if it is a real class"
+            )
+
+
+def spelled_label(label: str) -> str:
+    """1, 1.0 and True are one label."""
+    plain = unicodedata.normalize("NFKC", label).replace("\N{MINUS SIGN}", "-")
+    return as_number(plain if NUMBER.fullmatch(plain) else TRUTH_VALUES.get(label.lower(), label))
+
+
+def cure(role: str, name: str | None) -> str:
+    return f"--{role}-column {typed(name)}"
+
+
+def _is_header(names: list[str], target: Role) -> bool:
+    """A label may be a word such as "target", but then its row has a score too."""
+    return (
+        bool(target.candidates(names)) and not any(map(NUMBER.fullmatch, names)) and len(set(names)) == len(names) > 1
+    )
+
+
+def _by_place(name: str) -> str:
+    return re.sub(r"^[0-9]+(?=$|\.\.)|(?<=\.\.)[0-9]+$", rf"{BY_PLACE}\g<0>", name.strip())

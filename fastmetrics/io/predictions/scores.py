@@ -1,0 +1,236 @@
+"""Class scores and their labels, from arrays or a table."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics.core.errors import InputError
+from fastmetrics.core.identifiers import NUMBER, as_number
+from fastmetrics.core.messages import counted, some
+from fastmetrics.io import bundles, id_lists
+from fastmetrics.io.bundles import Bundle
+from fastmetrics.io.engine import Engine
+from fastmetrics.io.predictions import class_columns, confidences
+from fastmetrics.io.predictions.label_columns import PREDICTION, TRUTH_VALUES, TableFlags, cure
+from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
+from fastmetrics.io.tables import Table
+
+TARGET = Role(
+    "target",
+    (
+        "target targets",
+        "label labels",
+        "y_true y_test",
+        "true_label true_class",
+        "truth ground_truth gt actual",
+        "class",
+        "y",
+    ),
+    of_labels=True,
+)
+SCORE = Role(
+    "score",
+    (
+        "score scores y_score y_scores",
+        "prob probs proba probability probabilities y_prob y_proba y_probs",
+        "logit logits",
+    ),
+    likely=r"(.*_)?(prob|proba|probability|logit)(_.*)?|p_(?!val)[a-z].*|p1?",
+    numeric=True,
+)
+SOME_SCORE = Role("score", (), likely=r"(.*_)?score(_.*)?")
+NEGATIVE_WORDS = {"0", "neg", "negative", "false", "no", "normal"}
+
+
+class NoScoresError(InputError):
+    """No column of a table is known to hold scores."""
+
+
+class LabelledScores(NamedTuple):
+    scores: NDArray[Any]
+    target: NDArray[Any]
+    names: list[str] | None = None
+    """Of a table's score columns."""
+    positive: str | float | None = None
+    """The positive label, in the type of `target`."""
+
+
+def read_scored(path: Path, target_path: Path | None, flags: TableFlags, *, binary: bool) -> LabelledScores:
+    """`binary` says whether one score a sample would do."""
+    if bundles.is_array_file(path):
+        if len(flags.score_columns) > 1:
+            raise InputError(f"the scores of {path} are one array, so give --score-column once")
+        if "confidence" in flags.given:
+            raise InputError(f"--confidence-column is for a table, but {path} holds arrays")
+        of_scores = {"score": flags.score_columns[0]} if flags.score_columns else {}
+        found = _from_arrays(path, target_path, {**flags.given, **of_scores})
+    elif target_path is not None:
+        raise InputError(f"a second file goes with an array of scores only; {path} must hold its own labels")
+    else:
+        with Engine() as engine:
+            table, flags = flags.open(engine, path, TARGET, "Name them with --target-column and --score-column")
+            found = _from_table(table, flags, binary)
+    if found.target.dtype.kind in "USO":
+        flags.refuse_missing(np.unique(found.target.astype(str)).tolist(), target_path or path)
+    return found if flags.positive is None else _with_positive(found, flags.positive)
+
+
+def _with_positive(found: LabelledScores, positive: str) -> LabelledScores:
+    """A command line gives it as text, whatever the labels' type."""
+    label = positive.strip().lower()
+    if found.target.dtype.kind in "USO":
+        return found._replace(target=np.strings.lower(np.strings.strip(found.target.astype(str))), positive=label)
+    label = as_number(TRUTH_VALUES.get(label, label))
+    if not NUMBER.fullmatch(label):
+        raise InputError(f"--positive is {positive!r}, but the labels are numbers")
+    return found._replace(positive=float(label))
+
+
+def _from_arrays(path: Path, target_path: Path | None, given: Given) -> LabelledScores:
+    bundle = Bundle.open(path)
+    if len(bundle.names) == 1 and target_path is None:
+        raise InputError(f"{path} holds no labels; give their file after it")
+    roles = [SCORE] if target_path else [SCORE, TARGET]
+    reading = Reading(bundle, roles, given, cure, {"score": 0} if len(bundle.names) == 1 else None)
+    numeric = [
+        field for field in reading.unused if not describes_the_row(bundle.names[field]) and bundle.is_numeric(field)
+    ]
+    _take_lone_score(reading, numeric, bundle.__getitem__)
+    reading.require(*(role.name for role in roles))
+    scores = bundle[reading.found["score"]]
+    reading.report(bundles.described(scores))
+    target = id_lists.read_labels(target_path, TARGET) if target_path else np.asarray(bundle[reading.found["target"]])
+    if target.dtype.kind in "OU" and all(NUMBER.fullmatch(str(label)) for label in np.unique(target.astype(str))):
+        target = np.strings.replace(target.astype(str), ",", ".").astype(np.float64)
+    if target.ndim == 2 and len(target) == 1 and target.size in scores.shape:  # MATLAB's row vector
+        target = target[0]
+    return LabelledScores(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
+
+
+def _from_table(table: Table, flags: TableFlags, binary: bool) -> LabelledScores:
+    score_columns, positive = flags.score_columns, flags.positive
+    reading = Reading(table, [TARGET], flags.given, cure)
+    reading.require("target")
+    refuse_totals(table, reading.unused)
+    distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
+    labels = distinct.tolist()
+    confidence = flags.given.get("confidence")
+    if confidence is not None:
+        if score_columns:
+            raise InputError("give either --score-column or --confidence-column")
+        classes = class_columns.ClassColumns([reading.named(confidence)])
+    elif score_columns:
+        columns = [column for name in score_columns for column in named_columns(table, reading, name)]
+        classes = class_columns.as_listed(table, columns, labels)
+    else:
+        classes = find_scores(table, reading, labels, binary)
+        if len(classes.columns) == 1:
+            require_score_of_positive(table.names[classes.columns[0]], labels, positive)
+            confidences.require_score_of_one_class(table, reading, classes.columns[0], labels, positive)
+    if positive is not None and classes.of_labels and len(own := find_name(labels, positive)) == 1:
+        classes = class_columns.ClassColumns([classes.columns[classes.of_labels[own[0]]]])
+    assign_scores(reading, classes.columns)
+
+    are_numbers = all(NUMBER.fullmatch(label) or label.lower() in TRUTH_VALUES for label in labels)
+    if classes.of_labels is not None:
+        target = np.array(classes.of_labels)[codes]
+    elif are_numbers or len(classes.columns) > 1:
+        target = table.numbers([reading.found["target"]])[:, 0]
+    else:
+        target = distinct[codes]
+    scores = table.numbers(classes.columns)
+    if confidence is not None:
+        scores = confidences.of_the_positive_class(table, reading, scores, labels, flags)
+    reading.report(counted(len(scores), "row"))
+    return LabelledScores(scores, target, [table.names[column] for column in classes.columns])
+
+
+def assign_scores(reading: Reading, columns: list[int]) -> None:
+    for number, column in enumerate(columns):
+        reading.assign(f"class {number}" if len(columns) > 1 else "score", column)
+
+
+def refuse_totals(table: Table, columns: list[int]) -> None:
+    for column in columns:
+        if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
+            is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
+            table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
+
+
+def find_scores(table: Table, reading: Reading, labels: list[str], binary: bool) -> class_columns.ClassColumns:
+    free = [column for column in reading.unused if not PREDICTION.candidates([table.names[column]])]
+    classes = class_columns.find(table, free, labels)
+    if classes is None and all(label.lower() in TRUTH_VALUES for label in labels):
+        classes = class_columns.find(table, free, [TRUTH_VALUES[label.lower()] for label in labels])
+    if classes is not None:
+        rivals = SCORE.candidates(table.names, [*classes.columns, *reading.found.values()])
+        if binary and len(classes.columns) == 2 and rivals:
+            raise InputError(
+                f"{table.source} has {table.names[rivals[0]]!r} as well as a column for each class; pass "
+                f"{cure('score', table.names[rivals[0]])}, or {class_columns.listing(table, classes.columns)}"
+            )
+        return classes
+    numeric = class_columns.numeric(table, reading.unused)
+    if binary:
+        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, cure)
+        _take_lone_score(scored, numeric, lambda column: table.numbers([column]))
+        if "score" in scored.found:
+            return class_columns.ClassColumns([scored.found["score"]])
+    raise _no_scores_error(table, labels, numeric, binary)
+
+
+def _take_lone_score(reading: Reading, numeric: list[int], values: Callable[[int], Any]) -> None:
+    """y_pred may hold labels, and credit_score an input. Such a name counts only if nothing else could be the score."""
+    if not reading.is_open("score"):
+        return
+    names = reading.fields.names
+    predictions = [field for field in numeric if PREDICTION.candidates([names[field]])]
+    labels = [field for field in predictions if not (np.asarray(values(field)) % 1).any()]
+    left = [field for field in numeric if field not in labels] or labels
+    if len(left) == 1 and (left[0] in predictions or SOME_SCORE.candidates([names[left[0]]])):
+        reading.assign("score", left[0])
+
+
+def require_score_of_positive(name: str, labels: list[str], positive: str | None) -> None:
+    """A lone prob_0 or p_benign rises with the wrong class."""
+    negatives = NEGATIVE_WORDS if positive is None else set(map(plain_name, labels)) - {plain_name(positive)}
+    if negatives & set(snake_case(name).split("_")):
+        raise InputError(
+            f"the name {name!r} says that it scores a negative class; give that class as --positive, "
+            f"or pass {cure('score', name)} if higher does mean positive"
+        )
+
+
+def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary: bool) -> InputError:
+    if not numeric:
+        return NoScoresError(f"{table.source} has no column of scores; it has: {some(table.names)}")
+    names = set(map(plain_name, table.names))
+    strays = [label for label in labels if plain_name(label) not in names]
+    if 0 < len(strays) < len(labels):
+        return InputError(f"{table.source} has a column for other labels, but none for {strays[0]!r}")
+    confident = [table.names[column] for column in numeric if plain_name(table.names[column]).startswith("conf")]
+    if binary and confident and PREDICTION.candidates(table.names):
+        return NoScoresError(
+            f"{table.source} has no column of scores; pass {cure('confidence', confident[0])} if that is the "
+            f"confidence in each predicted label, or {cure('score', confident[0])} if it scores the positive class"
+        )
+    in_order = class_columns.in_order_of_names(table, numeric)
+    wanted = "the one, or one for each class" if binary else "one for each class"
+    return NoScoresError(
+        f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
+        f"{some([table.names[column] for column in numeric])}. Name {wanted} in "
+        f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, in_order)}"
+    )
+
+
+def named_columns(table: Table, reading: Reading, name: str) -> list[int]:
+    """One column, or all from FIRST..LAST."""
+    first, dots, last = name.partition("..")
+    if not dots or name in reading.fields.names or not find_name(reading.fields.names, last):
+        return [reading.named(name)]
+    if not (columns := list(range(reading.named(first), reading.named(last) + 1))):
+        raise InputError(f"{last!r} comes before {first!r} in {reading.fields.source}")
+    return class_columns.in_order_of_names(table, columns)

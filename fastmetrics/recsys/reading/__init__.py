@@ -1,0 +1,1 @@
+"""The files of recommenders and search: factors, runs and interactions."""

@@ -1,0 +1,1 @@
+"""What all results and accumulators share: headlines, tables, files, intervals and comparisons."""
