@@ -136,9 +136,7 @@ def _captioned(images: Path, captions: Path | None, extra: list[Path], chosen: O
     return captioned
 
 
-def _networks(
-    encoder: str, model: str, checkpoints: list[Any], device: str | None, **damsm: Any
-) -> encoding.SetEncoder:
+def _networks(encoder: str, model: str, checkpoints: list[Any], device: str | None, **damsm: Any) -> encoding.Encoder:
     if encoder == "clip":
         require("transformers", "clip", "CLIP").logging.disable_progress_bar()
         from fastmetrics.encoders.clip import Clip

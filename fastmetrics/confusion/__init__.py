@@ -14,7 +14,7 @@ from fastmetrics.confusion.multilabel import MultilabelAccumulator, MultilabelRe
 from fastmetrics.confusion.rates import EmptyTarget
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Execution
 from fastmetrics.io.class_names import in_class_order
 

@@ -33,6 +33,9 @@ class Team:
         """Every process's message, in rank order."""
         return [message]
 
+    def agree(self, **settings: Any) -> None:
+        """Refuse `settings` that are not the same in every process."""
+
     def start_again(self) -> None:
         """In place of the next message: the `exchange` of every other process raises `StartAgain`."""
 

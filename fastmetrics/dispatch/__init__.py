@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Literal, Protocol, TypedDict, TypeVar
 
 from fastmetrics.core import arrays, checks, gpu
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import InputTypeError
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.core.team import ALONE, SharedError, StartAgain, Team
 from fastmetrics.dispatch import fallback

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Execution
 from fastmetrics.fid.images import Preset, Source
 from fastmetrics.generative.accumulator import Accumulator

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from fastmetrics import dispatch
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend, Execution, check_execution, ranking
 from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
