@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fastmetrics import (
+        classification,
         confusion,
         distributed,
         fid,
@@ -20,19 +21,26 @@ if TYPE_CHECKING:
     )
     from fastmetrics.core.errors import InputError
     from fastmetrics.dispatch import release_gpu_memory
+    from fastmetrics.environment import info
     from fastmetrics.results.baselines import assert_no_regression, compare
     from fastmetrics.results.models import compare_models
+    from fastmetrics.results.result import Result
+    from fastmetrics.results.saved import load_result
 
 __all__ = [
     "InputError",
+    "Result",
     "assert_no_regression",
+    "classification",
     "compare",
     "compare_models",
     "confusion",
     "distributed",
     "fid",
     "generative",
+    "info",
     "lanes",
+    "load_result",
     "plots",
     "recsys",
     "reid",
@@ -42,13 +50,16 @@ __all__ = [
     "topk",
     "verification",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES_OF_FUNCTIONS = {
     "InputError": "core.errors",
     "assert_no_regression": "results.baselines",
     "compare": "results.baselines",
     "compare_models": "results.models",
+    "Result": "results.result",
+    "info": "environment",
+    "load_result": "results.saved",
     "release_gpu_memory": "dispatch",
 }
 
@@ -60,8 +71,6 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'fastmetrics' has no attribute {name!r}")
         if name not in _MODULES_OF_FUNCTIONS:
             return importlib.import_module(f"fastmetrics.{name}")
-        for family in set(__all__) - _MODULES_OF_FUNCTIONS.keys():  # a saved result may be of any
-            importlib.import_module(f"fastmetrics.{family}")
         globals()[name] = getattr(importlib.import_module(f"fastmetrics.{_MODULES_OF_FUNCTIONS[name]}"), name)
         return globals()[name]
 

@@ -1,4 +1,4 @@
-"""The ``fastmetrics`` command: one file for each subcommand, and the flags and output that they share.
+"""The ``fastmetrics`` command: flags in, one call, a table out.
 
 It may import anything, and nothing imports it.
 """
@@ -9,26 +9,10 @@ import sys
 
 import typer
 
-from fastmetrics.cli import (
-    classify,
-    compare,
-    confusion,
-    demo,
-    exits,
-    fid,
-    generative,
-    info,
-    launch,
-    output,
-    recsys,
-    reid,
-    roc,
-    rprecision,
-    spelling,
-    topk,
-    verify,
-)
-from fastmetrics.core import messages
+from fastmetrics.cli import commands, exits, launch, output, spelling
+from fastmetrics.cli.compare import compare
+from fastmetrics.cli.demo import demo
+from fastmetrics.cli.recsys import recsys
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
@@ -42,8 +26,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module in (demo, reid, verify, recsys, rprecision, confusion, classify, topk, roc, fid, generative, compare, info):
-    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+for _command in (
+    demo,
+    commands.reid,
+    commands.verify,
+    recsys,
+    commands.rprecision,
+    commands.confusion,
+    commands.classify,
+    commands.topk,
+    commands.roc,
+    commands.fid,
+    commands.generative,
+    compare,
+    commands.info,
+):
+    app.command()(_command)
 
 
 def main(may_join_torchrun: bool = False) -> None:
@@ -51,7 +49,7 @@ def main(may_join_torchrun: bool = False) -> None:
     atexit.register(gc.freeze)  # or Python spends a tenth of a short command collecting what the system frees anyway
     with exits.on_signals(), launch.process_group(may_join_torchrun):
         try:
-            with launch.team().together(), messages.command_line(output.say):
+            with launch.team().together(), output.saying_the_log():
                 status = _run()
         except BAD_INPUT as error:
             if exits.status_for(error):

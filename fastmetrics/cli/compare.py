@@ -1,45 +1,40 @@
 """``fastmetrics compare``."""
 
-import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from fastmetrics import plots
-from fastmetrics.cli import launch, options, output
-from fastmetrics.cli.options import file_option
+import fastmetrics as fm
+from fastmetrics.cli import output
+from fastmetrics.cli.flags import command_of
+from fastmetrics.cli.text_forms import SEVERAL, TextForm
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import some
-from fastmetrics.io.escaping import printable
-from fastmetrics.results import baselines, models
-from fastmetrics.results.estimates import Method
-from fastmetrics.results.records import Record
-from fastmetrics.results.result import RESAMPLES
+from fastmetrics.plots.outputs import check_outputs
+from fastmetrics.results.comparison import Comparison
+
+OF_A_CHECK = "tolerance", "same_data"
+FORMS = {
+    "metrics": TextForm(SEVERAL, flag="--metric"),
+    "same_data": TextForm(bool, help="Refuse results of different test data, or compare them without tests."),
+}
 
 
-def command(
-    results: Annotated[list[Path], typer.Argument(help="Saved with --json. The first is the baseline.")],
-    tolerance: Annotated[float, typer.Option(help="How much worse a value may get.")] = baselines.DEFAULT_TOLERANCE,
-    significant: Annotated[
-        bool, typer.Option("--significant", help="Exit with 1 only on a drop beyond noise.")
-    ] = False,
-    any_data: Annotated[bool, typer.Option("--any-data", help="Compare results of different data, untested.")] = False,
+@command_of(fm.compare_models, without=("results", "baseline", "require_tests"), forms=FORMS)
+def compare(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Saved with --json. The first is the baseline.", metavar="RESULTS")
+    ],
+    *,
+    name: Annotated[list[str] | None, typer.Option(help="Of each model, in order. Default: its file's name.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Print the table, also of two results.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print the table as LaTeX, for booktabs.")] = False,
-    name: Annotated[
-        list[str] | None, file_option("Of each model, in order. Default: its file's.", metavar="TEXT")
-    ] = None,
-    metric: Annotated[
-        list[str] | None, file_option("Show only this, such as ndcg@10; repeatable.", metavar="NAME")
-    ] = None,
-    confidence: Annotated[float, typer.Option(help="Of the intervals; tests are at 1 minus this.")] = 0.95,
-    seed: Annotated[int, typer.Option(help="Of the resamples.")] = 0,
-    resamples: Annotated[int, typer.Option(help="For each interval and test.")] = RESAMPLES,
-    digits: Annotated[int, typer.Option(min=0, max=15, help="After the point, in the table.")] = 4,
-    plot: Annotated[Path | None, file_option("Draw the differences, with their intervals.")] = None,
-    as_json: options.Json = False,
+    digits: Annotated[int, typer.Option(min=0, max=15, help="Digits after the point, in the table.")] = 4,
+    plot: Annotated[Path | None, typer.Option(help="Draw the differences and their intervals.", metavar="FILE")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")] = False,
+    **keywords: Any,
 ) -> None:
     """Which model is better: a table with paired tests, or a check for regressions.
 
@@ -52,105 +47,41 @@ def command(
       fastmetrics compare baseline.json new.json --significant
       fastmetrics compare als.json bpr.json lightgcn.json --metric ndcg@20 --metric recall@20 --latex
     """
-    launch.leave_to_main()
-    options.check_outputs([*results], [], [plot])
+    check_outputs(inputs=paths, pictures=[plot])
     if markdown + latex + as_json > 1:
-        raise InputError("give only one of --markdown, --latex and --json")
-    names = _names(results, name)
-    records = {model: Record.read(path, model) for model, path in zip(names, results, strict=True)}
-    if len(results) == 2 and not any((significant, table, markdown, latex, name, metric, plot)):
-        old, new = records.values()
-        raise typer.Exit(_check(old, new, tolerance, not any_data, as_json))
+        raise InputError("give only one of `markdown`, `latex` and `json`")
+    wants_the_table = any((table, markdown, latex, name, plot, keywords.get("significant"), keywords.get("metrics")))
+    if len(paths) == 2 and not wants_the_table:
+        changes = fm.compare(*paths, **{name: keywords[name] for name in OF_A_CHECK if name in keywords})
+        output.show(changes, as_json)
+        raise typer.Exit(int(any(change.worse for change in changes)))
 
-    method = Method(confidence, seed, resamples)
-    comparison = models.compare_records(records, None, metric, method, must_test=significant, same_data=not any_data)
-    drops = _drops(comparison, records, metric, tolerance) if significant else []
+    comparison = fm.compare_models(dict(zip(_names(paths, name), paths, strict=True)), require_tests=False, **keywords)
+    _print(comparison, digits, markdown, latex, as_json)
+    if plot:
+        fm.plots.save(fm.plots.differences(comparison), plot)
+    if comparison.drops:
+        output.say(f"worse than {comparison.baseline}, beyond noise: {some(comparison.drops, 40)}")
+    raise typer.Exit(int(bool(comparison.drops)))
 
-    def print_result() -> None:
-        if as_json:
-            output.print_json(comparison.to_dict())
-        elif markdown:
-            output.print_markdown(comparison.to_markdown(digits))
-        elif latex:
-            print(comparison.to_latex(digits))
-        else:
-            _print_table(comparison, digits)
 
-    with output.before_printing(print_result):
-        if plot:
-            plots.save(plots.differences(comparison), plot)
-    if drops:
-        output.say(f"worse than {comparison.baseline}, beyond noise: {some(drops, 40)}")
-    raise typer.Exit(int(bool(drops)))
+def _print(comparison: Comparison, digits: int, markdown: bool, latex: bool, as_json: bool) -> None:
+    if as_json:
+        print(comparison.to_json())
+    elif markdown:
+        output.print_markdown(comparison.to_markdown(digits))
+    elif latex:
+        print(comparison.to_latex(digits))
+    else:
+        output.print_report(comparison.report(digits))
 
 
 def _names(paths: list[Path], given: list[str] | None) -> list[str]:
     if given:
         if not len(given) == len(set(given)) == len(paths):
-            raise InputError(f"give --name once for each of the {len(paths)} results, with different names")
+            raise InputError(f"give `name` once for each of the {len(paths)} results, with different names")
         return given
     for names in ([path.stem for path in paths], [str(path.with_suffix("")) for path in paths]):
         if len(set(names)) == len(paths):
             return names
     return [f"{number}: {path}" for number, path in enumerate(paths, 1)]
-
-
-def _check(old: Record, new: Record, tolerance: float, same_data: bool, as_json: bool) -> int:
-    changes = baselines.changes_between(old, new, tolerance, same_data)
-    if as_json:
-        output.print_json(
-            {
-                name: {"baseline": before, "new": None if math.isnan(now) else now, "worse": worse}
-                for name, before, now, worse in changes
-            }
-        )
-    else:
-        rows = [(name, was, now, f"{now - was:+.6f}", "WORSE" if worse else "") for name, was, now, worse in changes]
-        output.print_table(("metric", "baseline", "new", "change", ""), rows)
-    return int(any(change.worse for change in changes))
-
-
-def _drops(
-    comparison: models.Comparison, records: dict[str, Record], metrics: list[str] | None, tolerance: float
-) -> list[str]:
-    """A value that the baseline has and another result lacks is one too."""
-    if not comparison.tested_metrics:
-        raise InputError(f"--significant needs a paired test. {comparison.note}")
-    baseline = records[comparison.baseline]
-    drops = []
-    for model in comparison.difference:
-        for metric in metrics or baseline.headlines:
-            change = baselines.change_in(metric, baseline, records[model], tolerance)
-            if math.isnan(change.new):
-                drops.append(f"{model} lacks {metric}")
-            elif change.worse and metric in comparison.metrics and comparison.is_significant(model, metric):
-                drops.append(f"{model} in {metric}")
-    return drops
-
-
-def _print_table(comparison: models.Comparison, digits: int) -> None:
-    """A row for each metric, since a terminal is narrow. With two models there is room for the test itself."""
-    table = comparison.table(digits)
-    has_room = len(table.models) == 2 and comparison.tested_metrics
-    rows = []
-    for metric, column in zip(comparison.metrics, table.columns, strict=True):
-        row = [column.title if column.higher_is_better else f"{column.title} (lower is better)"]
-        for cell in column.cells:
-            text = cell.text + ("*" if cell.is_significant else " ")
-            row.append(output.Bold(text) if cell.is_best else text)
-        if has_room:
-            row += _test_cells(comparison, metric, digits)
-        rows.append(row)
-    more = ["change", f"{comparison.confidence * 100:g}% interval", "p"] if has_room else []
-    output.print_table(["metric", *table.models, *more], rows)
-    print(f"\n{printable(table.note)}")
-
-
-def _test_cells(comparison: models.Comparison, metric: str, digits: int) -> list[str]:
-    (model,) = comparison.difference
-    change = f"{comparison.difference[model][metric]:+.{digits}f}"
-    low, high = comparison.interval[model][metric]
-    p_value = comparison.p_value[model][metric]
-    if math.isnan(p_value):
-        return [change, "-", "-"]
-    return [change, f"{low:+.{digits}f} to {high:+.{digits}f}", f"{p_value:.2g}"]

@@ -1,22 +1,23 @@
 """Confusion metrics for batches."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from fastmetrics import dispatch
 from fastmetrics.confusion import batches, void_predictions
-from fastmetrics.confusion.classes import Classes
 from fastmetrics.confusion.counts import Counts
-from fastmetrics.confusion.formulas import HEADLINES, ConfusionResult, summarise
-from fastmetrics.confusion.rates import EmptyTarget, empty_target_rule
+from fastmetrics.confusion.options import CaseKeywords, CaseOptions, ClassKeywords
+from fastmetrics.confusion.result import ConfusionResult, summarise
 from fastmetrics.confusion.samples import SampleLabels
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError, InputTypeError
-from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.dispatch import Backend
 from fastmetrics.io.class_names import in_class_order
+from fastmetrics.io.classes import Classes
 from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
@@ -29,9 +30,20 @@ class _Counted(NamedTuple):
     unpredicted: Ints | None = None
 
 
+@documented(ClassKeywords)
 class Accumulator(BaseAccumulator):
-    """`from_labels` and `from_scores` for batches, whose images may differ in size."""
+    """`from_labels` and `from_scores` for batches, whose images may differ in size. It needs `num_classes` or `classes`.
 
+    Examples
+    --------
+    >>> accumulator = fm.confusion.Accumulator(num_classes=3, ignore_index=255)
+    >>> accumulator.update(target=[0, 1, 255], pred=[0, 1, 1])
+    >>> accumulator.update(target=[2], scores=[[0.1, 0.7, 0.2]])
+    >>> accumulator.compute().mean_iou
+    0.5
+    """
+
+    RESULT = ConfusionResult
     STATE_VERSION = 2
     """Written only where there are void predictions."""
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"empty_target": "skip"}
@@ -39,20 +51,19 @@ class Accumulator(BaseAccumulator):
     def __init__(
         self,
         num_classes: int | None = None,
-        ignore_index: Any = None,
-        exclude_classes: Iterable[Any] = (),
+        ignore_index: Hashable | None = None,
+        exclude_classes: Iterable[Hashable] = (),
         per_image: bool = False,
         *,
-        classes: Iterable[Any] | None = None,
-        empty_target: EmptyTarget | None = None,
-        **execution: Unpack[Execution],
+        classes: Iterable[Hashable] | None = None,
+        **keywords: Unpack[CaseKeywords],
     ) -> None:
-        """With `classes`, labels are of any type, and so are those that are ignored and excluded."""
+        options, execution = CaseOptions.split(keywords)
         is_several = isinstance(exclude_classes, Iterable) and not isinstance(exclude_classes, str)
         listed: Any = list(exclude_classes) if is_several else [exclude_classes]
         self._named = None if classes is None else Classes(classes, ignore_index)
         self._per_image = bool(per_image)
-        self._empty_target = empty_target_rule(empty_target)
+        self._empty_target = options.empty_target
         named: dict[str, Any] = {}
         if self._named is not None:
             if num_classes not in {None, len(self._named.labels)}:
@@ -64,12 +75,12 @@ class Accumulator(BaseAccumulator):
         elif num_classes is None:
             raise InputTypeError("give num_classes, or the labels themselves as classes")
         self._classes = batches.class_count(num_classes)
-        self._ignored = batches.ignored_label(ignore_index)
+        self._ignored = batches.ignored_label(ignore_index)  # type: ignore[arg-type]
         excluded = batches.excluded_classes(listed, self._classes)
         numbered = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": excluded}
         settings = {"family": "confusion", **numbered} | ({"classes": self._named.in_settings()} if self._named else {})
         arguments = numbered | named | {"per_image": self._per_image, "empty_target": self._empty_target}
-        super().__init__(arguments, settings, execution, {"empty_target": empty_target})
+        super().__init__(arguments, settings, execution, keywords)
 
     def _clear(self) -> None:
         self._counts = Counts()
@@ -147,6 +158,7 @@ class Accumulator(BaseAccumulator):
         return np.zeros(self._classes, np.int64) if self._unpredicted is None else self._unpredicted
 
     def compute(self) -> ConfusionResult:
+        """The result of all the batches so far."""
         self._require_whole()
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         return summarise(
@@ -186,8 +198,10 @@ class Accumulator(BaseAccumulator):
             return "images"
         return "pixels" if self._labels.would_keep(pairs) else "none"
 
-    def headline_names(self) -> list[str]:
-        return list(HEADLINES)
+    def by_name(self, *batch: Any, **keywords: Any) -> dict[str, Any]:
+        """Floats are scores, and anything else is labels."""
+        names = ["scores" if arrays.holds_floats(batch[0]) else "pred", "target"] if batch else []
+        return super().by_name(*batch[2:], **dict(zip(names, batch, strict=False)), **keywords)
 
     def _absorb(self, other: Self) -> None:
         if other._per_image != self._per_image:
@@ -211,12 +225,6 @@ class Accumulator(BaseAccumulator):
             self._margins = [saved_array(state, "margins", np.int64, (None, 3, self._classes))]
         self._labels.restore(state)
         self._thresholds = set(map(float, state["thresholds"]))
-
-    @staticmethod
-    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        arguments = {name: old["settings"][name] for name in ("num_classes", "ignore_index", "exclude_classes")}
-        state = old["_counts"].state() | {"margins": _joined(old["_margins"]), "thresholds": old["_thresholds"]}
-        return arguments | {"per_image": old["_per_image"]}, state | {"labels": None}
 
 
 def _joined(margins: list[Ints]) -> Ints | None:

@@ -8,23 +8,25 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks, one_hot
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.primitives.binning import Pairs
 
 MAX_CLASSES = 32_768
 """The matrix then takes 8 GiB, of which only the pages that are counted in become real."""
 
 
-def class_count(classes: int, name: str = "num_classes") -> int:
+def class_count(classes: int, name: str = "`num_classes`") -> int:
     return checks.integer(classes, name, least=1, most=MAX_CLASSES)
 
 
-def ignored_label(label: int | None, name: str = "ignore_index") -> int | None:
+def ignored_label(label: int | None, name: str = "`ignore_index`") -> int | None:
     return None if label is None else checks.integer(label, name, least=-(2**53), most=2**53)
 
 
 def excluded_classes(listed: Iterable[int], classes: int) -> list[int]:
-    return sorted({checks.integer(label, "a class in exclude_classes", least=0, most=classes - 1) for label in listed})
+    return sorted(
+        {checks.integer(label, "a class in `exclude_classes`", least=0, most=classes - 1) for label in listed}
+    )
 
 
 def of_labels(
@@ -73,9 +75,9 @@ def of_scores(
         if target.ndim == scores.ndim > 1 and target.shape[axis] == 1:
             target = target[only_class]
         if scores.shape[:axis] + scores.shape[axis + 1 :] != target.shape:
-            last = "; if they are on the last, pass class_axis=-1" if scores.shape[:-1] == target.shape else ""
+            fixes = [Fix("if they are on the last", class_axis=-1)] if scores.shape[:-1] == target.shape else []
             raise InputError(
-                f"{shapes}; scores must have the target's shape, or that with the classes on axis {axis}{last}"
+                f"{shapes}; scores must have the target's shape, or that with the classes on axis {axis}", *fixes
             )
         if scores.shape[axis] != 1:
             if threshold is not None:

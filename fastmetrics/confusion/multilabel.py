@@ -1,109 +1,108 @@
 """Several labels for each sample or pixel: a 2 x 2 matrix for each label."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
 from fastmetrics import dispatch
 from fastmetrics.confusion import batches
-from fastmetrics.confusion.rates import (
-    EmptyTarget,
-    agreement,
-    as_fields,
-    case_dice,
-    empty_target_rule,
-    headlines,
-    rates_of,
-)
+from fastmetrics.confusion.class_rates import MASK_MEANS, ClassRates
+from fastmetrics.confusion.options import CaseKeywords, CaseOptions, ClassKeywords
+from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of
+from fastmetrics.confusion.result import ConfusionResult
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import either
-from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.core.docstrings import documented
+from fastmetrics.core.errors import Fix, InputError, UndefinedError
+from fastmetrics.dispatch import Backend
 from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
-from fastmetrics.results.result import Fields, Headline, Result, ratio
-from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums, Statistic
+from fastmetrics.results.report import Grid, Report
+from fastmetrics.results.result import ratio
+from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums
 from fastmetrics.results.states import State, saved_array
 
 MAX_LABELS = 2**24
 COUNTS = "tp", "fp", "fn", "tn"
-HEADLINES = {
-    "accuracy": "accuracy",
-    "micro_precision": "micro precision",
-    "micro_recall": "micro recall",
-    "micro_f1": "micro F1",
-    "mean_precision": "mean precision",
-    "mean_recall": "mean recall",
-    "mean_f1": "mean F1",
-    "mean_iou": "mean IoU",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MultilabelResult(Result, family="multilabel"):
+class MultilabelResult(ClassRates, family="multilabel"):
     """As a `ConfusionResult`, with one value a label. Means are over the labels; micro values pool their counts."""
 
-    FREE_SETTINGS = ("thresholds",)
+    HEADLINES: ClassVar[dict[str, str]] = {
+        "accuracy": "accuracy",
+        "micro_precision": "micro precision",
+        "micro_recall": "micro recall",
+        "micro_f1": "micro F1",
+        "mean_precision": "mean precision",
+        "mean_recall": "mean recall",
+        "mean_f1": "mean F1",
+        "mean_iou": "mean IoU",
+    }
 
     matrix: Ints
     """labels x 2 x 2. Rows are the target, columns the prediction."""
     accuracy: float
     """Over all decisions: 1 minus the Hamming loss."""
-    tp: Ints
-    fp: Ints
-    fn: Ints
-    tn: Ints
-    precision: Floats
-    recall: Floats
-    specificity: Floats
-    dice: Floats
-    f1: Floats
-    iou: Floats
     mcc: Floats
-    mean_precision: float
-    mean_recall: float
-    mean_specificity: float
-    mean_dice: float
-    mean_f1: float
-    mean_iou: float
+    """Each label's Matthews correlation coefficient."""
     micro_precision: float
+    """Of the summed counts of all labels."""
     micro_recall: float
+    """Of the summed counts of all labels."""
     micro_f1: float
-    per_image: dict[str, Any] | None
-    case_dice: Floats | None
+    """Of the summed counts of all labels."""
+    _of_classes: ConfusionResult | None = None
 
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        return headlines(fields, HEADLINES)
+    @property
+    def of_classes(self) -> ConfusionResult | None:
+        """If the labels are the ``regions`` of `from_folders`: the result of the classes themselves. It is not saved."""
+        return self._of_classes
 
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        if not fields["per_image"]:
-            cure = either("per_image=True", "--per-image FILE")
-            raise NoSamplesError(f"each sample's counts were not kept; evaluate again with {cure}")
-        terms = {name: np.asarray(fields["per_image"][name], np.int64) for name in COUNTS}
+    def report(self) -> Report:
+        if classes := self.of_classes:
+            return [classes.mask_table("class", "pixels"), self.mask_table("region", "pixels"), classes.overall_table()]
+        return [self.mask_table("label", "positives"), Grid.of_values(self.titled(*MASK_MEANS))]
 
-        def formula(*counts: Ints) -> list[Floats]:
-            values = _values(*counts, settings=fields["settings"])
-            return [values[name] for name in HEADLINES]
-
+    def samples(self) -> Samples:
+        if not self.of_each_image:
+            raise NoSamplesError("each sample's counts were not kept", Fix("and evaluate again", per_image=True))
+        terms = {name: self.of_each_image[name] for name in COUNTS}
         scored = np.sum([each.sum(axis=1) for each in terms.values()], axis=0) > 0
-        return SampleSums(
-            "samples", scored, terms, [Statistic(tuple(HEADLINES), COUNTS, formula)], truth=terms["tp"] + terms["fn"]
-        )
+        statistics = self._statistics(COUNTS, partial(_values, settings=self.settings))
+        return SampleSums("samples", scored, terms, statistics, truth=terms["tp"] + terms["fn"])
+
+    def _classes(self) -> list[str]:
+        return self.class_names or list(map(str, self.settings.get("regions", range(self.settings["num_labels"]))))
 
     def _labels(self) -> list[Any]:
         return [self.matrix.sum(axis=2)]
 
 
+@documented(ClassKeywords)
 class MultilabelAccumulator(BaseAccumulator):
-    """``from_scores(multilabel=True)`` for batches."""
+    """``from_scores(multilabel=True)`` for batches.
 
+    Parameters
+    ----------
+    num_labels : int
+        Number of binary labels of each sample or pixel.
+
+    Examples
+    --------
+    >>> accumulator = fm.confusion.MultilabelAccumulator(2)
+    >>> accumulator.update([[0.9, 0.8], [0.2, 0.4]], [[1, 1], [0, 1]])
+    >>> accumulator.compute().recall
+    array([1. , 0.5])
+    """
+
+    RESULT = MultilabelResult
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"empty_target": "skip"}
 
     def __init__(
@@ -112,18 +111,17 @@ class MultilabelAccumulator(BaseAccumulator):
         ignore_index: int | None = None,
         exclude_classes: Iterable[int] = (),
         per_image: bool = False,
-        *,
-        empty_target: EmptyTarget | None = None,
-        **execution: Unpack[Execution],
+        **keywords: Unpack[CaseKeywords],
     ) -> None:
+        options, execution = CaseOptions.split(keywords)
         self._labels = checks.integer(num_labels, "num_labels", least=1, most=MAX_LABELS)
         self._ignored = batches.ignored_label(ignore_index)
         self._per_image = bool(per_image)
         excluded = batches.excluded_classes(exclude_classes, self._labels)
         settings = {"num_labels": self._labels, "ignore_index": self._ignored, "exclude_classes": excluded}
-        self._empty_target = empty_target_rule(empty_target)
+        self._empty_target = options.empty_target
         arguments = settings | {"per_image": self._per_image, "empty_target": self._empty_target}
-        super().__init__(arguments, {"family": "multilabel", **settings}, execution, {"empty_target": empty_target})
+        super().__init__(arguments, {"family": "multilabel", **settings}, execution, keywords)
 
     def _clear(self) -> None:
         self._matrix = np.zeros((self._labels, 2, 2), np.int64)
@@ -167,22 +165,22 @@ class MultilabelAccumulator(BaseAccumulator):
             self._images.append(matrices)
 
     def compute(self) -> MultilabelResult:
+        """The result of all the batches so far."""
         self._require_whole()
         if not self._matrix.any():
-            raise InputError("there is nothing to score: no labels were given, or every target is the ignored label")
+            raise UndefinedError(
+                "there is nothing to score: no labels were given, or every target is the ignored label"
+            )
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         pooled = as_fields(_values(*_four_counts(self._matrix), settings=settings))
         per_image = _values(*_four_counts(self._joined()), settings=settings) if self._per_image else None
         return MultilabelResult(
             settings,
-            self._matrix.copy(),
+            matrix=self._matrix.copy(),
             **pooled,
             per_image=per_image,
             case_dice=case_dice(per_image, self._empty_target),
         )
-
-    def headline_names(self) -> list[str]:
-        return list(HEADLINES)
 
     def _joined(self) -> Ints:
         return np.concatenate([self._matrix[None][:0], *self._images])
@@ -238,7 +236,7 @@ def _four_counts(matrices: Ints) -> list[Ints]:
     return [matrices[..., row, column].copy() for row, column in ((1, 1), (0, 1), (1, 0), (0, 0))]
 
 
-def _values(*counts: Ints, settings: Fields) -> dict[str, Any]:
+def _values(*counts: Ints, settings: dict[str, Any]) -> dict[str, Any]:
     averaged = ~np.isin(np.arange(settings["num_labels"]), settings["exclude_classes"])
     tp, fp, fn, tn = counts
     sums = [(each * averaged).sum(axis=-1) for each in counts]

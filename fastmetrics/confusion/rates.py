@@ -1,16 +1,12 @@
 """From each class's four counts to its rates and their means. Classes lie along the last axis."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.core import checks
+from fastmetrics.confusion.options import EmptyTarget
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.results.result import Fields, Headline, field_at, ratio
-
-EmptyTarget = Literal["zero", "skip"]
-"""For a class that is only in an image's prediction: a Dice of 0, as in nnU-Net, or none, as in MONAI."""
+from fastmetrics.results.result import ratio
 
 
 def rates_of(tp: Ints, fp: Ints, fn: Ints, tn: Ints, averaged: Any) -> dict[str, Any]:
@@ -50,12 +46,6 @@ def agreement(tp: Ints, fp: Ints, fn: Ints, tn: Ints, void: Any = 0) -> dict[str
     return {"mcc": ratio(covariance, spread), "kappa": ratio(covariance, sum_of_products(tp + fn, tn + fn))}
 
 
-def empty_target_rule(chosen: EmptyTarget | None) -> EmptyTarget:
-    if chosen is not None:
-        checks.choice(chosen, "empty_target", EmptyTarget)
-    return chosen or "zero"
-
-
 def case_dice(per_image: dict[str, Any] | None, empty_target: EmptyTarget) -> Floats | None:
     """Each class's mean Dice over the images. One that has the class on neither side has no Dice."""
     if per_image is None:
@@ -67,12 +57,6 @@ def case_dice(per_image: dict[str, Any] | None, empty_target: EmptyTarget) -> Fl
 def weighted_mean(values: Floats, weights: Any) -> Floats:
     """Of those that are not NaN."""
     return ratio(np.nansum(values * weights, axis=-1), (~np.isnan(values) * weights).sum(axis=-1))
-
-
-def headlines(fields: Fields, titles: Mapping[str, str]) -> Iterator[Headline]:
-    for metric, title in titles.items():
-        per_image = field_at(fields, "per_image", metric) if fields.get("per_image") else None
-        yield Headline(metric, title, fields.get(metric), per_sample=per_image)
 
 
 def as_fields(values: dict[str, Any]) -> dict[str, Any]:

@@ -134,6 +134,10 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def holds_floats(values: ArrayLike) -> bool:
+    return values.is_floating_point() if is_tensor(values) else view(values, "values").dtype.kind == "f"
+
+
 def is_sparse(value: object) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))

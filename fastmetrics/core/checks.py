@@ -35,10 +35,15 @@ def integer(value: Any, name: str, *, least: int | None = None, most: int | None
     return number
 
 
+def no_keywords(unknown: Collection[str]) -> None:
+    if unknown:
+        raise InputTypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
 def cutoffs(k: int | Iterable[int]) -> tuple[int, ...]:
     """One k or several, as distinct positive ints in rising order."""
     several = isinstance(k, Iterable) and getattr(k, "ndim", 1) > 0
-    values = {integer(value, "k", least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
+    values = {integer(value, "`k`", least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
     if not values:
-        raise InputError("k is empty; give at least one cutoff, such as k=10")
+        raise InputError("`k` is empty; give at least one cutoff, such as 10")
     return tuple(sorted(values))

@@ -18,6 +18,9 @@ class Fix:
         self.when = when
         self.keywords = keywords
 
+    def __repr__(self) -> str:
+        return f"Fix({self.when!r}, {as_keywords(self.keywords)})"
+
     def used(self, when: str) -> "Fix":
         """The same keywords, for another case."""
         return Fix(when, **self.keywords)
@@ -71,6 +74,10 @@ class InputTypeError(InputError, TypeError):
     """The input is of a wrong type."""
 
 
+class UndefinedError(InputError):
+    """The input is valid, but too small or too uniform to have a value."""
+
+
 def as_keywords(keywords: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={_literal(value)}" for name, value in keywords.items())
 
@@ -87,6 +94,7 @@ def located(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         error.cause = f"in {place}: {error.cause}"
+        error.args = error.cause, *error.args[1:]
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"in {place}: {error}") from error

@@ -7,10 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fastmetrics.core.errors import Fix, worded
+
 LOG = logging.getLogger("fastmetrics")
 """Gets one line for each input that is read, at level INFO."""
 
 _on_command_line = threading.Event()
+
+
+def note(remark: str, *choices: Fix) -> None:
+    """Something that the user should know of a result. Python prints it on standard error, unless logging is set up."""
+    LOG.warning("%s", worded(remark, choices), extra={"remark": remark, "choices": choices})
 
 
 def option(keyword: str, value: Any) -> str:

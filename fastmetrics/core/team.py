@@ -1,9 +1,13 @@
 """The processes that share a job."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypedDict, TypeVar
+
+from fastmetrics.core.options import Option
 
 AnyAccumulator = TypeVar("AnyAccumulator")
+Outcome = TypeVar("Outcome")
 
 
 class SharedError(Exception):
@@ -39,6 +43,13 @@ class Team:
     def start_again(self) -> None:
         """In place of the next message: the `exchange` of every other process raises `StartAgain`."""
 
+    def from_main(self, work: Callable[[], Outcome]) -> Outcome:
+        """For a job that cannot be shared: the first process does it, and all get its outcome."""
+        return self.exchange(work() if self.is_main else None)[0]
+
+    def __repr__(self) -> str:
+        return "<this process alone>" if self.size == 1 else f"<process {self.rank} of {self.size}>"
+
     def merged(self, accumulator: AnyAccumulator) -> AnyAccumulator:
         """An accumulator with the batches of every process, in rank order."""
         return accumulator
@@ -49,3 +60,10 @@ class Team:
 
 
 ALONE = Team()
+
+
+class TeamKeyword(TypedDict, total=False):
+    team: Annotated[
+        Team,
+        Option(ALONE, "`fm.distributed.team()`, to share the work among processes. All of them must make the call."),
+    ]

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any, Literal, Protocol, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypedDict, TypeVar
 
 from fastmetrics.core import arrays, checks, gpu
-from fastmetrics.core.errors import InputTypeError
+from fastmetrics.core.options import Option
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.core.team import ALONE, SharedError, StartAgain, Team
 from fastmetrics.dispatch import fallback
@@ -56,14 +56,22 @@ class Backend(
 class Execution(TypedDict, total=False):
     """The keywords that every metric takes. None of them changes a count or a rank."""
 
-    backend: BackendName | Backend | None
-    """The default is ``FASTMETRICS_BACKEND``, else ``"auto"``, which follows the device of the main input."""
-    threads: int | None
-    """The default is ``OMP_NUM_THREADS``, else the cores that this process may use."""
-    memory_limit: int | None
-    """Bytes of scratch."""
-    progress: bool
-    """Show a bar on standard error."""
+    backend: Annotated[
+        BackendName | Backend | None,
+        Option(
+            None,
+            "Where to compute. auto follows the device of the input. Default: FASTMETRICS_BACKEND, else auto.",
+            is_execution=True,
+        ),
+    ]
+    threads: Annotated[
+        int | None, Option(None, "Number of threads. Default: OMP_NUM_THREADS, else all cores.", is_execution=True)
+    ]
+    memory_limit: Annotated[
+        int | None,
+        Option(None, "Working memory in bytes. Default: 256 MiB on the CPU, 1 GiB on a GPU.", is_execution=True),
+    ]
+    progress: Annotated[bool, Option(False, "Show a progress bar on standard error.", is_execution=True)]
 
 
 def call(
@@ -115,7 +123,7 @@ def call_steps(
     def work(backend: Backend, _: Run) -> Outcome:
         return steps(execution | {"backend": backend})
 
-    return call("", main_input, work, execution | {"progress": False}, team)
+    return call("", main_input, work, quietly(execution), team)
 
 
 def default_backend() -> Any:
@@ -158,7 +166,14 @@ def _in_session(label: str, backend: Any, main_input: object, run: Run, progress
 
 
 def release_gpu_memory() -> None:
-    """Give back the scratch that the cuda backend keeps between calls, on every GPU. Accumulators lose nothing."""
+    """Give back the working memory that the cuda backend keeps between calls, on every GPU.
+
+    Accumulators lose nothing. Without a GPU, this does nothing.
+
+    Examples
+    --------
+    >>> fm.release_gpu_memory()
+    """
     if pools := sys.modules.get("fastmetrics.backends.cuda.pools"):
         pools.release()
 
@@ -196,11 +211,15 @@ def _count_in(variable: str) -> int:
 def check_execution(execution: Execution) -> None:
     if not execution:
         return
-    if unknown := execution.keys() - Execution.__optional_keys__:
-        raise InputTypeError(f"unexpected keyword argument {min(unknown)!r}")
+    checks.no_keywords(execution.keys() - Execution.__optional_keys__)
     if not hasattr(backend := execution.get("backend") or "auto", "ON_HOST"):
-        checks.choice(backend, "backend", BackendName)
+        checks.choice(backend, "`backend`", BackendName)
     if (threads := execution.get("threads")) is not None:
-        checks.integer(threads, "threads", least=1, most=MAX_THREADS)
+        checks.integer(threads, "`threads`", least=1, most=MAX_THREADS)
     if (limit := execution.get("memory_limit")) is not None:
-        checks.integer(limit, "memory_limit (in bytes)", least=1)
+        checks.integer(limit, "`memory_limit` (in bytes)", least=1)
+
+
+def quietly(execution: Execution) -> Execution:
+    """For the steps of a job that shows its own progress."""
+    return execution | {"progress": False}

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from fastmetrics.core import arrays, digests
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
 from fastmetrics.core.errors import InputError
+from fastmetrics.core.options import BaseOptions
 from fastmetrics.core.team import Team
+from fastmetrics.dispatch import Execution, default_backend
 from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.primitives.run import spans
 
@@ -53,6 +55,12 @@ class Shard:
         numbers, parts = zip(*self.team.exchange((self.numbers, values)), strict=True)
         filled = [part for part in parts if part.size] or parts
         return np.concatenate(filled, axis=axis).take(np.argsort(np.concatenate(numbers)), axis=axis)
+
+
+def agree_on(team: Team, options: BaseOptions, execution: Execution, **more: Any) -> None:
+    """Memory counts too, since it sets the size of the blocks that the processes work through in step."""
+    is_reference = (execution.get("backend") or default_backend()) == "reference"
+    team.agree(**vars(options), memory_limit=execution.get("memory_limit"), reference=is_reference, **more)
 
 
 def embedding_rows(team: Team, value: ArrayLike, name: str) -> Array:

@@ -17,9 +17,6 @@ from fastmetrics.core.team import Team
 from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.results.states import State, for_checkpoint
 
-SIDES = "is_query", "real"
-"""One boolean for a whole batch, under these keywords, tells two loaders apart. Each may number its samples from 0."""
-
 
 class HeldBatch(NamedTuple):
     arguments: dict[str, Any]
@@ -44,7 +41,8 @@ class NumberedBatches:
         kept = np.zeros(len(numbers), bool)
         chosen = kept_samples(arguments.get("mask"), len(numbers))
         kept[slice(None) if chosen is None else chosen] = True
-        side = int(any(getattr(arguments.get(name), "ndim", 0) == 0 and arguments.get(name) for name in SIDES))
+        of_loader = arguments.get(accumulator.SIDE)  # each of two loaders may number its samples from 0
+        side = int(getattr(of_loader, "ndim", 0) == 0 and bool(of_loader))
         if (earlier := self._held.pop(side, None)) is not None:
             accumulator.update(**earlier.arguments, mask=earlier.kept)
             self._counted.append(earlier.keys[earlier.kept])

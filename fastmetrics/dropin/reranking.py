@@ -19,7 +19,28 @@ BLOCK_PAIRS = 2**21
 def re_ranking(
     q_g_dist: ArrayLike, q_q_dist: ArrayLike, g_g_dist: ArrayLike, k1: int = 20, k2: int = 6, lambda_value: float = 0.3
 ) -> NDArray[np.float32]:
-    """The re-ranked queries x gallery distances. As in the originals, those that are given are squared."""
+    """The k-reciprocal re-ranking of torchreid and fast-reid.
+
+    Parameters
+    ----------
+    q_g_dist, q_q_dist, g_g_dist : array
+        The distances between the sides, and within each. As in the originals, they are squared first.
+    k1, k2 : int, default 20 and 6
+        As in `fm.reid.KReciprocal`.
+    lambda_value : float, default 0.3
+        Share of the original distance.
+
+    Returns
+    -------
+    numpy.ndarray
+        The re-ranked queries x gallery distances.
+
+    Examples
+    --------
+    >>> from fastmetrics.dropin.torchreid import re_ranking
+    >>> re_ranking([[0.9, 0.1]], [[0.0]], [[0.0, 0.8], [0.8, 0.0]], k1=1, k2=1).argmin(axis=1)
+    array([1])
+    """
     method = KReciprocal(k1, k2, lambda_value)
     pooled = _Pooled(q_g_dist, q_q_dist, g_g_dist)
     queries, items = pooled.between.shape

@@ -2,15 +2,13 @@
 
 import inspect
 import math
-import sys
-import traceback
 import warnings
-from typing import Any
+from typing import Any, Literal
 
-from fastmetrics import confusion, fid, generative
-from fastmetrics.core import arrays
+from fastmetrics import fid, generative
+from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import InputError, InputTypeError, UndefinedError
 from fastmetrics.core.extras import require
 from fastmetrics.core.messages import some
 from fastmetrics.core.team import ALONE, Team
@@ -22,19 +20,41 @@ from fastmetrics.results.result import Result
 torchmetrics = require("torchmetrics", "torchmetrics", "A torchmetrics.Metric")
 torch = require("torch", "torchmetrics", "A torchmetrics.Metric")
 
-TRAINER_MODULES = "lightning.pytorch", "pytorch_lightning"
+Undefined = Literal["nan", "error"]
 STATE_KEY = "accumulator"
 UNUSED_KEYWORDS = "dist_sync_fn", "dist_sync_on_step", "distributed_available_fn", "compute_on_cpu"
 
 
 class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
-    """`compute` gives the result's ``flat()`` as tensors, with `prefix` before each name, over all ranks.
+    """An accumulator as a ``torchmetrics.Metric``. `compute` gives the result's ``flat()`` as tensors, over all ranks.
 
-    With `value`, such as ``"mean_iou"``, it gives that one tensor, as ``self.log`` wants. A FID accumulator needs the
-    statistics of the real images as its `reference`, and a generative one may have their `Features`.
+    Parameters
+    ----------
+    accumulator : Accumulator
+        Of any family. The metric works on a copy.
+    prefix : str, optional
+        Put before each name.
+    value : str, optional
+        Give only this one tensor, as ``self.log`` wants: ``"mean_iou"`` or ``"iou/road"``, for example.
+    reference : Stats or Features, optional
+        Of the real images. A FID accumulator needs it, and a generative one may have it.
+    padded : bool, default True
+        On several processes, a sampler repeats some samples as padding, so each batch needs its ``indices`` or a
+        ``mask``. Pass False if there are no repeats.
+    undefined : {'nan', 'error'}, default 'nan'
+        For batches that have no value, as when Lightning's sanity check sees only one class: NaN with a warning, or
+        an error.
+    **keywords
+        Those of ``torchmetrics.Metric``.
 
-    On several processes, each batch needs its ``indices`` or a ``mask``, since a sampler repeats some samples as
-    padding. If it does not, pass ``padded=False``. Other keywords are those of torchmetrics.
+    Examples
+    --------
+    >>> import torch
+    >>> from fastmetrics.dropin.torchmetrics import Metric
+    >>> metric = Metric(fm.confusion.Accumulator(2), value="accuracy")
+    >>> metric.update(torch.tensor([0, 1, 1, 1]), torch.tensor([0, 0, 1, 1]))
+    >>> metric.compute()
+    tensor(0.7500, dtype=torch.float64)
     """
 
     is_differentiable = False
@@ -48,6 +68,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         value: str | None = None,
         reference: fid.Stats | generative.Features | None = None,
         padded: bool = True,
+        undefined: Undefined = "nan",
         **keywords: Any,
     ) -> None:
         if unused := [name for name in UNUSED_KEYWORDS if keywords.get(name)]:
@@ -57,11 +78,12 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
             raise InputTypeError(
                 f"Metric wraps an accumulator, such as fm.confusion.Accumulator(19), not {accumulator!r}"
             )
-        if isinstance(accumulator, fid.Accumulator) and reference is None:
+        checks.choice(undefined, "undefined", Undefined)
+        if accumulator.REFERENCE == "needed" and reference is None:
             raise InputError("a FID accumulator needs the real images' statistics as reference=")
-        if reference is not None and not isinstance(accumulator, fid.Accumulator | generative.Accumulator):
+        if reference is not None and accumulator.REFERENCE == "none":
             raise InputError("reference= is for the accumulators of fm.fid and fm.generative")
-        if value is not None and value not in accumulator.headline_names():
+        if value is not None and value not in accumulator.headline_names(per_class=True):
             raise InputError(f"value must be one of {some(accumulator.headline_names(), 40)}, not {value!r}")
         self.accumulator: Any = accumulator.blank().merge(accumulator)  # two metrics must not share one
         self._name_prefix = prefix  # a MetricCollection gives ``prefix`` a meaning of its own
@@ -69,6 +91,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         self._reference: Any = reference
         self._batches = NumberedBatches()
         self._is_padded = padded
+        self._undefined = undefined
         self._is_persistent = False
 
     def update(self, *batch: Any, indices: ArrayLike | None = None, **keywords: Any) -> None:
@@ -97,8 +120,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         alone.update(**self._by_name(batch, keywords))
         self.update(*batch, indices=indices, **keywords)
         try:
-            flat = self._result_of(alone).flat()
-        except ValueError:
+            flat = self._flat_of(alone)
+        except InputError:
             flat = {}
         self._forward_cache = self._tensors(flat)
         return self._forward_cache
@@ -106,16 +129,16 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
     def compute(self) -> Any:
         merged = self._merged()
         try:
-            return self._tensors(self._result_of(merged).flat())
-        except ValueError as error:
-            if not _is_a_trial_run():
+            return self._tensors(self._flat_of(merged))
+        except UndefinedError as error:
+            if self._undefined == "error":
                 raise
-            warnings.warn(f"The few batches of a sanity check or fast_dev_run give NaN: {error}", stacklevel=2)
+            warnings.warn(f"These batches give NaN, as the few of a sanity check may: {error}", stacklevel=2)
             return self._tensors({})
 
     def result(self) -> Result:
         """The whole result, for intervals and plots. As with `compute`, every rank must call it."""
-        return self._result_of(self._merged())
+        return self._merged().result_against(self._reference)
 
     def reset(self) -> None:
         super().reset()
@@ -147,11 +170,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         if "preds" in keywords:  # torchmetrics' name for the first argument
             batch = keywords["preds"], *batch
             keywords = {name: value for name, value in keywords.items() if name != "preds"}
-        if batch and isinstance(self.accumulator, confusion.Accumulator):  # torchmetrics' order: preds, target
-            names = "scores" if _holds_floats(batch[0]) else "pred", "target"
-            keywords = dict(zip(names, batch, strict=False), **keywords)
-            batch = batch[2:]
-        return dict(inspect.signature(self.accumulator.update).bind(*batch, **keywords).arguments)
+        return self.accumulator.by_name(*batch, **keywords)
 
     def _team(self) -> Team:
         is_shared = self.sync_on_compute and torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -162,29 +181,13 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         with team.together():
             return self._batches.merged(self.accumulator, team)
 
-    def _result_of(self, accumulator: Any) -> Result:
-        if isinstance(accumulator, generative.Accumulator):
-            return accumulator.compute(self._reference)
-        computed = accumulator.compute()
-        return computed if self._reference is None else fid.from_stats(self._reference, computed)
+    def _flat_of(self, accumulator: BaseAccumulator) -> dict[str, float]:
+        return accumulator.result_against(self._reference).flat(per_class="/" in (self._value or ""))
 
     def _tensors(self, flat: dict[str, float]) -> Any:
+        names = self.accumulator.headline_names() if self._value is None else [self._value]
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
-        tensors = {
-            name: torch.tensor(flat.get(name, math.nan), dtype=dtype, device=self.device)
-            for name in self.accumulator.headline_names()
-        }
+        tensors = {name: torch.tensor(flat.get(name, math.nan), dtype=dtype, device=self.device) for name in names}
         if self._value is not None:
             return tensors[self._value]
         return {self._name_prefix + name: tensor for name, tensor in tensors.items()}
-
-
-def _holds_floats(values: Any) -> bool:
-    return values.is_floating_point() if arrays.is_tensor(values) else arrays.view(values, "preds").dtype.kind == "f"
-
-
-def _is_a_trial_run() -> bool:
-    """A metric is not told of its `Trainer`, so that is looked for among the callers."""
-    kinds = tuple(sys.modules[name].Trainer for name in TRAINER_MODULES if name in sys.modules)
-    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-    return any(isinstance(caller, kinds) and (caller.sanity_checking or caller.fast_dev_run) for caller in callers)

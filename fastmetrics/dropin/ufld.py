@@ -5,7 +5,23 @@ from fastmetrics.core.arrays import ArrayLike
 
 
 class AccTopk:
-    """The share of all positions, background included, whose best cell is fewer than `k` from the target."""
+    """The share of all positions, background included, whose best cell is fewer than `k` from the target.
+
+    Parameters
+    ----------
+    background_classes : int or None
+        The target of a position that has no lane.
+    k : int
+        A hit is fewer than k cells from the true one.
+
+    Examples
+    --------
+    >>> from fastmetrics.dropin.ufld import AccTopk
+    >>> meter = AccTopk(-1, 1)
+    >>> meter.update([[0.1, 0.9], [0.8, 0.2]], [1, -1])
+    >>> meter.get()
+    0.5
+    """
 
     def __init__(self, background_classes: int | None, k: int) -> None:
         self.background_classes = background_classes
@@ -23,7 +39,16 @@ class AccTopk:
 
 
 class MultiLabelAcc(AccTopk):
-    """Plain accuracy. A target of -1, which no class equals, is a miss."""
+    """Plain accuracy. A target of -1, which no class equals, is a miss.
+
+    Examples
+    --------
+    >>> from fastmetrics.dropin.ufld import MultiLabelAcc
+    >>> meter = MultiLabelAcc()
+    >>> meter.update([[0.1, 0.9], [0.8, 0.2]], [1, 1])
+    >>> meter.get()
+    0.5
+    """
 
     def __init__(self) -> None:
         super().__init__(-1, 1)

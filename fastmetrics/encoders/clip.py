@@ -8,9 +8,9 @@ from PIL import Image
 
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
+from fastmetrics.core.options import PathLike
 from fastmetrics.encoders import runtime
 from fastmetrics.io.images import Rgb
-from fastmetrics.io.storage import PathLike
 
 TEXT_BATCH = 128
 SPECIAL_TOKENS = 3

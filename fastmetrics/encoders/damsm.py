@@ -12,10 +12,10 @@ import torch
 from fastmetrics.core import checks
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import either
+from fastmetrics.core.options import PathLike
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import SIDE, Trunk
 from fastmetrics.io.images import Rgb
-from fastmetrics.io.storage import PathLike
 
 TEXT_BATCH = 256
 MAX_WORDS_BY_VOCABULARY = {5450: 25, 27297: 20}

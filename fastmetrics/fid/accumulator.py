@@ -1,16 +1,18 @@
 """Statistics from batches of features."""
 
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
 from fastmetrics import dispatch
 from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.docstrings import documented
+from fastmetrics.core.errors import InputError, UndefinedError
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.fid import factors
+from fastmetrics.fid.result import FidResult
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Sums
 from fastmetrics.primitives.run import Run, picked
@@ -20,12 +22,30 @@ from fastmetrics.results.states import State, saved_array
 LEAST_BLOCK = 1024
 
 
+@documented()
 class Accumulator(BaseAccumulator):
     """Streams features into `Stats`, in memory that does not grow with their number.
 
-    Samples are added in blocks of a fixed size, so batching changes no bit of the result. `preset` and `weights` label
-    the statistics; see `Origin`.
+    Samples are added in blocks of a fixed size, so batching changes no bit of the result.
+
+    Parameters
+    ----------
+    preset : str, optional
+        A label for how the images were resized. Statistics with different labels are never compared.
+    weights : str, optional
+        The same for the network.
+
+    Examples
+    --------
+    >>> accumulator = fm.fid.Accumulator()
+    >>> accumulator.update([[0.0, 1.0], [2.0, 3.0]])
+    >>> accumulator.update([[4.0, 8.0]])
+    >>> accumulator.compute().mean
+    array([2., 4.])
     """
+
+    RESULT = FidResult
+    REFERENCE = "needed"
 
     def __init__(
         self, *, preset: str | None = None, weights: str | None = None, **execution: Unpack[Execution]
@@ -60,10 +80,11 @@ class Accumulator(BaseAccumulator):
         self._width, self._sums, self._waiting = dispatch.call("Moments", features, absorb, self._execution)
 
     def compute(self) -> Stats:
+        """The mean and the covariance of all the batches so far."""
         self._require_whole()
         count = sum(map(len, self._waiting)) + (self._sums.samples if self._sums else 0)
         if count < 2 or self._width is None:
-            raise InputError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
+            raise UndefinedError(f"a covariance needs at least 2 samples, but there {'is 1' if count else 'are none'}")
         if self._sums is None and count < self._width:
             rows = arrays.joined(self._waiting, host=True).astype(np.float64, copy=False)
             origin = rows[0].copy()
@@ -102,13 +123,10 @@ class Accumulator(BaseAccumulator):
         if state["waiting"] is not None:
             self._waiting = [saved_array(state, "waiting", None, (None, width))]
 
-    @staticmethod
-    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        return old["_origin"]._asdict(), _state_of(old["_width"], old["_sums"], old["_waiting"])
+    def result_against(self, reference: Stats) -> FidResult:
+        from fastmetrics.fid.functions import from_stats  # which builds on this module
 
-    def headline_names(self) -> list[str]:
-        """Those of a distance between its statistics and others."""
-        return ["value"]
+        return from_stats(reference, self.compute())
 
     def _absorb(self, other: Self) -> None:
         if other._width is None:

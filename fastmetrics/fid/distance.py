@@ -1,7 +1,6 @@
 """The Fréchet distance between two Gaussians."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,43 +11,14 @@ from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend
 from fastmetrics.dispatch.ranking import MAX_NORM
 from fastmetrics.fid import probes
+from fastmetrics.fid.result import FidResult
 from fastmetrics.fid.stats import MAX_FEATURES, Origin, Stats
 from fastmetrics.primitives.moments import Traces
 from fastmetrics.primitives.run import Run
-from fastmetrics.results.result import Fields, Headline, Result, Sizes
-from fastmetrics.results.samples import NoSamplesError, Samples
 
 STANDARD_WEIGHTS = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
 """The SHA-256 of the FID Inception weights."""
 STANDARD_FEATURES = 2048
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class FidResult(Result, family="fid"):
-    HAS_SAMPLES = False
-
-    value: float
-    """The squared distance: the sum of the two terms, neither of which is negative."""
-    mean_term: float
-    covariance_term: float
-    standard: bool | None
-    """Whether the features are the 2,048 of the FID Inception weights; None if that is not known of both sides."""
-    sample_counts: tuple[int | None, int | None] = None, None
-    """Of the two sides, where their statistics tell. FID falls as these rise."""
-
-    @staticmethod
-    def declare_sizes(fields: Fields) -> Sizes:
-        return Sizes("samples", fields.get("sample_counts", ()))
-
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        yield Headline("value", "FID", fields["value"], higher_is_better=False)
-
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        raise NoSamplesError(
-            "FID has no interval, groups or paired test: it is biased, so resampling its images would mislead"
-        )
 
 
 def common_origin(a: Origin, b: Origin) -> Origin:

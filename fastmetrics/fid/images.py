@@ -4,52 +4,35 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
-from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats
 from fastmetrics.core.errors import InputError
-from fastmetrics.core.team import ALONE, Team
+from fastmetrics.core.options import PathLike
 from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
+from fastmetrics.fid.options import Options, Preset
 from fastmetrics.fid.stats import FORMAT_VERSION, Origin, Stats
 from fastmetrics.io import storage
 from fastmetrics.io.roles import Reading, Role, find_name, report
-from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, Network
 
-Preset = Literal["pytorch-fid", "tensorflow", "clean"]
 DEFAULT_PRESET: Preset = "pytorch-fid"
-DIMS = (64, 192, 768, 2048)
 Source: TypeAlias = PathLike | Stats | ArrayLike
 SAMPLES = Role("samples", ("arr_0", "images", "samples", "features feats", "activations"), likely="unnamed")
 
 
-@dataclass
 class ImageReader:
-    preset: Preset | None
-    """None follows the statistics that the images are compared with."""
-    dims: int
-    weights: PathLike | None
-    extractor: Network | None
-    batch_size: int | None
-    device: str | None
-    execution: Execution
-    team: Team = ALONE
-
-    def __post_init__(self) -> None:
-        if self.preset is not None:
-            checks.choice(self.preset, "preset", Preset)
-        if self.dims not in DIMS:
-            raise InputError(f"dims must be one of {', '.join(map(str, DIMS))}, not {self.dims!r}")
-        if self.extractor is not None and self.weights is not None:
-            raise InputError("give weights for the Inception network or an extractor, not both")
-        self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
+    def __init__(self, options: Options, execution: Execution) -> None:
+        self.options = options
+        self.preset: Preset | None = options.preset
+        """None follows the statistics that the images are compared with."""
+        self.execution = execution
+        self._pipeline = Pipeline.of(options.batch_size, execution, options.team)
 
     def stats_of_each(self, *sources: Source) -> list[Stats]:
         """Every source is opened and checked against the others before the first image is encoded."""
@@ -57,23 +40,27 @@ class ImageReader:
         self.preset = self.preset or preset_among(source.preset for source in opened if isinstance(source, Stats))
         if not all(isinstance(source, Stats) for source in opened):
             for stats in (source for source in opened if isinstance(source, Stats)):
-                if self.extractor is None and len(stats.mean) != self.dims:
-                    raise InputError(f"the statistics have {len(stats.mean):,} features, but dims is {self.dims:,}")
-                common_origin(stats.origin, Origin("custom" if self.extractor else self.preset))
+                if self.options.extractor is None and len(stats.mean) != self.options.dims:
+                    raise InputError(
+                        f"the statistics have {len(stats.mean):,} features, but `dims` is {self.options.dims:,}"
+                    )
+                common_origin(stats.origin, Origin("custom" if self.options.extractor else self.preset))
                 common_origin(stats.origin, self._origin)
         return [source if isinstance(source, Stats) else self._encode(source) for source in opened]
 
     @functools.cached_property
     def _network(self) -> Any:
-        if self.extractor is not None:
-            return ImageFunction(self.extractor, "the extractor")
-        return load_inception(self.weights, self.dims, self.preset or DEFAULT_PRESET, self.device)
+        if self.options.extractor is not None:
+            return ImageFunction(self.options.extractor, "the extractor")
+        return load_inception(
+            self.options.weights, self.options.dims, self.preset or DEFAULT_PRESET, self.options.device
+        )
 
     @property
     def _origin(self) -> Origin:
-        if self.extractor is None:
+        if self.options.extractor is None:
             return Origin(self.preset, self._network.weights_hash)
-        return origin_of_function(self.extractor)
+        return origin_of_function(self.options.extractor)
 
     def _open(self, source: Source) -> Any:
         """`Stats`, or images: a list of their files, an array of them, or an iterable of such."""
@@ -101,14 +88,14 @@ class ImageReader:
         labels = storage.read_archive(path, (), Origin._fields) if is_labelled else {}
         origin = Origin(**{name: str(label) for name, label in labels.items()})
         accumulator = Accumulator(preset=origin.preset, weights=origin.weights, **self.execution)
-        accumulator.add(array[self.team.share(len(array))], str(path))
-        return self.team.merged(accumulator).compute()
+        accumulator.add(array[self.options.team.share(len(array))], str(path))
+        return self.options.team.merged(accumulator).compute()
 
     @property
     def _is_standard(self) -> bool:
-        if self.extractor is not None or self.dims != STANDARD_FEATURES:
+        if self.options.extractor is not None or self.options.dims != STANDARD_FEATURES:
             return False
-        return self.weights is None or storage.sha256(Path(self.weights)) == STANDARD_WEIGHTS
+        return self.options.weights is None or storage.sha256(Path(self.options.weights)) == STANDARD_WEIGHTS
 
     def _encode(self, source: Any) -> Stats:
         quietly: Execution = {**self.execution, "progress": False}
@@ -116,14 +103,16 @@ class ImageReader:
         with contextlib.closing(self._pipeline.features(source, self._network)) as batches:
             for features in batches:
                 accumulator.update(features)
-        stats = self.team.merged(accumulator).compute()
+        stats = self.options.team.merged(accumulator).compute()
         stats.probe = self._probe
         return stats
 
     @functools.cached_property
     def _probe(self) -> Floats | None:
         """Taken after the images, so that a network with a state of its own sees those first."""
-        return None if self.extractor is None else probes.probe(self.extractor, self._network.image_shape)
+        return (
+            None if self.options.extractor is None else probes.probe(self.options.extractor, self._network.image_shape)
+        )
 
 
 def preset_among(labels: Iterable[str | None]) -> Preset:

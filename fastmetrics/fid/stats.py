@@ -7,11 +7,11 @@ import numpy as np
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.errors import InputError
+from fastmetrics.core.options import PathLike
 from fastmetrics.dispatch import Backend, key_of
 from fastmetrics.dispatch.ranking import MAX_NORM
 from fastmetrics.fid import factors
 from fastmetrics.io import storage
-from fastmetrics.io.storage import PathLike
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.run import Run
 
@@ -29,7 +29,25 @@ class Origin(NamedTuple):
 
 
 class Stats:
-    """A mean and a covariance with ddof 1, which never change. The covariance is factored once, when first compared."""
+    """The mean and the covariance of a set of features. The covariance is factored once, when first compared.
+
+    Parameters
+    ----------
+    mean : array
+        One value a feature.
+    covariance : array
+        Features x features, with ddof 1.
+    count : int, optional
+        Number of samples.
+    preset, weights : str, optional
+        Labels for how the features were made. Statistics with different labels are never compared.
+
+    Examples
+    --------
+    >>> fm.fid.Stats([0.0, 0.0], np.eye(2), count=100).save("real.npz")
+    >>> fm.fid.Stats.load("real.npz")
+    Stats(features=2, count=100, preset=None)
+    """
 
     probe: Floats | None = None
     """What a caller's own network makes of two fixed images, which tells it from others of its name."""
@@ -78,10 +96,12 @@ class Stats:
 
     @property
     def mean(self) -> Floats:
+        """Read-only."""
         return _read_only(self._mean)
 
     @property
     def covariance(self) -> Floats:
+        """Read-only."""
         if self._covariance is None:
             assert self._rows is not None
             self._covariance = self._rows.T @ self._rows

@@ -1,7 +1,5 @@
 """The generative metrics for batches of features."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Self, Unpack
 
 import numpy as np
@@ -10,31 +8,39 @@ from numpy.typing import NDArray
 from fastmetrics import dispatch
 from fastmetrics.core import arrays, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.docstrings import documented
+from fastmetrics.core.errors import InputError, InputTypeError, UndefinedError
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_samples
-from fastmetrics.generative.evaluation import GenerativeResult, evaluate
-from fastmetrics.generative.options import ALL_METRICS, MetricName, Options
+from fastmetrics.generative.evaluation import evaluate
+from fastmetrics.generative.options import Keywords, Options
+from fastmetrics.generative.result import GenerativeResult
 from fastmetrics.primitives.run import AS_GIVEN, Run
 from fastmetrics.results.accumulators import BaseAccumulator
 from fastmetrics.results.states import State, saved_array
 
 
+@documented()
 class Accumulator(BaseAccumulator):
-    """`from_features` for batches, whose features it keeps on their device."""
+    """`from_features` for batches. It keeps the features, on their device.
 
-    def __init__(
-        self,
-        *,
-        metrics: MetricName | Iterable[MetricName] = ALL_METRICS,
-        k: int = 5,
-        kid_subsets: int | None = 100,
-        kid_subset_size: int = 1000,
-        seed: int = 0,
-        **execution: Unpack[Execution],
-    ) -> None:
-        self._options = Options(metrics, k, kid_subsets, kid_subset_size, seed)
-        super().__init__(asdict(self._options), {"family": "generative", **asdict(self._options)}, execution)
+    Examples
+    --------
+    >>> features = np.random.default_rng(0).normal(size=(100, 4))
+    >>> accumulator = fm.generative.Accumulator(metrics="fid")
+    >>> accumulator.update(features, real=True)
+    >>> accumulator.update(features + 1, real=False)
+    >>> round(accumulator.compute().fid)
+    4
+    """
+
+    RESULT = GenerativeResult
+    REFERENCE = "optional"
+    SIDE = "real"
+
+    def __init__(self, **keywords: Unpack[Keywords]) -> None:
+        self._options, execution = Options.split(keywords)
+        super().__init__(vars(self._options), {"family": "generative", **vars(self._options)}, execution)
 
     def _clear(self) -> None:
         self._batches: list[tuple[Array, NDArray[np.bool_]]] = []
@@ -56,10 +62,10 @@ class Accumulator(BaseAccumulator):
         self._add([(rows, np.full(len(rows), real))])
 
     def compute(self, real: ArrayLike | None = None) -> GenerativeResult:
-        """`real` stands in for real batches. As `Features`, its own work is done once for all epochs."""
+        """The result so far. `real` stands in for real batches. As `Features`, its work is done only once."""
         self._require_whole()
         if not self._batches:
-            raise InputError("there are no samples to score")
+            raise UndefinedError("there are no samples to score")
 
         def steps(execution: Execution) -> GenerativeResult:
             rows, is_real = self._joined(host=False)
@@ -70,8 +76,8 @@ class Accumulator(BaseAccumulator):
 
         return dispatch.call_steps(self._batches[0][0], steps, self._execution)
 
-    def headline_names(self) -> list[str]:
-        return self._options.headline_names()
+    def result_against(self, reference: ArrayLike | None) -> GenerativeResult:
+        return self.compute(reference)
 
     def reorder(self, order: Ints) -> None:
         """KID's subsets are drawn by position."""

@@ -2,53 +2,35 @@
 
 import contextlib
 import functools
-import os
-from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks
-from fastmetrics.core.errors import InputError
+from fastmetrics.core import arrays
+from fastmetrics.core.errors import InputError, located
 from fastmetrics.core.extras import require
-from fastmetrics.core.team import ALONE, Team
 from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.distance import STANDARD_FEATURES
-from fastmetrics.fid.images import DEFAULT_PRESET, Preset, Source, load_inception, origin_of_function, preset_among
+from fastmetrics.fid.images import DEFAULT_PRESET, Source, load_inception, origin_of_function, preset_among
 from fastmetrics.generative import evaluation, sets
 from fastmetrics.generative.evaluation import FeaturesOrStats
 from fastmetrics.generative.features import DINOV2_PRESET, Features, Maker
-from fastmetrics.generative.options import Options
+from fastmetrics.generative.options import EncoderOptions, Options
 from fastmetrics.generative.sets import OpenSet
-from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
-from fastmetrics.pipeline.networks import ImageFunction, Network
+from fastmetrics.pipeline.networks import ImageFunction
 
-EncoderName = Literal["inception", "dinov2"]
 DINOV2_WEIGHTS = "facebook/dinov2-large"
 
 
-@dataclass
 class SetEncoder:
-    encoder: EncoderName | Network
-    weights: PathLike | None
-    preset: Preset | None
-    batch_size: int | None
-    device: str | None
-    execution: Execution
-    team: Team = ALONE
-
-    def __post_init__(self) -> None:
-        if not callable(self.encoder):
-            checks.choice(self.encoder, "encoder, unless it is a function,", EncoderName)
-        elif self.weights is not None:
-            raise InputError("weights are for the encoders 'inception' and 'dinov2', not for a function")
-        if self.preset is not None:
-            checks.choice(self.preset, "preset", Preset)
-            if self.encoder != "inception":
-                raise InputError("a preset says how to resize for Inception; other encoders have one way of their own")
-        self._pipeline = Pipeline.of(self.batch_size, self.execution, self.team)
+    def __init__(self, options: EncoderOptions, execution: Execution) -> None:
+        self.encoder = options.encoder
+        self.preset = options.preset
+        self._options = options
+        self._pipeline = Pipeline.of(options.batch_size, execution, options.team)
 
     def open_all(self, sources: list[tuple[str, Source]], options: Options) -> list[OpenSet]:
         """Each is checked against the first before any is read, and as far as can be before the weights are."""
@@ -71,13 +53,9 @@ class SetEncoder:
         if not opened.has_images:
             return opened.content()
         with contextlib.closing(self._pipeline.features(opened.content(), self._network)) as batches:
-            try:
+            with located(opened.name):
                 own = [arrays.to_host(batch) for batch in batches]
-            except ValueError as error:
-                if opened.name in str(error):
-                    raise
-                raise InputError(f"in {opened.name}, {error}") from error
-        parts = [batch for batches in self.team.exchange(own) for batch in batches]
+        parts = [batch for batches in self._options.team.exchange(own) for batch in batches]
         if not parts:
             raise InputError(f"{opened.name} has no images")
         if len(widths := {batch.shape[1] for batch in parts}) > 1:
@@ -107,8 +85,10 @@ class SetEncoder:
             require("torch", "dinov2", "DINOv2")
             from fastmetrics.encoders.dinov2 import Dinov2
 
-            return Dinov2(os.fspath(self.weights or DINOV2_WEIGHTS), self.device)
-        return load_inception(self.weights, STANDARD_FEATURES, self.preset or DEFAULT_PRESET, self.device)
+            return Dinov2(Path(self._options.weights or DINOV2_WEIGHTS).as_posix(), self._options.device)
+        return load_inception(
+            self._options.weights, STANDARD_FEATURES, self.preset or DEFAULT_PRESET, self._options.device
+        )
 
     @functools.cached_property
     def _probe(self) -> Any:

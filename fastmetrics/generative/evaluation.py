@@ -1,57 +1,22 @@
 """All the metrics of one generated set against a real one."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, cast
 
 from fastmetrics import dispatch, fid
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import option
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.dispatch import Backend, Execution, key_of
 from fastmetrics.generative.balls import Points, ball_metrics
 from fastmetrics.generative.features import Features, Maker
 from fastmetrics.generative.kid import kid, subset_size
-from fastmetrics.generative.options import BALL_METRICS, Options
+from fastmetrics.generative.options import Options
+from fastmetrics.generative.result import GenerativeResult
 from fastmetrics.primitives.run import Run
-from fastmetrics.results.result import Fields, Headline, Result
-from fastmetrics.results.samples import NoSamplesError, Samples
 
 FeaturesOrStats = Features | fid.Stats
 """Statistics are enough for FID alone."""
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class GenerativeResult(Result, family="generative"):
-    """A value that was not asked for is None."""
-
-    HAS_SAMPLES = False
-    FREE_SETTINGS = "metrics", "seed"
-
-    real_samples: int | None
-    generated_samples: int | None
-    """None for statistics that do not tell."""
-    fid: float | None = None
-    kid: float | None = None
-    kid_std: float | None = None
-    """Over the subsets, with ddof 0; NaN for all pairs."""
-    precision: float | None = None
-    recall: float | None = None
-    density: float | None = None
-    coverage: float | None = None
-
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        for metric in ("fid", "kid"):
-            yield Headline(metric, metric.upper(), fields[metric], higher_is_better=False)
-        for metric in BALL_METRICS:
-            yield Headline(metric, metric, fields[metric])
-
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        raise NoSamplesError("these metrics have no interval, groups or paired test: each compares two whole sets")
 
 
 def _as_side(given: ArrayLike, name: str) -> FeaturesOrStats:
@@ -83,8 +48,9 @@ def require_one_width(widths: tuple[int | None, int | None], names: tuple[str, s
 def require_enough(count: int | None, is_statistics: bool, name: str, options: Options) -> None:
     if is_statistics and options.metrics != ("fid",):
         raise InputError(
-            f"{name} holds only statistics, which are enough for FID but not for the other metrics; give the images "
-            f"or their features, or pass {option('metrics', 'fid')}"
+            f"{name} holds only statistics, which are enough for FID but not for the other metrics. Give the images "
+            "or their features",
+            Fix("for FID alone", metrics="fid"),
         )
     if count is not None:
         options.require_samples(count, name)
@@ -111,7 +77,7 @@ def _evaluate(
 
     counts = {"real_samples": real_count, "generated_samples": generated_count}
     labels = {"encoder": maker.encoder, "preset": maker.preset, "weights": maker.weights}
-    settings = {"family": "generative", "dims": width_of(real), **labels, **asdict(options), **counts}
+    settings = {"family": "generative", "dims": width_of(real), **labels, **vars(options), **counts}
     values: dict[str, Any] = {}
     if "fid" in options.metrics:
         values["fid"] = _frechet(real, generated, execution)

@@ -9,11 +9,11 @@ from fastmetrics import dispatch
 from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Floats
 from fastmetrics.core.errors import InputError
+from fastmetrics.core.options import PathLike
 from fastmetrics.dispatch import Execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.stats import MAX_FEATURES
 from fastmetrics.io import storage
-from fastmetrics.io.storage import PathLike
 
 FORMAT_VERSION = 1
 LABELS = "encoder", "preset", "weights"
@@ -62,11 +62,21 @@ class Maker(NamedTuple):
 
 
 class Features:
-    """Samples x width features. As the real set, they keep their statistics, radii and kernel sums."""
+    """The features of a set. As the real set, they keep their statistics, radii and kernel sums for the next call.
+
+    Parameters
+    ----------
+    features : array
+        Samples x width. They are copied, on the same device.
+
+    Examples
+    --------
+    >>> fm.generative.Features(np.ones((10, 4))).save("real.npz")
+    >>> fm.generative.Features.load("real.npz").rows.shape
+    (10, 4)
+    """
 
     def __init__(self, features: ArrayLike) -> None:
-        """It takes a copy, on the same device."""
-
         def copied(_: Execution) -> Array:
             rows = arrays.widened(arrays.numbers(features, "features", axes="samples x width"))
             with gpu.lasting():
@@ -104,6 +114,7 @@ class Features:
 
     @classmethod
     def load(cls, path: PathLike) -> "Features":
+        """Read a file from `save`."""
         maker = Maker.load(path)
         rows = arrays.numbers(storage.read_archive(path, ["features"])["features"], str(path), axes="samples x width")
         return cls.without_copy(rows, str(path), maker)

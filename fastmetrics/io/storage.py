@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import require
+from fastmetrics.core.options import PathLike
 from fastmetrics.io import checksums
 
-PathLike = str | os.PathLike[str]
 ZIP_START = b"PK\x03\x04"
 DAMAGE = (
     ValueError,

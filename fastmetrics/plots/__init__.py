@@ -1,8 +1,6 @@
-"""Pictures of results. Each function returns a matplotlib figure, and none touches pyplot's global state.
+"""Pictures of results. Each function returns a matplotlib figure, which a notebook shows as it is.
 
-Those with one panel draw on `ax`, if it is given.
-
-May import the metric families, and all below them.
+None touches pyplot's global state. They need the ``plot`` extra.
 """
 
 from fastmetrics.plots.comparison import differences

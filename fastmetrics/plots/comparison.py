@@ -1,15 +1,37 @@
 """How models differ from a baseline."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastmetrics.plots.figures import figure_for, label_text, legend_text
-from fastmetrics.results.models import Comparison
+from fastmetrics.results.comparison import Comparison
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
-def differences(comparison: Comparison, *, ax: Any = None) -> Any:
-    """A point for each model and metric, on the line of its interval. It is filled if the difference is significant."""
+def differences(comparison: Comparison, *, ax: "Axes | None" = None) -> "Figure":
+    """Draw each model's difference from the baseline, with its interval. A filled point is significant.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        From `fm.compare_models`.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> a = fm.topk.from_scores([[1, 0], [1, 0], [0, 1]], [0, 1, 1], k=1)
+    >>> b = fm.topk.from_scores([[1, 0], [0, 1], [0, 1]], [0, 1, 1], k=1)
+    >>> figure = fm.plots.differences(fm.compare_models({"a": a, "b": b}))
+    """
     metrics = comparison.tested_metrics or comparison.metrics
     shares = [metric for metric in metrics if comparison.value[comparison.baseline][metric] <= 1]
     metrics = shares or metrics  # one value on another scale would flatten the rest

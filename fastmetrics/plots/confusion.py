@@ -1,14 +1,19 @@
 """The confusion matrix."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastmetrics.confusion import ConfusionResult
 from fastmetrics.core.extras import require
 from fastmetrics.plots.figures import figure_for, label_text
 from fastmetrics.results.result import ratio
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from fastmetrics.confusion import ConfusionResult
 
 MAX_NAMED_CLASSES = 200
 MAX_SLANTED_CLASSES = 40
@@ -16,8 +21,29 @@ MAX_ANNOTATED_CLASSES = 20
 MAX_CELLS = 512
 
 
-def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """Each row as shares of its target class. Past 512 classes, neighbours are pooled."""
+def confusion_heat_map(
+    result: "ConfusionResult", class_names: Sequence[str] | None = None, *, ax: "Axes | None" = None
+) -> "Figure":
+    """Draw the confusion matrix, with each row as shares of its true class. Past 512 classes, neighbours are pooled.
+
+    Parameters
+    ----------
+    result : ConfusionResult
+        From `fm.confusion`.
+    class_names : list of str, optional
+        A name for each class. Default: those of the result.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = fm.confusion.from_labels(target=["cat", "dog", "dog"], pred=["cat", "dog", "cat"])
+    >>> figure = fm.plots.confusion_heat_map(result)
+    """
     matrix = result.matrix
     classes = len(result.matrix)
     if classes > MAX_CELLS:
@@ -26,7 +52,7 @@ def confusion_heat_map(result: ConfusionResult, class_names: Sequence[str] | Non
     shares = ratio(matrix, matrix.sum(axis=1, keepdims=True))
     is_named = classes <= MAX_NAMED_CLASSES
     side = max(float(np.clip(3 + 0.35 * classes, 5, 12)), 2 + 0.11 * classes if is_named else 0)
-    class_names = class_names or result.settings.get("classes")
+    class_names = class_names or result.class_names or result.settings.get("classes")
     figure, axes = figure_for(ax, side + 1, side)
     # Many classes share out their errors thinly, and a root keeps those visible.
     scale = require("matplotlib.colors", "plot", "Plotting").PowerNorm(

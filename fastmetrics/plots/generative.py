@@ -1,17 +1,37 @@
 """The metrics of generated sets, side by side."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-from fastmetrics.generative import GenerativeResult
 from fastmetrics.plots.figures import label_text, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fastmetrics.generative import GenerativeResult
 
 MOST_COLUMNS = 3
 MOST_NAMES = 12
 
 
-def checkpoints(results: Mapping[str, GenerativeResult]) -> Any:
-    """A panel for each metric, with the sets in the order given."""
+def checkpoints(results: Mapping[str, "GenerativeResult"]) -> "Figure":
+    """Draw each metric against the generated sets, in their order.
+
+    Parameters
+    ----------
+    results : dict
+        A `GenerativeResult` by the name of each set.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> real = np.random.default_rng(0).normal(size=(50, 4))
+    >>> steps = {f"step {n}": fm.generative.from_features(real, real + 1 / n) for n in (1, 2)}
+    >>> figure = fm.plots.checkpoints(steps)
+    """
     headlines = next(iter(results.values())).headlines()
     columns = min(len(headlines), MOST_COLUMNS)
     rows = -(-len(headlines) // columns)

@@ -1,12 +1,15 @@
 """Targets beside their predictions."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics.core.extras import require
 from fastmetrics.plots.figures import label_text, legend_text, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 VOID_COLOUR = 0, 0, 0
 RIGHT_COLOUR = 0.93, 0.93, 0.93
@@ -17,6 +20,8 @@ OPACITY = 0.6
 
 
 class MaskRow(NamedTuple):
+    """One row of `mask_errors`."""
+
     title: str
     target: Any
     """height x width labels. Where it is masked, it is void."""
@@ -27,8 +32,26 @@ class MaskRow(NamedTuple):
 
 def mask_errors(
     images: Sequence[Any], ignore_index: int | None = None, class_names: Sequence[str] | None = None
-) -> Any:
-    """Target, prediction and errors side by side, for each `MaskRow`, or tuple of its fields."""
+) -> "Figure":
+    """Draw the target, the prediction and the errors of some images, side by side.
+
+    Parameters
+    ----------
+    images : list of MaskRow
+        Each is a title, a target, a prediction and perhaps a photo. A plain tuple works too.
+    ignore_index : int, optional
+        Pixels with this target are black.
+    class_names : list of str, optional
+        A name for each class.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = fm.plots.mask_errors([("street", [[0, 1], [1, 1]], [[0, 0], [1, 1]])])
+    """
     matplotlib = require("matplotlib", "plot", "Plotting")
     patch = require("matplotlib.patches", "plot", "Plotting").Patch
     rows = [_thinned(MaskRow(*each), ignore_index) for each in images]

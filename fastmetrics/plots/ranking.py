@@ -1,19 +1,43 @@
 """Ranking metrics against k."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.errors import InputError
 from fastmetrics.plots.figures import by_name, figure_for, legend_text
-from fastmetrics.recsys import RecsysResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from fastmetrics.recsys import RecsysResult
 
 RANKING_METRICS = "hit_rate", "mrr", "recall", "hit_ratio", "ndcg", "map", "precision"
 
 
-def cmc_curve(cmc: Any, title: str = "Cumulative match characteristic", *, ax: Any = None) -> Any:
-    """Of a Re-ID or top-k result or its ``cmc``, or of a dict of those by name."""
+def cmc_curve(cmc: ArrayLike, title: str = "Cumulative match characteristic", *, ax: "Axes | None" = None) -> "Figure":
+    """Draw the share of queries or samples that have a match within each rank.
+
+    Parameters
+    ----------
+    cmc : ReidResult, TopkResult, array or dict
+        A result or its ``cmc``, or several of those by name.
+    title : str, optional
+        Of the figure.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = fm.plots.cmc_curve({"ours": [0.7, 0.9, 1.0], "theirs": [0.5, 0.8, 1.0]})
+    """
     figure, axes = figure_for(ax, 6, 4)
     curves = {name: getattr(each, "cmc", each) for name, each in by_name(cmc).items()}
     longest = max(map(len, curves.values()))
@@ -32,9 +56,28 @@ def cmc_curve(cmc: Any, title: str = "Cumulative match characteristic", *, ax: A
 
 
 def metrics_against_k(
-    result: RecsysResult | Mapping[str, RecsysResult], metric: str | None = None, *, ax: Any = None
-) -> Any:
-    """Every metric of one result; or one `metric`, by default NDCG, of a dict of results by name."""
+    result: "RecsysResult | Mapping[str, RecsysResult]", metric: str | None = None, *, ax: "Axes | None" = None
+) -> "Figure":
+    """Draw a recommender's metrics against the cutoff k.
+
+    Parameters
+    ----------
+    result : RecsysResult or dict
+        One result, or several by name.
+    metric : str, optional
+        Draw only this one. Default: all of one result, and NDCG of several.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = fm.recsys.from_lists([[2, 0, 1]], [[0, 1]], k=[1, 2, 3])
+    >>> figure = fm.plots.metrics_against_k(result)
+    """
     figure, axes = figure_for(ax, 7, 4)
     if isinstance(result, Mapping):
         metric = metric or "ndcg"
@@ -50,7 +93,7 @@ def metrics_against_k(
     return figure
 
 
-def _by_k(result: RecsysResult, metric: str) -> dict[int, float]:
+def _by_k(result: "RecsysResult", metric: str) -> dict[float, float]:
     by_k = {each.k: each.value for each in result.headlines() if each.metric == metric and each.k is not None}
     if not by_k:
         raise InputError(f"the result has no {metric!r} at any k; choose one of {', '.join(RANKING_METRICS)}")

@@ -1,27 +1,49 @@
 """Queries beside their nearest images, and TAR against FAR."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.plots.figures import figure_for, label_text, new_figure
-from fastmetrics.verification import VerificationResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from fastmetrics.verification import VerificationResult
 
 FRAMES = {True: ("#009e73", "solid", "right"), False: ("#d55e00", "dashed", "wrong")}
 """They differ in more than colour."""
 
 
 class QueryRow(NamedTuple):
+    """One row of `queries_and_nearest`."""
+
     title: str
     query: NDArray[np.uint8]
     nearest: Sequence[NDArray[np.uint8]]
     is_match: Sequence[bool]
 
 
-def queries_and_nearest(rows: Sequence[QueryRow]) -> Any:
-    """A row for each query: its image, and then its nearest in order, each framed as right or wrong."""
+def queries_and_nearest(rows: Sequence[QueryRow]) -> "Figure":
+    """Draw each query's image, and then its nearest gallery images, each framed as right or wrong.
+
+    Parameters
+    ----------
+    rows : list of QueryRow
+        Each is a title, the query's image, the nearest images, and whether each is a match.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> image = np.zeros((16, 8, 3), np.uint8)
+    >>> figure = fm.plots.queries_and_nearest([fm.plots.QueryRow("query 0", image, [image], [True])])
+    """
     columns = 1 + max(len(row.nearest) for row in rows)
     height, width = rows[0].query.shape[:2]
     row_inches = 0.3 + float(np.clip(height / width, 0.5, 2.5))
@@ -47,8 +69,26 @@ def _framed(axes: Any, image: NDArray[np.uint8], title: str, colour: str, style:
         spine.set(color=colour, linewidth=3, linestyle=style)
 
 
-def tar_against_far(result: VerificationResult, *, ax: Any = None) -> Any:
-    """Of the rates in the result that are defined."""
+def tar_against_far(result: "VerificationResult", *, ax: "Axes | None" = None) -> "Figure":
+    """Draw the true accept rate against the false accept rate.
+
+    Parameters
+    ----------
+    result : VerificationResult
+        Its rates are the points of the curve.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> embeddings = np.random.default_rng(0).normal(size=(60, 8))
+    >>> result = fm.verification.all_pairs(embeddings, np.arange(60) % 20, far=[0.01, 0.1])
+    >>> figure = fm.plots.tar_against_far(result)
+    """
     figure, axes = figure_for(ax, 6, 4)
     axes.plot(list(result.tar), list(result.tar.values()), marker="o", markersize=4, clip_on=False)
     title = f"{result.genuine:,} genuine and {result.impostors:,} impostor pairs"

@@ -1,30 +1,75 @@
 """ROC and precision-recall curves."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from fastmetrics.core.arrays import Floats
 from fastmetrics.plots.figures import by_name, figure_for, label_text, legend_text, new_figure
-from fastmetrics.roc import RocResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from fastmetrics.roc import RocResult
 
 MAX_CURVES = 10
 MAX_CURVE_POINTS = 4000
 
 
-Results = RocResult | Mapping[str, RocResult]
+Results: TypeAlias = "RocResult | Mapping[str, RocResult]"
 
 
-def roc_and_precision_recall(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """`roc_curve` beside `precision_recall_curve`. `ax` is a pair of axes."""
+def roc_and_precision_recall(
+    result: Results, class_names: Sequence[str] | None = None, *, ax: "Sequence[Axes] | None" = None
+) -> "Figure":
+    """Draw `roc_curve` beside `precision_recall_curve`.
+
+    Parameters
+    ----------
+    result : RocResult or dict
+        One result, or several by name. Of many classes, the 10 with the lowest AUC are shown.
+    class_names : list of str, optional
+        A name for each class. Default: those of the result.
+    ax : pair of matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = fm.roc.from_scores([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1])
+    >>> figure = fm.plots.roc_and_precision_recall(result)
+    """
     left, right = new_figure(10, 4.8, columns=2)[1] if ax is None else ax
     roc_curve(result, class_names, ax=left)
     return precision_recall_curve(result, class_names, ax=right)
 
 
-def roc_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """Of a result, or of a dict of them by name. Of many classes, it shows those with the lowest AUC."""
+def roc_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: "Axes | None" = None) -> "Figure":
+    """Draw the true positive rate against the false positive rate.
+
+    Parameters
+    ----------
+    result : RocResult or dict
+        One result, or several by name. Of many classes, the 10 with the lowest AUC are shown.
+    class_names : list of str, optional
+        A name for each class. Default: those of the result.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = fm.roc.from_scores([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1])
+    >>> figure = fm.plots.roc_curve(result)
+    """
     figure, axes = figure_for(ax, 5, 4.8)
     curves, remark = _chosen(result, class_names)
     for name, each, number in curves:
@@ -36,8 +81,29 @@ def roc_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: 
     return figure
 
 
-def precision_recall_curve(result: Results, class_names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """Of the same curves as `roc_curve`."""
+def precision_recall_curve(
+    result: Results, class_names: Sequence[str] | None = None, *, ax: "Axes | None" = None
+) -> "Figure":
+    """Draw precision against recall.
+
+    Parameters
+    ----------
+    result : RocResult or dict
+        One result, or several by name. Of many classes, the 10 with the lowest AUC are shown.
+    class_names : list of str, optional
+        A name for each class. Default: those of the result.
+    ax : matplotlib.axes.Axes, optional
+        Draw on these axes, and not on a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = fm.roc.from_scores([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1])
+    >>> figure = fm.plots.precision_recall_curve(result)
+    """
     figure, axes = figure_for(ax, 5, 4.8)
     for name, each, number in _chosen(result, class_names)[0]:
         precision, recall, _ = each.precision_recall_curve(number)
@@ -48,7 +114,7 @@ def precision_recall_curve(result: Results, class_names: Sequence[str] | None = 
     return figure
 
 
-def _chosen(result: Results, class_names: Sequence[str] | None) -> tuple[list[tuple[str, RocResult, int]], str]:
+def _chosen(result: Results, class_names: Sequence[str] | None) -> tuple[list[tuple[str, "RocResult", int]], str]:
     """Each curve's name, result and class; and what the title says if some classes are left out."""
     results = by_name(result)
     aucs = np.mean([each.per_class_auc for each in results.values()], axis=0)
@@ -57,7 +123,8 @@ def _chosen(result: Results, class_names: Sequence[str] | None) -> tuple[list[tu
     curves = []
     for model, each in results.items():
         for number in shown:
-            of_class = "" if len(aucs) == 1 else label_text(class_names[number] if class_names else number)
+            names = class_names or each.class_names
+            of_class = "" if len(aucs) == 1 else label_text(names[number] if names else number)
             name = legend_text(model, of_class)
             curves.append((f"{name}: " if name.strip() else name, each, number))
     return curves, f" of the {len(shown)} weakest classes" if len(shown) < len(scored) else ""

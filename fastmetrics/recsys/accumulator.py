@@ -1,21 +1,19 @@
 """Recommender metrics for batches of users."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
-from fastmetrics.dispatch import Execution
-from fastmetrics.dispatch.ranking import NoMatch
-from fastmetrics.primitives.ranking import Ties
-from fastmetrics.recsys.formulas import MEANS, PerUser, RecsysResult, summarise
+from fastmetrics.recsys.formulas import PerUser, summarise
 from fastmetrics.recsys.matrices import score_matrix
-from fastmetrics.recsys.options import Gain, MapDenominator, Options, Overlap
+from fastmetrics.recsys.options import CatalogueKeywords, Gain, Options
 from fastmetrics.recsys.reading.description import Columns
-from fastmetrics.recsys.sources import Sources
+from fastmetrics.recsys.reading.sources import Sources
+from fastmetrics.recsys.result import MEANS, RecsysResult
+from fastmetrics.results import released
 from fastmetrics.results.accumulators import BaseAccumulator
 from fastmetrics.results.states import State, saved_array, saved_if_known
 
@@ -26,27 +24,27 @@ class _Batch(NamedTuple):
     items: int | None
 
 
+@documented()
 class Accumulator(BaseAccumulator):
-    """`from_scores` for batches of users. It keeps each user's values, never their scores."""
+    """`from_scores` for batches of users. It keeps each user's values, and never their scores.
 
+    Examples
+    --------
+    >>> accumulator = fm.recsys.Accumulator(k=1)
+    >>> accumulator.update([[0.9, 0.1, 0.5]], test=[[0]])
+    >>> accumulator.update([[0.9, 0.1, 0.5]], test=[[2]])
+    >>> accumulator.compute().hit_rate
+    {1: 0.5}
+    """
+
+    RESULT = RecsysResult
     STATE_VERSION = 2
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "gain": "binary"}
 
-    def __init__(
-        self,
-        *,
-        k: int | Iterable[int] = 10,
-        auc: bool = False,
-        gain: Gain | None = None,
-        min_grade: float | None = None,
-        no_match: NoMatch | None = None,
-        overlap: Overlap = "error",
-        ties: Ties | None = None,
-        map_denominator: MapDenominator = "relevant",
-        **execution: Unpack[Execution],
-    ) -> None:
-        self._options = Options(k, gain, map_denominator, auc, overlap, ties or "average", min_grade, no_match)
-        super().__init__(asdict(self._options), self._options.settings(), execution, {"ties": ties, "gain": gain})
+    def __init__(self, **keywords: Unpack[CatalogueKeywords]) -> None:
+        self._options, execution = Options.split(keywords)
+        chosen = [name for name, value in keywords.items() if value is not None]
+        super().__init__(vars(self._options), self._options.settings(), execution, chosen)
 
     def _clear(self) -> None:
         self._batches: list[_Batch] = []
@@ -66,12 +64,9 @@ class Accumulator(BaseAccumulator):
         self._add([_Batch(scored.per_user, scored.options.gain, scored.left_out.catalogue)])
 
     def compute(self) -> RecsysResult:
+        """The result of all the batches so far."""
         self._require_whole()
         return summarise(self._joined(), self._options.with_gain(self._gain or "binary"), items=self._items)
-
-    def headline_names(self) -> list[str]:
-        at_k = [f"{metric}@{k}" for metric in (*MEANS, "hit_ratio") for k in self._options.k]
-        return [*at_k, "auc"] if self._options.auc else at_k
 
     def _absorb(self, other: Self) -> None:
         self._add(other._batches[:])
@@ -105,8 +100,7 @@ class Accumulator(BaseAccumulator):
     def _restore(self, state: State) -> None:
         cutoffs = len(self._options.k)
         if state["format_version"] == 1:
-            hits = saved_array(state, "hits", np.int64, (cutoffs, None)).astype(np.float64)
-            state |= {"hits": hits, "gain": self._options.gain, "items": None}
+            state = released.recsys_state_of_version_1(state, self._options.gain)
         relevant = saved_array(state, "relevant", np.int64, (None,))
         users = len(relevant)
         per_user = PerUser(
@@ -118,8 +112,3 @@ class Accumulator(BaseAccumulator):
             keys=saved_if_known(state, "keys", np.int64, (users,)),
         )
         self._add([_Batch(per_user, state["gain"], state["items"])])
-
-    @staticmethod
-    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        per_user = PerUser.joined(old["_batches"], old["_options"])
-        return asdict(old["_options"]), per_user._asdict() | {"hits": per_user.hits.astype(np.int64)}

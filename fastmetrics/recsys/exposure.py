@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.recsys.formulas import RecsysResult
+from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.seen import Excluded, Seen
 from fastmetrics.results.result import ratio
 

@@ -1,111 +1,19 @@
 """From the ranks of each user's test items to the metrics."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import UndefinedError
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options  # the first release's pickles look for it here
+from fastmetrics.recsys.result import MEANS, RecsysResult
 from fastmetrics.recsys.ties import Earned, Standings
-from fastmetrics.results.result import Fields, Headline, Result, Sizes, field_at, values_by_sample
-from fastmetrics.results.samples import Samples, SampleSums, Statistic
 from fastmetrics.results.states import joined_if_known
-
-MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class RecsysResult(Result, family="recsys"):
-    """Values by k. All but `hit_ratio` are means over the users that were not skipped."""
-
-    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap", "excluded_items"
-
-    precision: dict[int, float]
-    recall: dict[int, float]
-    ndcg: dict[int, float]
-    map: dict[int, float]
-    mrr: dict[int, float]
-    hit_rate: dict[int, float]
-    hit_ratio: dict[int, float]
-    auc: float | None
-    """None unless it was asked for."""
-    per_user: dict[str, Any]
-    """``per_user["ndcg"][k]`` and ``per_user["auc"]`` line up with `users`, with NaN where one was skipped."""
-    skipped: int
-    users: NDArray[Any]
-    """Their ids, or else their row numbers."""
-    tied: int | None
-    """Users with a value that would depend on the order of equal scores. None if an accumulator did not record that."""
-    _relevant: Ints
-    _keys: Ints | None
-    coverage: dict[int, float] | None = None
-    """With `novelty` and `gini`: None unless ``beyond_accuracy`` was asked for."""
-    novelty: dict[int, float] | None = None
-    gini: dict[int, float] | None = None
-    _novelty_terms: dict[str, Any] = field(default_factory=dict)
-    unjudged: int = 0
-    """Of the skipped users, those of a run that the test does not have."""
-    unserved: int = 0
-    """Users of the test that a run does not have, and who therefore score 0."""
-    items: int | None = None
-    """The size of the catalogue that was ranked. Ready lists and runs do not tell it."""
-
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        for metric in (*MEANS, "hit_ratio"):
-            for k, value in fields[metric].items():
-                per_user = field_at(fields, "per_user", metric, k) if metric in MEANS else None
-                yield Headline(metric, metric, value, int(k), per_sample=per_user)
-        yield Headline("auc", "auc", fields["auc"], per_sample=field_at(fields, "per_user", "auc"))
-        for metric in ("coverage", "novelty", "gini"):
-            for k, value in (fields.get(metric) or {}).items():
-                yield Headline(metric, metric, value, int(k), higher_is_better=metric != "gini")
-
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        means = values_by_sample(RecsysResult.declare(fields))
-        auc = means.pop("auc", None)
-        users = np.asarray(fields["users"], object if isinstance(fields["users"], list) else None)
-        sums = SampleSums.of_means("users", means, units=digests.keys_of(users), ids=users)
-        terms = {**sums.terms, "relevant": np.asarray(pairing["relevant"])}
-        ratios = [Statistic.ratio(f"hit_ratio@{k}", f"precision@{k}", "relevant", int(k)) for k in fields["hit_ratio"]]
-        if auc is not None:
-            terms |= {"auc": auc, "has auc": ~np.isnan(auc)}
-            ratios.append(Statistic.ratio("auc", "auc", "has auc"))
-        for k in fields["novelty"] or ():
-            terms |= {name: np.asarray(pairing[name]) for name in (f"surprise@{k}", f"listed@{k}")}
-            ratios.append(Statistic.ratio(f"novelty@{k}", f"surprise@{k}", f"listed@{k}"))
-        return replace(sums, terms=terms, statistics=sums.statistics + ratios)
-
-    @staticmethod
-    def declare_sizes(fields: Fields) -> Sizes:
-        return Sizes("items", [fields.get("items")])
-
-    def _labels(self) -> list[Any] | None:
-        """In no order, since users pair by their ids."""
-        if self._keys is None:
-            return None
-        scored = self._scored
-        of_users = digests.mixed(digests.mixed(digests.keys_of(self.users[scored])) + self._keys[scored])
-        return [of_users.sum(), len(of_users), self._relevant.sum()]
-
-    def _labels_in_any_order(self) -> list[Any] | None:
-        """Without ids, a user's number is only a place."""
-        return None if self._keys is None else [np.sort(self._keys[self._scored]), self._relevant.sum()]
-
-    @property
-    def _scored(self) -> NDArray[np.bool_]:
-        return ~np.isnan(next(iter(self.per_user["ndcg"].values())))
-
-    def _pairing(self) -> dict[str, Any]:
-        return {"relevant": self._relevant, **self._novelty_terms}
 
 
 class Hits(NamedTuple):
@@ -212,7 +120,7 @@ def summarise(
     scored = per_user.scored
     if not scored.any():
         least = "" if options.min_grade is None else f" with a grade of {options.min_grade:g} or more"
-        raise InputError(f"no user has a test item{least}, so there is nothing to score")
+        raise UndefinedError(f"no user has a test item{least}, so there is nothing to score")
     by_user: dict[str, Any] = {
         name: dict(zip(options.k, values, strict=True)) for name, values in zip(MEANS, per_user.means, strict=True)
     }

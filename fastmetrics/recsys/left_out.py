@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.recsys.formulas import Hits, PerUser, RecsysResult, score_users, summarise
+from fastmetrics.recsys.formulas import Hits, PerUser, score_users, summarise
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.result import RecsysResult
 
 
 class Unserved(NamedTuple):

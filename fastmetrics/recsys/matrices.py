@@ -14,8 +14,8 @@ from fastmetrics.primitives.run import Run
 from fastmetrics.recsys.formulas import PerUser
 from fastmetrics.recsys.left_out import LeftOut
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.reading.sources import Sources, count_users
 from fastmetrics.recsys.scoring import score_all
-from fastmetrics.recsys.sources import Sources, count_users
 
 
 class ScoredUsers(NamedTuple):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.primitives.ranking import ItemLists, Ties
-from fastmetrics.recsys.formulas import Hits, RecsysResult, score_users, summarise
+from fastmetrics.recsys.formulas import Hits, score_users, summarise
 from fastmetrics.recsys.interactions import Judgements
 from fastmetrics.recsys.options import Options
-from fastmetrics.recsys.sources import Sources
+from fastmetrics.recsys.reading.sources import Sources
+from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.ties import Standings
 
 
@@ -25,7 +26,7 @@ def score_run(run: Any, test: Any, sources: Sources, options: Options, ties: Tie
         sources.description.require_all_found()
         drops = test_rows.drops_identical_ids(sources.identical_ids)
         found = judge(engine, run_rows, test_rows, sources.compare_ids, drops)
-    options = replace(options.with_gain(test_rows.gain), ties=ties or ("index" if run_rows.as_trec_eval else "average"))
+    options = options.with_gain(test_rows.gain).replaced(ties=ties or ("index" if run_rows.as_trec_eval else "average"))
     judged = found.judged.lengths > 0
     judgements = Judgements(found.judged, found.grades, judged, test_rows.no_match(None))
     counted = judgements.naming(found.items).counting(options)

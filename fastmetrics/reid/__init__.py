@@ -1,13 +1,11 @@
-"""Re-identification and retrieval: CMC, mAP, mINP and MAP@R, with protocols and re-ranking.
-
-A metric family: it may import `files`, `core` and `primitives`, and no other family or backend.
-"""
+"""Re-identification and retrieval: CMC, mAP, mINP and MAP@R, with protocols and re-ranking."""
 
 from fastmetrics.reid.accumulator import Accumulator
-from fastmetrics.reid.evaluation import from_distances, from_embeddings, leave_one_out, nearest
 from fastmetrics.reid.expansion import expand_queries
-from fastmetrics.reid.formulas import ReidResult
+from fastmetrics.reid.files import from_files
+from fastmetrics.reid.functions import from_distances, from_embeddings, leave_one_out, nearest
 from fastmetrics.reid.options import KReciprocal
+from fastmetrics.reid.result import ReidResult
 
 __all__ = [
     "Accumulator",
@@ -16,6 +14,7 @@ __all__ = [
     "expand_queries",
     "from_distances",
     "from_embeddings",
+    "from_files",
     "leave_one_out",
     "nearest",
 ]

@@ -1,7 +1,6 @@
 """Re-ID for batches."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
@@ -10,17 +9,16 @@ from numpy.typing import NDArray
 from fastmetrics import dispatch
 from fastmetrics.core import arrays, checks, gpu
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.identifiers import CompareIds, Identifiers, identifiers
+from fastmetrics.core.docstrings import documented
+from fastmetrics.core.errors import InputError, UndefinedError
+from fastmetrics.core.identifiers import Identifiers, identifiers
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_samples
-from fastmetrics.dispatch.ranking import NoMatch
-from fastmetrics.primitives.ranking import Metric, Ties
 from fastmetrics.primitives.run import AS_GIVEN, Run
-from fastmetrics.reid.evaluation import from_embeddings, leave_one_out
-from fastmetrics.reid.formulas import HEADLINE_RANKS, ReidResult
-from fastmetrics.reid.options import AveragePrecision, KReciprocal, Options
-from fastmetrics.reid.self_matches import SelfMatches
+from fastmetrics.reid.evaluation import evaluate
+from fastmetrics.reid.options import Keywords, Options
+from fastmetrics.reid.result import ReidResult
+from fastmetrics.reid.sets import ItemSet, Sets
 from fastmetrics.results.accumulators import BaseAccumulator
 from fastmetrics.results.states import State, saved_array
 
@@ -40,44 +38,29 @@ class _Batch(NamedTuple):
         )
 
 
+@documented()
 class Accumulator(BaseAccumulator):
-    """`from_embeddings` for batches, whose embeddings it keeps on their device. Exclusions are given by name alone."""
+    """`from_embeddings` for batches. It keeps the embeddings, on their device.
 
+    Examples
+    --------
+    >>> accumulator = fm.reid.Accumulator()
+    >>> accumulator.update([[1.0, 0.0]], ["ann"], is_query=True)
+    >>> accumulator.update([[0.9, 0.1], [0.1, 0.9]], ["ann", "bob"], is_query=False)
+    >>> accumulator.compute().map
+    1.0
+    """
+
+    RESULT = ReidResult
+    SIDE = "is_query"
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "self_matches": "keep"}
 
-    def __init__(
-        self,
-        *,
-        metric: Metric = "cosine",
-        max_rank: int = 50,
-        ap: AveragePrecision = "step",
-        junk_id: int | str | None = -1,
-        no_match: NoMatch = "skip",
-        ties: Ties | None = None,
-        single_gallery_shot: bool = False,
-        compare_ids: CompareIds = "auto",
-        exclude_same: Iterable[str] = (),
-        exclude_different: Iterable[str] = (),
-        rerank: KReciprocal | Mapping[str, Any] | None = None,
-        self_matches: SelfMatches | None = None,
-        **execution: Unpack[Execution],
-    ) -> None:
-        checks.choice(metric, "metric", Metric)
-        protocol: Any = (
-            exclude_same,
-            exclude_different,
-            KReciprocal(**rerank) if isinstance(rerank, Mapping) else rerank,
-            self_matches or "error",
-        )
-        self._options = Options(
-            metric, max_rank, ap, junk_id, no_match, ties or "average", single_gallery_shot, compare_ids, *protocol
-        )
-        self._excluded = *self._options.exclude_same, *self._options.exclude_different
+    def __init__(self, **keywords: Unpack[Keywords]) -> None:
+        self._options, execution = Options.split(keywords)
+        self._excluded = self._options.exclusions
         if taken := {"ids", "cams"} & set(self._excluded):
             raise InputError(f"an exclusion cannot be named {min(taken)!r}")
-        super().__init__(
-            asdict(self._options), self._options.settings(), execution, {"ties": ties, "self_matches": self_matches}
-        )
+        super().__init__(self._options.arguments(), self._options.settings(), execution, keywords)
 
     def _clear(self) -> None:
         self._batches: list[_Batch] = []
@@ -122,29 +105,19 @@ class Accumulator(BaseAccumulator):
         self._add(dispatch.call("Checking", embeddings, read, self._execution))
 
     def compute(self) -> ReidResult:
+        """The result of all the batches so far."""
         self._require_whole()
         if not self._batches:
-            raise InputError("there are no queries to score")
+            raise UndefinedError("there are no queries to score")
         return dispatch.call_steps(self._batches[0].embeddings, self._evaluate, self._execution)
 
     def _evaluate(self, execution: Execution) -> ReidResult:
-        keywords: dict[str, Any] = vars(self._options) | execution
-        whole = self._joined(host=False)
-        if whole.is_query is None:
-            given: list[Any] = [whole.embeddings]
-            labels: dict[str, Any] = whole.labels
-            by_sides = [labels["ids"], labels.get("cams")]
-        else:
-            sides = np.flatnonzero(whole.is_query), np.flatnonzero(~whole.is_query)
-            given = [whole.embeddings[side] for side in sides]
-            labels = {name: tuple(values[side] for side in sides) for name, values in whole.labels.items()}
-            by_sides = [*labels["ids"], *labels.get("cams", ())]
-        for kind in ("exclude_same", "exclude_different"):
-            keywords[kind] = {name: labels[name] for name in keywords[kind]}
-        if whole.is_query is None:
-            del keywords["self_matches"]
-        evaluate: Any = leave_one_out if whole.is_query is None else from_embeddings
-        return evaluate(*given, *by_sides, **keywords)
+        embeddings, is_query, labels = self._joined(host=False)
+        whole = ItemSet(embeddings, labels["ids"], labels.get("cams"), {name: labels[name] for name in self._excluded})
+        if is_query is None:
+            return evaluate(Sets(whole), self._options, execution)
+        sets = Sets(whole.take(np.flatnonzero(is_query)), whole.take(np.flatnonzero(~is_query)))
+        return evaluate(sets, self._options, execution)
 
     def _add(self, batches: list[_Batch]) -> None:
         if batches and self._batches and batches[0].describe() != self._batches[0].describe():
@@ -158,10 +131,6 @@ class Accumulator(BaseAccumulator):
         is_query = None if first.is_query is None else np.concatenate([batch.is_query for batch in self._batches])
         labels = {name: _joined_labels([batch.labels[name] for batch in self._batches], name) for name in first.labels}
         return _Batch(arrays.joined([batch.embeddings for batch in self._batches], host=host), is_query, labels)
-
-    def headline_names(self) -> list[str]:
-        ranks = [f"rank-{k}" for k in HEADLINE_RANKS if k <= self._options.max_rank]
-        return ["map", "minp", *ranks, "map_at_r", "r_precision"]
 
     def reorder(self, order: Ints) -> None:
         """For ``ties="index"``, and for re-ranking."""

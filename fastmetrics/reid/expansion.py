@@ -9,6 +9,7 @@ import numpy as np
 from fastmetrics import dispatch
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.primitives.run import Run, spans
@@ -16,15 +17,42 @@ from fastmetrics.reid.options import MAX_NEIGHBOURS
 
 BLOCK_ELEMENTS = 2**16
 MAX_ALPHA = 100
+USUAL_K = 10
+USUAL_ALPHA = 3.0
 
 
+@documented()
 def expand_queries(
-    query: ArrayLike, gallery: ArrayLike, *, k: int = 10, alpha: float = 3, **execution: Unpack[Execution]
+    query: ArrayLike,
+    gallery: ArrayLike,
+    *,
+    k: int = USUAL_K,
+    alpha: float = USUAL_ALPHA,
+    **execution: Unpack[Execution],
 ) -> tuple[Floats, Floats]:
-    """Both sides, as NumPy, with each row replaced by the mean of its `k` nearest among all the rows of both.
+    """Replace each embedding by a weighted mean of its nearest, among the rows of both sides.
 
-    Rows are first scaled to length 1. A row is one of its own nearest, and each is weighted by its cosine to the power
-    `alpha`. Leave junk out of the gallery first. The result is float64 if an input needs that, and else float32.
+    Rows are first scaled to length 1, and a row is one of its own nearest. Leave junk out of the gallery first.
+
+    Parameters
+    ----------
+    query, gallery : array
+        One embedding a row.
+    k : int, default 10
+        Number of nearest rows.
+    alpha : float, default 3
+        Each neighbour is weighted by its cosine to this power.
+
+    Returns
+    -------
+    query, gallery : numpy.ndarray
+        They are float64 if an input needs that, and else float32.
+
+    Examples
+    --------
+    >>> query, gallery = fm.reid.expand_queries([[1.0, 0.0]], [[0.6, 0.8], [-1.0, 0.0]], k=2, alpha=0)
+    >>> query
+    array([[0.8, 0.4]])
     """
     k = checks.integer(k, "k", least=1, most=MAX_NEIGHBOURS)
     if not isinstance(alpha, Real) or not 0 <= alpha <= MAX_ALPHA:

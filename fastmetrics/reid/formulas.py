@@ -1,100 +1,31 @@
 """The result of Re-ID, from each query's values."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import option
+from fastmetrics.core.errors import Fix, InputError, UndefinedError
+from fastmetrics.core.identifiers import Identifiers
 from fastmetrics.dispatch.ranking import cumulative_share
-from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.matches import CameraRuleError, Matches
 from fastmetrics.reid.options import Options
 from fastmetrics.reid.per_query import PerQuery
-from fastmetrics.results.result import Fields, Headline, Result, field_at, values_by_sample
-from fastmetrics.results.samples import Samples, SampleSums
-
-HEADLINE_RANKS = (1, 5, 10, 20)
+from fastmetrics.reid.result import HEADLINE_RANKS, ReidResult
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ReidResult(Result, family="reid"):
-    """Per-query arrays line up with the queries, with NaN where one was skipped."""
-
-    FREE_SETTINGS = "metric", "rerank", "expand_queries", "max_rank", "ties"
-
-    map: float
-    minp: float
-    map_at_r: float
-    """As AP and precision, within the first R ranks of a query with R matches."""
-    r_precision: float
-    cmc: Floats
-    """``cmc[0]`` is rank-1 accuracy."""
-    ap: Floats
-    inp: Floats
-    ap_at_r: Floats
-    precision_at_r: Floats
-    first_rank: Floats
-    """The rank of the best match, from 1; NaN without one. Where ties are averaged, it is the mean of that rank."""
-    skipped: int
-    tied: int
-    """Queries with a match that scores the same as a wrong item, so that their AP depends on ``ties``."""
-    match_chances: dict[int, Floats] | None
-    """For k of 1, 5, 10 and 20, each query's chance of a match in the first k. None if `first_rank` tells all that."""
-    _query_keys: Callable[[], Ints]
-    """`Matches.query_keys`, which most callers never need."""
-    _counts: tuple[Any, ...]
-
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        yield Headline("map", "mAP", fields["map"], per_sample=field_at(fields, "ap"))
-        yield Headline("minp", "mINP", fields["minp"], per_sample=field_at(fields, "inp"))
-        is_by_first_rank = not fields["settings"]["single_gallery_shot"]
-        for k in HEADLINE_RANKS:
-            if k <= len(fields["cmc"]):
-                matched = partial(_matched_within, fields, k) if is_by_first_rank else None
-                yield Headline(f"rank-{k}", f"rank-{k}", fields["cmc"][k - 1], per_sample=matched)
-        yield Headline("map_at_r", "MAP@R", fields.get("map_at_r"), per_sample=field_at(fields, "ap_at_r"))
-        yield Headline(
-            "r_precision", "R-precision", fields.get("r_precision"), per_sample=field_at(fields, "precision_at_r")
-        )
-
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        """The queries of one identity succeed and fail together, so the identity is the unit."""
-        identities = np.asarray(pairing["identities"], np.int64)
-        return SampleSums.of_means("identities", values_by_sample(ReidResult.declare(fields)), units=identities)
-
-    def _labels(self) -> list[Any]:
-        return [self._query_keys(), *self._counts]
-
-    def _labels_in_any_order(self) -> list[Any]:
-        match_counts, *sizes = self._counts
-        return [np.sort(self._query_keys()[0] + match_counts), *sizes]
-
-    def _pairing(self) -> dict[str, Any]:
-        return {"identities": np.unique(self._query_keys()[0], return_inverse=True)[1]}
-
-
-def _matched_within(fields: Fields, k: int) -> Floats:
-    is_skipped = np.isnan(np.asarray(fields["ap"], np.float64))
-    if fields.get("match_chances"):
-        return np.where(is_skipped, np.nan, field_at(fields, "match_chances", k)())
-    return np.where(is_skipped, np.nan, np.asarray(fields["first_rank"], np.float64) <= k)
-
-
-def summarise(per_query: PerQuery, options: Options, matches: Matches, query_keys: Ints | None = None) -> ReidResult:
-    """`query_keys` are for `matches` that have only some of the queries."""
+def summarise(
+    per_query: PerQuery, query_ids: Identifiers, query_keys: Callable[[], Ints], options: Options, matches: Matches
+) -> ReidResult:
     matched = per_query.first_rank > 0
     if not (scored := int(np.count_nonzero(matched))):
-        raise InputError(_why_nothing_matches(per_query, options, matches.has_cameras))
+        raise _nothing_matches(per_query, options, matches.has_cameras)
     if matches.junk_count and (per_query.same_id_counts[matched] == matches.items - matches.junk_count).all():
-        raise InputError(
+        raise UndefinedError(
             f"once the junk id {options.junk_id} is removed, no wrong match is left to rank, and any model would "
-            f"score 1; if that is an ordinary label, pass {option('junk_id', None)}"
+            "score 1",
+            Fix("if that is an ordinary label", junk_id=None),
         )
     values = np.array([per_query.ap, _inp(per_query), per_query.ap_at_r, per_query.precision_at_r])
     if options.no_match == "zero":
@@ -105,25 +36,24 @@ def summarise(per_query: PerQuery, options: Options, matches: Matches, query_key
     cmc = np.minimum(per_query.shot_cmc / scored, 1) if options.single_gallery_shot else first.cmc
     settings = options.settings() | {"cameras": matches.has_cameras}
     mean_ap, mean_inp, map_at_r, r_precision = (np.where(matched, values, 0).sum(axis=1) / scored).tolist()
-    skipped = len(ap) - scored
-    tied = int(np.count_nonzero(per_query.tied))
     return ReidResult(
         settings,
-        mean_ap,
-        mean_inp,
-        map_at_r,
-        r_precision,
-        cmc,
-        ap,
-        inp,
-        ap_at_r,
-        precision_at_r,
-        first.ranks,
-        skipped,
-        tied,
-        first.chances,
-        matches.query_keys if query_keys is None else query_keys.copy,
-        (per_query.match_counts, matches.items, matches.junk_count),
+        map=mean_ap,
+        minp=mean_inp,
+        map_at_r=map_at_r,
+        r_precision=r_precision,
+        cmc=cmc,
+        ap=ap,
+        inp=inp,
+        ap_at_r=ap_at_r,
+        precision_at_r=precision_at_r,
+        first_rank=first.ranks,
+        skipped=len(ap) - scored,
+        tied=int(np.count_nonzero(per_query.tied)),
+        match_chances=first.chances,
+        sample_names=query_ids,
+        _query_keys=query_keys,
+        _counts=(per_query.match_counts, matches.items, matches.junk_count),
     )
 
 
@@ -163,16 +93,19 @@ def _first_matches(per_query: PerQuery, max_rank: int, scored: int) -> _FirstMat
     return _FirstMatches(ranks, matched / scored, dict(zip(HEADLINE_RANKS, chances, strict=True)))
 
 
-def _why_nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> str:
+def _nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> InputError:
     if not len(per_query.ap):
-        return "there are no queries to score"
-    if (names := [*options.exclude_same, *options.exclude_different]) and per_query.same_id_counts.any():
-        rules = f"excluding by {' and '.join(map(repr, names))}{', with the same-camera rule,' if has_cameras else ''}"
-        return f"{rules} removed every match; check that these labels are spelled alike on both sides"
+        return UndefinedError("there are no queries to score")
+    if options.exclusions and per_query.same_id_counts.any():
+        names = " and ".join(map(repr, options.exclusions))
+        rules = f"excluding by {names}{', with the same-camera rule,' if has_cameras else ''}"
+        return UndefinedError(f"{rules} removed every match; check that these labels are spelled alike on both sides")
     if has_cameras and per_query.same_id_counts.any():
-        return (
+        return CameraRuleError(
             "the same-camera rule removed every match: each query's id is in the gallery only on the query's own "
-            "camera. To turn the rule off, leave the cameras out (on the command line, --no-cams)"
+            "camera. To turn the rule off, leave the cameras out"
         )
     junk = "" if options.junk_id is None else f" (the junk id, {options.junk_id}, never matches)"
-    return f"no query has a match: no query's id is on another gallery item{junk}. Check that both use the same ids"
+    return UndefinedError(
+        f"no query has a match: no query's id is on another gallery item{junk}. Check that both use the same ids"
+    )

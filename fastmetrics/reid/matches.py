@@ -1,20 +1,24 @@
 """Which gallery items match which queries."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import ArrayLike, Ints, fetched_labels, require_aligned
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import UndefinedError
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers, position_of
 from fastmetrics.primitives.item_lists import find
 from fastmetrics.primitives.matching import REMOVED, Labels, Rule
 from fastmetrics.primitives.ranking import ItemLists
-from fastmetrics.reid.options import Options
+from fastmetrics.reid.options import PairRules
+from fastmetrics.reid.sets import ItemSet, Sets
+
+
+class CameraRuleError(UndefinedError):
+    """The same-camera rule has left nothing to score."""
 
 
 class GalleryByIdentity(NamedTuple):
@@ -47,61 +51,50 @@ class Matches:
     """Likewise, those of this shard's junk."""
 
     @classmethod
-    def of(
-        cls,
-        shape: tuple[int, int],
-        query_ids: ArrayLike,
-        gallery_ids: ArrayLike,
-        query_cams: ArrayLike | None,
-        gallery_cams: ArrayLike | None,
-        options: Options,
-        more: Mapping[str, Any] | None = None,
-    ) -> "Matches":
-        """`more` has the pair of labels for each exclusion of the `options`."""
-        require_both_cameras(query_cams, gallery_cams)
-        if query_cams is not None:
-            require_aligned(query_ids, query_cams, "query_ids and query_cams")
-            require_aligned(gallery_ids, gallery_cams, "gallery_ids and gallery_cams")
+    def of(cls, sets: Sets, shape: tuple[int, int], options: PairRules) -> "Matches":
+        query, gallery = sets
+        if gallery is None:
+            return cls.among(query, shape[0], options)
+        if query.cams is not None:
+            require_aligned(query.ids, query.cams, "query_ids and query_cams")
+            require_aligned(gallery.ids, gallery.cams, "gallery_ids and gallery_cams")
         query_ids, gallery_ids, query_cams, gallery_cams = fetched_labels(
-            query_ids, gallery_ids, query_cams, gallery_cams
+            query.ids, gallery.ids, query.cams, gallery.cams
         )
 
         def both(kind: str, of_queries: ArrayLike, of_gallery: ArrayLike) -> dict[str, Identifiers]:
-            query = f"query_{kind}"
-            gallery = f"gallery_{kind}"
+            query_name, gallery_name = f"query_{kind}", f"gallery_{kind}"
             return {
-                query: identifiers(of_queries, query, shape[0], "queries"),
-                gallery: identifiers(of_gallery, gallery, shape[1], "gallery items"),
+                query_name: identifiers(of_queries, query_name, shape[0], "queries"),
+                gallery_name: identifiers(of_gallery, gallery_name, shape[1], "gallery items"),
             }
 
         distinct, ids = encode(both("ids", query_ids, gallery_ids), options.compare_ids)
         rules = []
         if query_cams is not None:
             rules.append(_rule(both("cams", query_cams, gallery_cams), True, options))
-        for name, pair in (more or {}).items():
-            rules.append(_rule(both(name, *pair_of(name, pair)), name in options.exclude_same, options))
+        for name, labels in query.labels.items():
+            rules.append(_rule(both(name, labels, gallery.labels[name]), name in options.exclude_same, options))
         return cls._grouped(distinct, ids, rules, options, query_cams is not None)
 
     @classmethod
-    def among(
-        cls, count: int, ids: ArrayLike, cams: ArrayLike | None, options: Options, more: Mapping[str, Any] | None = None
-    ) -> "Matches":
+    def among(cls, items: ItemSet, count: int, options: PairRules) -> "Matches":
         """Each item against the others. Without cameras, each gets its own, which removes it from its own ranking."""
-        require_aligned(ids, cams, "ids and cams")
-        distinct, (codes,) = encode({"ids": identifiers(ids, "ids", count, "embeddings")}, options.compare_ids)
-        if cams is None:
+        require_aligned(items.ids, items.cams, "ids and cams")
+        items = items.checked("", count, "embeddings")
+        distinct, (codes,) = encode({"ids": items.ids}, options.compare_ids)
+        if items.cams is None:
             own = np.arange(count)
             rules = [Rule(own, own, True)]
         else:
-            rules = [_rule({"cams": identifiers(cams, "cams", count, "embeddings")}, True, options)]
-        for name, labels in (more or {}).items():
-            named = {name: identifiers(labels, name, count, "embeddings")}
-            rules.append(_rule(named, name in options.exclude_same, options))
-        return cls._grouped(distinct, [codes, codes], rules, options, cams is not None)
+            rules = [_rule({"cams": items.cams}, True, options)]
+        for name, labels in items.labels.items():
+            rules.append(_rule({name: labels}, name in options.exclude_same, options))
+        return cls._grouped(distinct, [codes, codes], rules, options, items.cams is not None)
 
     @classmethod
     def _grouped(
-        cls, distinct: Identifiers, ids: list[Ints], rules: list[Rule], options: Options, given: bool
+        cls, distinct: Identifiers, ids: list[Ints], rules: list[Rule], options: PairRules, given: bool
     ) -> "Matches":
         of_queries, of_gallery = ids
         sizes = np.bincount(of_gallery, minlength=len(distinct))
@@ -139,6 +132,10 @@ class Matches:
         is_removed = np.logical_or.reduce([rule.removes(owners, entries.items) for rule in rules])
         return same_id.where(~is_removed), same_id
 
+    @property
+    def query_ids(self) -> Identifiers:
+        return self.ids[self.labels.of_rows]
+
     def query_keys(self) -> Ints:
         """2 x queries: a key for each one's identity, and one for where the gallery has that identity."""
         of_queries, of_gallery, _, _ = self.labels
@@ -153,18 +150,7 @@ class Matches:
         return same_id.where(find(matches, same_id) < 0)
 
 
-def require_both_cameras(query_cams: ArrayLike | None, gallery_cams: ArrayLike | None) -> None:
-    if (query_cams is None) != (gallery_cams is None):
-        raise InputError("query_cams and gallery_cams go together; give both, or neither")
-
-
-def pair_of(name: str, labels: Any) -> tuple[ArrayLike, ArrayLike]:
-    if not isinstance(labels, tuple | list) or len(labels) != 2:
-        raise InputTypeError(f"the labels {name!r} must be a pair: those of the queries, and those of the gallery")
-    return labels[0], labels[1]
-
-
-def _rule(named: dict[str, Identifiers], removes_equal: bool, options: Options) -> Rule:
+def _rule(named: dict[str, Identifiers], removes_equal: bool, options: PairRules) -> Rule:
     """From the labels of both sides, or of one set."""
     _, codes = encode(named, options.compare_ids)
     return Rule(codes[0], codes[-1], removes_equal)

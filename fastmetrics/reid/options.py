@@ -1,29 +1,46 @@
-"""The options of Re-ID."""
+"""The options of Re-ID. A new one is declared here, and then reaches every function, the accumulator and the flags."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from fastmetrics.core import checks
+from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.identifiers import CompareIds
+from fastmetrics.core.options import BaseOptions, Option
+from fastmetrics.dispatch import Execution
 from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.ranking import Metric, Ties
-from fastmetrics.reid.self_matches import SelfMatches
 
 AveragePrecision = Literal["step", "trapezoid"]
+SelfMatches = Literal["error", "keep"]
+Exclusions = Mapping[str, ArrayLike] | Sequence[str] | None
 MAX_RANK = 10**8
 MAX_NEIGHBOURS = 1000
 LEAST_MIX = 1e-12
 
-Exclusions = Mapping[str, Any] | None
-"""Labels by name: a pair (of the queries, of the gallery) each, or one array for a single set."""
-
 
 @dataclass(frozen=True)
 class KReciprocal:
-    """The re-ranking of Zhong et al. (2017). `mix` is their lambda: the share of the original distance."""
+    """The k-reciprocal re-ranking of Zhong et al. (2017), for ``rerank=``.
+
+    Parameters
+    ----------
+    k1 : int, default 20
+        Number of neighbours of each row.
+    k2 : int, default 6
+        Number of rows that are averaged.
+    mix : float, default 0.3
+        Share of the original distance in the final one. The paper calls it lambda.
+
+    Examples
+    --------
+    >>> embeddings = np.eye(3).repeat(2, axis=0)
+    >>> fm.reid.leave_one_out(embeddings, [0, 0, 1, 1, 2, 2], rerank=fm.reid.KReciprocal(k1=2, k2=1)).map
+    1.0
+    """
 
     k1: int = 20
     k2: int = 6
@@ -31,9 +48,11 @@ class KReciprocal:
 
     def __post_init__(self) -> None:
         for name in ("k1", "k2"):
-            object.__setattr__(self, name, checks.integer(getattr(self, name), name, least=1, most=MAX_NEIGHBOURS))
+            object.__setattr__(
+                self, name, checks.integer(getattr(self, name), f"`{name}`", least=1, most=MAX_NEIGHBOURS)
+            )
         if not isinstance(self.mix, Real) or not (self.mix == 0 or LEAST_MIX <= float(self.mix) <= 1):
-            raise InputError(f"mix must be 0, or from {LEAST_MIX:g} to 1, not {self.mix!r}")
+            raise InputError(f"`mix` must be 0, or from {LEAST_MIX:g} to 1, not {self.mix!r}")
         object.__setattr__(self, "mix", float(self.mix))
 
     @property
@@ -41,49 +60,127 @@ class KReciprocal:
         return round(self.k1 / 2)
 
 
-@dataclass
-class Options:
-    metric: Metric | None
-    max_rank: int
-    ap: AveragePrecision
-    junk_id: int | str | None
-    no_match: NoMatch
-    ties: Ties
-    single_gallery_shot: bool
-    compare_ids: CompareIds
+class MetricKeyword(TypedDict, total=False):
+    metric: Annotated[Metric, Option("cosine", "How two embeddings are compared.", in_settings="always")]
+
+
+class IdKeywords(TypedDict, total=False):
+    junk_id: Annotated[
+        int | str | None, Option(-1, "Items with this id are removed. None keeps every item.", in_settings="always")
+    ]
+    compare_ids: Annotated[
+        CompareIds,
+        Option(
+            "auto",
+            'Whether "3" and "3.0" are one id (number) or two (text). With auto, such a pair is an error.',
+            in_settings="never",
+        ),
+    ]
+
+
+class SelfMatchesKeyword(TypedDict, total=False):
+    self_matches: Annotated[
+        SelfMatches, Option("error", "What to do if the gallery holds the queries themselves.", in_settings="never")
+    ]
+
+
+class ListKeywords(IdKeywords, total=False):
+    exclude_same: Annotated[
+        Exclusions,
+        Option(
+            None,
+            "Remove the matches that have the same label as the query, as the camera rule does. With arrays, give a "
+            'dict such as ``{"clothes": (of_queries, of_gallery)}``, or ``{"clothes": labels}`` for one set. With '
+            "files or an accumulator, give only the names.",
+        ),
+    ]
+    exclude_different: Annotated[
+        Exclusions, Option(None, "Remove the matches whose label differs from the query's. See `exclude_same`.")
+    ]
+    rerank: Annotated[
+        KReciprocal | bool | None, Option(None, "Re-rank by k-reciprocal neighbours. True takes the usual settings.")
+    ]
+
+
+class RankKeywords(ListKeywords, Execution, total=False):
+    max_rank: Annotated[int, Option(50, "Length of the CMC curve.", least=1, most=MAX_RANK, in_settings="always")]
+    ap: Annotated[
+        AveragePrecision,
+        Option("step", "How AP is summed. The Market-1501 kit uses trapezoid.", in_settings="always"),
+    ]
+    no_match: Annotated[
+        NoMatch, Option("skip", "Leave out a query that has no match, or score it as 0.", in_settings="always")
+    ]
+    ties: Annotated[
+        Ties,
+        Option(
+            "average",
+            "The order of equal scores. average is the exact mean over all orders, index puts the lower index first, "
+            "and pessimistic or optimistic puts the matches last or first.",
+            in_settings="always",
+        ),
+    ]
+    single_gallery_shot: Annotated[
+        bool,
+        Option(False, "Give CUHK03's CMC: the exact mean over one random image of each id.", in_settings="always"),
+    ]
+
+
+class Keywords(MetricKeyword, RankKeywords, SelfMatchesKeyword, total=False): ...
+
+
+class DistanceKeywords(RankKeywords, SelfMatchesKeyword, total=False): ...
+
+
+class OneSetKeywords(MetricKeyword, RankKeywords, total=False): ...
+
+
+class NearestKeywords(MetricKeyword, ListKeywords, Execution, total=False): ...
+
+
+class PairRules(BaseOptions):
+    """Which pairs of a query and an item count. Verification has these too."""
+
     exclude_same: Collection[str] = ()
     """The names of the labels."""
     exclude_different: Collection[str] = ()
-    rerank: KReciprocal | None = None
-    self_matches: SelfMatches = "error"
 
-    def __post_init__(self) -> None:
-        self.max_rank = checks.integer(self.max_rank, "max_rank", least=1, most=MAX_RANK)
-        checks.choice(self.ap, "ap", AveragePrecision)
-        checks.choice(self.no_match, "no_match", NoMatch)
-        checks.choice(self.self_matches, "self_matches", SelfMatches)
-        checks.choice(self.ties, "ties", Ties)
-        checks.choice(self.compare_ids, "compare_ids", CompareIds)
+    def check(self) -> None:
         if not isinstance(self.junk_id, str | None):
-            self.junk_id = checks.integer(self.junk_id, "junk_id")
-        self.single_gallery_shot = bool(self.single_gallery_shot)
+            self.junk_id: int | str | None = checks.integer(self.junk_id, "`junk_id`")
+
+    @property
+    def exclusions(self) -> list[str]:
+        return [*self.exclude_same, *self.exclude_different]
+
+
+class Options(PairRules):
+    """`metric` is None where the input is a matrix of distances."""
+
+    KEYWORDS = Keywords
+
+    def check(self) -> None:
+        super().check()
         self.exclude_same = _names(self.exclude_same, "exclude_same")
         self.exclude_different = _names(self.exclude_different, "exclude_different")
-        if both := set(self.exclude_same) & set(self.exclude_different):
+        if self.exclude_same and (both := set(self.exclude_same) & set(self.exclude_different)):
             raise InputError(f"excluding both the same and a different {min(both)!r} would remove every match")
+        if self.rerank is not None:
+            self.rerank: Any = _reranking(self.rerank)
         if self.rerank is not None:
             self._check_reranking()
 
-    @classmethod
-    def of_pairs(
-        cls, metric: Metric | None, junk_id: int | str | None, compare_ids: CompareIds, *protocol: Any
-    ) -> "Options":
-        """For a job that needs to know only which pairs count. `protocol` has the fields after `compare_ids`."""
-        return cls(metric, 1, "step", junk_id, "skip", "index", False, compare_ids, *protocol)
+    def settings(self) -> dict[str, Any]:
+        settings = {"family": "reid"} | super().settings()
+        return settings | {"rerank": asdict(self.rerank)} if self.rerank else settings
+
+    def arguments(self) -> dict[str, Any]:
+        """As plain values."""
+        return vars(self) | {"rerank": self.rerank and asdict(self.rerank)}
 
     def _check_reranking(self) -> None:
         if not isinstance(self.rerank, KReciprocal):
-            raise InputTypeError(f"rerank must be None or a fm.reid.KReciprocal(), not {self.rerank!r}")
+            raise InputTypeError(f"rerank must be None, True or a fm.reid.KReciprocal(), not {self.rerank!r}")
         if self.metric is None:
             raise InputError(
                 "re-ranking needs the distances among the queries and among the gallery too, which a queries x gallery "
@@ -94,29 +191,17 @@ class Options:
         if self.single_gallery_shot:
             raise InputError("re-ranking depends on the whole gallery, so it has no single-gallery-shot CMC")
 
-    def settings(self) -> dict[str, Any]:
-        """A protocol or a re-ranking is named only where there is one."""
-        optional = {
-            "exclude_same": list(self.exclude_same),
-            "exclude_different": list(self.exclude_different),
-            "rerank": self.rerank and asdict(self.rerank),
-        }
-        unnamed = {"compare_ids", "self_matches", *optional}
-        always = {name: value for name, value in vars(self).items() if name not in unnamed}
-        return {"family": "reid"} | always | {name: value for name, value in optional.items() if value}
+
+def _reranking(given: Any) -> Any:
+    if isinstance(given, bool):
+        return KReciprocal() if given else None
+    return KReciprocal(**given) if isinstance(given, Mapping) else given
 
 
-def labels_of(exclude_same: Exclusions, exclude_different: Exclusions) -> dict[str, Any]:
-    for name, given in (("exclude_same", exclude_same), ("exclude_different", exclude_different)):
-        if given is not None and not isinstance(given, Mapping):
-            raise InputTypeError(
-                f'{name} must be a dict of labels by name, such as {{"clothes": (of_queries, of_gallery)}}'
-            )
-    return {**(exclude_same or {}), **(exclude_different or {})}
-
-
-def _names(given: Collection[str] | None, name: str) -> tuple[str, ...]:
-    names = [given] if isinstance(given, str) else list(given or ())
+def _names(given: Collection[str] | None, name: str) -> list[str]:
+    if given is None:
+        return []
+    names = [given] if isinstance(given, str) else list(given)
     if not all(isinstance(each, str) for each in names):
         raise InputTypeError(f"the labels of {name} must be named by strings")
-    return tuple(sorted(set(names)))
+    return sorted(set(names))

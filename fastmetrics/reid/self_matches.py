@@ -5,18 +5,16 @@ looked at must have a copy among its matches, and those copies must stand out fr
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Ints
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import either, option
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.primitives.matching import Labels
 from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores
 
-SelfMatches = Literal["error", "keep"]
 QUERIES_LOOKED_AT = 32
 LEAST_OF_A_SUBSET = 16
 """Fewer queries than this may have copies in a larger gallery by chance, as those of a worked example do."""
@@ -46,16 +44,16 @@ def could_occur(labels: Labels) -> bool:
     return not any(rule.removes_equal for rule in labels.rules)
 
 
-def require_no_self_matches(scores: Scores | Rows, labels: Labels, hint: str, *, in_a_part: bool = False) -> None:
-    """`hint` is the way to score one set. `in_a_part` also refuses queries that are only a part of the gallery."""
+def require_no_self_matches(scores: Scores | Rows, labels: Labels, *, in_a_part: bool = False) -> None:
+    """`in_a_part` also refuses queries that are only a part of the gallery."""
     if not could_occur(labels):
         return
     if isinstance(scores, Matrix):
         if _is_of_one_set(scores, labels):
-            raise _error(hint)
+            raise _error()
         return
     if in_a_part or scores.shape[0] == scores.shape[1]:
-        refuse_if_found(copies_in(scores, labels, looked_at(labels)), scores, scores.shape, hint)
+        refuse_if_found(copies_in(scores, labels, looked_at(labels)), scores, scores.shape)
 
 
 def looked_at(labels: Labels) -> Ints:
@@ -89,7 +87,7 @@ def refuse_if_found(
     is_same_set = is_square and stand_out and all(each.is_at_own_place for each in found)
     lone = sum(each.equal == 1 and each.others > 0 for each in found)
     if is_same_set or (2 * lone > len(found) and (is_square or len(found) >= LEAST_OF_A_SUBSET)):
-        raise _error(hint)
+        raise _error()
 
 
 def _are_measured(queries: Array) -> bool:
@@ -111,13 +109,10 @@ def _is_of_one_set(distances: Matrix, labels: Labels) -> bool:
     return np.allclose(values, arrays.to_host(distances.values[:, rows]).T, rtol=1e-3, atol=1e-5)
 
 
-def _error(hint: str) -> InputError:
+def _error() -> InputError:
     return InputError(
-        f"the gallery holds the queries themselves, so each would find itself first. For one set, use {hint}. If the "
-        f"queries are a part of the gallery, give each image's own number as its camera. If the protocol counts such "
-        f"a match, pass {option('self_matches', 'keep')}"
+        "the gallery holds the queries themselves, so each would find itself first. To score one set, give it once: "
+        "to `leave_one_out` for ranks, or to all_pairs (the verify command) for pairs. If the queries are a part of "
+        "the gallery, give each image's own number as its camera",
+        Fix("if the protocol counts such a match", self_matches="keep"),
     )
-
-
-def one_set_hint() -> str:
-    return either("leave_one_out", "its file alone with --leave-one-out (leave_one_out in Python)")

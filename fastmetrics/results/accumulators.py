@@ -1,13 +1,15 @@
 """What every `Accumulator` has in common."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeVar, cast
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from fastmetrics.core.arrays import Ints
 from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.dispatch import Execution, check_execution
-from fastmetrics.results.result import Fields, describe_differences, plain
+from fastmetrics.results import released
+from fastmetrics.results.result import Result, describe_differences, plain
 from fastmetrics.results.states import State, for_checkpoint
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -35,31 +37,44 @@ def changes_state(method: Method) -> Method:
 
 
 class BaseAccumulator:
-    """A state that batches add to. It pickles, and a refused ``update`` leaves it as it was.
+    """What every accumulator can do. Add batches with ``update``, and then call ``compute``.
 
-    Every ``update`` takes ``mask=``, one boolean a sample, and leaves out the samples where that is false, such as
-    those that a distributed sampler repeats as padding.
+    Batching never changes the result. An accumulator pickles, and a refused ``update`` leaves it as it was. Every
+    ``update`` takes ``mask=``, with one boolean a sample, and leaves out the samples where that is false.
+
+    Examples
+    --------
+    >>> first, second = fm.topk.Accumulator(k=1), fm.topk.Accumulator(k=1)
+    >>> first.update([[0.9, 0.1]], [0])
+    >>> second.update([[0.8, 0.2], [0.3, 0.7]], [1, 1], mask=[True, False])
+    >>> first.merge(second).compute().accuracy
+    {1: 0.5}
     """
 
     settings: dict[str, Any]
     """The options that affect the result."""
 
+    RESULT: ClassVar[type[Result]]
+    REFERENCE: ClassVar[Literal["none", "optional", "needed"]] = "none"
+    """Whether `result_against` takes the real images' side."""
+    SIDE: ClassVar[str | None] = None
+    """The keyword of ``update`` that tells two loaders apart, if there is one."""
     STATE_VERSION: ClassVar[int] = 1
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {}
     """The arguments whose default has changed. A state that is older than one of them was made under this value."""
 
     def __init__(
-        self, arguments: dict[str, Any], settings: dict[str, Any], execution: Execution, chosen: Fields | None = None
+        self, arguments: dict[str, Any], settings: dict[str, Any], execution: Execution, chosen: Collection[str] = ()
     ) -> None:
         """`arguments` are the keywords that make another accumulator like this one.
 
-        `chosen` has what the caller passed for each of the `OLD_DEFAULTS`, or None.
+        `chosen` names those that the caller passed.
         """
         check_execution(execution)
         self.settings = settings
         self._arguments = plain(arguments)
         self._execution = execution
-        self._unchosen = [name for name, value in (chosen or {}).items() if value is None]
+        self._unchosen = [name for name in self.OLD_DEFAULTS if name not in chosen]
         self._inherited: list[str] = []
         self.reset()
 
@@ -69,9 +84,17 @@ class BaseAccumulator:
         self._clear()
         self._unfinished_changes = 0
 
-    def headline_names(self) -> list[str]:
+    def headline_names(self, per_class: bool = False) -> list[str]:
         """The keys that the result's ``flat()`` will have."""
-        raise NotImplementedError
+        return self.RESULT.headline_names(self.settings, per_class)
+
+    def result_against(self, reference: Any) -> Result:
+        """What a training loop logs. See `REFERENCE`."""
+        return self.compute()  # type: ignore[attr-defined]
+
+    def by_name(self, *batch: Any, **keywords: Any) -> dict[str, Any]:
+        """The arguments of ``update``, from a call in the order of torchmetrics: the model's output first."""
+        return dict(inspect.signature(self.update).bind(*batch, **keywords).arguments)  # type: ignore[attr-defined]
 
     def reorder(self, order: Ints) -> None:
         """Take the samples so far in this order, if a value of ``flat()`` could depend on it."""
@@ -113,7 +136,7 @@ class BaseAccumulator:
         try:
             if state["family"] != self.settings["family"]:
                 raise InputError(f"cannot load a {state['family']} state into a {self.settings['family']} accumulator")
-            saved = self.OLD_DEFAULTS | state["arguments"]
+            saved = self._new_arguments() | self.OLD_DEFAULTS | state["arguments"]
             restored = self._under_old_defaults(
                 [name for name in self._unchosen if saved[name] == self.OLD_DEFAULTS[name]]
             )
@@ -136,9 +159,9 @@ class BaseAccumulator:
             type(self).__init__(self, **self.OLD_DEFAULTS | state["arguments"], **state["execution"])
             self.load_state_dict(state)
         else:
-            arguments, upgraded = self._from_attributes(state)
+            arguments, upgraded = released.arguments_and_state(state)
             type(self).__init__(self, **self.OLD_DEFAULTS | arguments, **state["_execution"])
-            self._restore(upgraded | {"format_version": 1})
+            self._restore(upgraded)
         old_defaults = [name for name, value in self.OLD_DEFAULTS.items() if self._arguments[name] == value]
         self._unchosen = state.get("unchosen", [])
         self._inherited = state.get("inherited", old_defaults)
@@ -175,6 +198,11 @@ class BaseAccumulator:
         header = {"format_version": self.STATE_VERSION, "family": self.settings["family"]}
         return header | {"arguments": plain(self._arguments)} | self._state()
 
+    def _new_arguments(self) -> dict[str, Any]:
+        """A state that is older than an argument was made under its default."""
+        parameters = inspect.signature(type(self)).parameters
+        return plain({name: parameters[name].default for name in self._arguments})
+
     def _depends_on_defaults(self) -> bool:
         """Whether the batches so far would have left another state under the `OLD_DEFAULTS`."""
         return False
@@ -191,11 +219,6 @@ class BaseAccumulator:
 
     def _restore(self, state: State) -> None:
         """Fill a blank accumulator from a `_state`."""
-        raise NotImplementedError
-
-    @staticmethod
-    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        """The arguments and the `_state` of a pickle of the first release, which held the object's attributes."""
         raise NotImplementedError
 
 

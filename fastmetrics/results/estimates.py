@@ -13,7 +13,6 @@ from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import ArrayLike, Floats
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.identifiers import encode, identifiers
-from fastmetrics.core.messages import some
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.results.result import Result
 from fastmetrics.results.samples import Influences, NoSamplesError, Samples, SampleSums
@@ -31,7 +30,7 @@ class Method:
 
     def __post_init__(self) -> None:
         if not isinstance(self.confidence, Real) or not 0 < float(self.confidence) < 1:
-            raise InputError(f"confidence must be between 0 and 1, such as 0.95, not {self.confidence!r}")
+            raise InputError(f"`confidence` must be between 0 and 1, such as 0.95, not {self.confidence!r}")
         object.__setattr__(self, "confidence", float(self.confidence))
         object.__setattr__(self, "seed", checks.integer(self.seed, "seed", least=0))
         object.__setattr__(self, "resamples", checks.integer(self.resamples, "resamples", least=99, most=MAX_RESAMPLES))
@@ -66,17 +65,17 @@ class Test(NamedTuple):
 
 
 def interval(result: Result, name: str, method: Method) -> tuple[float, float]:
-    flat = result.flat()
+    flat = result.flat(per_class="/" in name)
     samples = result.samples()
-    if name not in flat:
-        raise InputError(f"the result has no value called {name!r}; it has {some(list(flat), 40)}")
+    if math.isnan(flat[name]):
+        return math.nan, math.nan
     if name not in samples.names:
         raise NoSamplesError(f"{name} has no interval, since the result does not hold each sample's part in it")
     if isinstance(samples, SampleSums):
         return _interval_of_sums(samples, name, flat[name], method)
     if flat[name] == 1 and samples.independent_pairs:
         return method.of_a_share(samples.independent_pairs, samples.independent_pairs)
-    variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.values()[name])
+    variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.of(name))
     return method.around(flat[name], variance, 0.0)
 
 
@@ -104,12 +103,13 @@ def by_group(result: Result, labels: ArrayLike, index: Any) -> dict[Any, dict[st
         {"labels": identifiers(labels, "labels", count, "samples, skipped ones included")}, "text"
     )
     if isinstance(samples, SampleSums):
-        totals = GroupTotals([samples], [np.where(samples.scored, groups, -1)], len(distinct), samples.names)
+        totals = GroupTotals([samples], [np.where(samples.scored, groups, -1)], len(distinct), result.flat())
         values = totals.values(0, *totals.of_each_model(totals.matrix))
         names = [name for name in result.flat() if name in values]
         flats = [{name: float(values[name][group]) for name in names} for group in range(len(distinct))]
     else:
-        assert samples.flat_of is not None
+        if samples.flat_of is None:
+            raise NoSamplesError("a saved ROC result does not have its scores, so it has no values by group")
         starts, members = ItemLists.grouping(groups, len(distinct))
         flats = list(map(samples.flat_of, np.split(members, starts[1:-1])))
     return dict(zip(distinct.tolist(), flats, strict=True))
@@ -124,18 +124,16 @@ def paired_tests(
     """
     if isinstance(models[0], SampleSums):
         return _resampled_tests(models, differences, method)
-    base = models[0].values()
-    tests = [_normal_tests(base, model, own, method) for model, own in zip(models[1:], differences, strict=True)]
+    tests = [_normal_tests(models[0], model, own, method) for model, own in zip(models[1:], differences, strict=True)]
     return tests, f"DeLong's method over {models[0].count:,} samples"
 
 
 def _normal_tests(
-    base: Mapping[str, Floats], model: Influences, differences: Mapping[str, float], method: Method
+    base: Influences, model: Influences, differences: Mapping[str, float], method: Method
 ) -> dict[str, Test]:
-    influences = model.values()
     tests = {}
     for name, difference in differences.items():
-        variance = _sum_of_squares(influences[name] - base[name])
+        variance = _sum_of_squares(model.of(name) - base.of(name))
         if abs(difference) <= ROUNDING:
             p_value = 1.0
         else:

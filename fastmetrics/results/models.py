@@ -2,135 +2,110 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 
+from fastmetrics.core import checks
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.core.messages import some
-from fastmetrics.results import paper_tables
+from fastmetrics.core.options import Option
+from fastmetrics.results.baselines import CheckKeywords, CheckOptions
+from fastmetrics.results.comparison import Comparison
 from fastmetrics.results.estimates import Method, Test, paired_tests
-from fastmetrics.results.records import Comparable, Record, different_labels, require_one_family, require_same_data
-from fastmetrics.results.result import RESAMPLES, Headline, Result, describe_differences, plain
+from fastmetrics.results.result import RESAMPLES, Headline, describe_differences, plain
+from fastmetrics.results.same_data import NamedResult, different_labels, require_one_family, require_same_data
 from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums
+from fastmetrics.results.saved import Comparable, damage_in
 
-FORMAT_VERSION = 1
 UNTESTED = Test((math.nan, math.nan), math.nan)
+Tests = list[dict[str, Test]]
+"""For each model after the baseline, by metric."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
-    """The dicts go by model and then by metric. Only `value` has the baseline. A value without a test has NaN."""
-
-    baseline: str
-    value: dict[str, dict[str, float]]
-    difference: dict[str, dict[str, float]]
-    """The model's value minus the baseline's."""
-    interval: dict[str, dict[str, tuple[float, float]]]
-    """Of the difference."""
-    p_value: dict[str, dict[str, float]]
-    """Two-sided, and Holm-adjusted over the models."""
-    confidence: float
-    note: str
-    """What a star in a table means, and what was not tested."""
-    _headlines: list[Headline] = field(default_factory=list)
-
-    @property
-    def metrics(self) -> list[str]:
-        return [headline.name for headline in self._headlines]
-
-    @property
-    def tested_metrics(self) -> list[str]:
-        return [name for name, p_value in next(iter(self.p_value.values())).items() if not math.isnan(p_value)]
-
-    def is_significant(self, model: str, metric: str) -> bool:
-        return model != self.baseline and self.p_value[model][metric] <= round(1 - self.confidence, 12)
-
-    def table(self, digits: int = 4) -> paper_tables.ModelTable:
-        columns = []
-        for headline in self._headlines:
-            values = {model: own[headline.name] for model, own in self.value.items()}
-            best = (max if headline.higher_is_better else min)(values.values())
-            cells = [
-                paper_tables.Cell(f"{value:.{digits}f}", value == best, self.is_significant(model, headline.name))
-                for model, value in values.items()
-            ]
-            columns.append(paper_tables.MetricColumn(headline.label, headline.higher_is_better, cells))
-        return paper_tables.ModelTable(list(self.value), columns, f"The best is in bold. {self.note}")
-
-    def to_markdown(self, digits: int = 4) -> str:
-        """A row for each model, with the best value in bold, and a star on a significant difference."""
-        return paper_tables.markdown(self.table(digits))
-
-    def to_latex(self, digits: int = 4) -> str:
-        """As `to_markdown`: a ``tabular`` that needs the ``booktabs`` package. The note is a comment after it."""
-        return paper_tables.latex(self.table(digits))
-
-    def to_dict(self) -> dict[str, Any]:
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return plain({"format_version": FORMAT_VERSION} | public)
-
-    def __repr__(self) -> str:
-        return self.to_markdown()
+class TestKeywords(CheckKeywords, total=False):
+    significant: Annotated[
+        bool,
+        Option(False, "Find the values that are worse than the baseline's beyond noise, and by over the `tolerance`."),
+    ]
+    confidence: Annotated[float, Option(0.95, "Confidence of the intervals. Tests are at 1 minus this.")]
+    seed: Annotated[int, Option(0, "Seed of the resamples.")]
+    resamples: Annotated[int, Option(RESAMPLES, "Number of resamples for each interval and test.")]
 
 
+class TestOptions(CheckOptions):
+    KEYWORDS = TestKeywords
+
+
+@documented()
 def compare_models(
     results: Mapping[str, Comparable],
     *,
     baseline: str | None = None,
-    confidence: float = 0.95,
-    seed: int = 0,
-    metrics: str | Iterable[str] | None = None,
-    resamples: int = RESAMPLES,
-    same_data: bool = True,
+    require_tests: bool = True,
+    **keywords: Unpack[TestKeywords],
 ) -> Comparison:
-    """Compare results of the same data with the `baseline`, which is the first unless it is named.
+    """Compare models on the same test data, with confidence intervals and paired tests.
 
-    Each is a result, its ``to_dict()`` or a JSON file. `metrics` chooses among the values that all of them have.
-    Without `same_data`, they may be of any data, and nothing is tested.
+    Parameters
+    ----------
+    results : dict
+        By the name of each model: its result, that result's ``to_dict()``, or its JSON file.
+    baseline : str, optional
+        The model that the others are compared with. Default: the first.
+    require_tests : bool, default True
+        Refuse results that cannot be tested, such as FID. If false, only their values are compared.
+    same_data : bool, default True
+        Refuse results of different test data. If false, nothing is tested.
+
+    Returns
+    -------
+    Comparison
+        It prints as a table, and has ``to_markdown`` and ``to_latex`` for a paper.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> target = rng.integers(0, 10, 2000)
+    >>> hints, noise = np.eye(10)[target], rng.normal(size=(2000, 10))
+    >>> small = fm.topk.from_scores(2.0 * hints + noise, target)
+    >>> large = fm.topk.from_scores(2.2 * hints + noise, target)
+    >>> comparison = fm.compare_models({"small": small, "large": large})
+    >>> comparison.is_significant("large", "accuracy@1")
+    True
     """
+    options, unknown = TestOptions.split(keywords)
+    checks.no_keywords(unknown)
+    method = Method(options.confidence, options.seed, options.resamples)
     if not isinstance(results, Mapping):
         raise InputTypeError('results must be a dict of them by name, such as {"als": a, "bpr": b}')
-    records = {name: Record.read(result, repr(name)) for name, result in results.items()}
-    method = Method(confidence, seed, resamples)
-    return compare_records(records, baseline, metrics, method, must_test=same_data, same_data=same_data)
+    if len(results) < 2:
+        raise InputError(f"a comparison needs at least 2 results, not {len(results)}")
+    models = {name: NamedResult.read(result, repr(name)) for name, result in results.items()}
+    baseline = next(iter(models)) if baseline is None else baseline
+    if baseline not in models:
+        raise InputError(f"the baseline {baseline!r} is not one of {some(list(map(repr, models)))}")
+    others = [name for name in models if name != baseline]
+    in_order = [models[name] for name in (baseline, *others)]
+    _require_alike(in_order, options.same_data)
 
-
-def compare_records(
-    records: Mapping[str, Record],
-    baseline: str | None,
-    metrics: str | Iterable[str] | None,
-    method: Method,
-    *,
-    must_test: bool,
-    same_data: bool,
-) -> Comparison:
-    """Without `must_test`, results that have no samples are compared by their values alone."""
-    if len(records) < 2:
-        raise InputError(f"a comparison needs at least 2 results, not {len(records)}")
-    baseline = next(iter(records)) if baseline is None else baseline
-    if baseline not in records:
-        raise InputError(f"the baseline {baseline!r} is not one of {some(list(map(repr, records)))}")
-    others = [name for name in records if name != baseline]
-    in_order = [records[name] for name in (baseline, *others)]
-    _require_alike(in_order)
-    for pair in itertools.combinations(in_order, 2) if same_data else ():
-        require_same_data(*pair, in_one_order=True)
-    headlines = _shared_headlines(in_order, metrics)
-    value = {model: {each.name: own.headlines[each.name].value for each in headlines} for model, own in records.items()}
+    defined = {name: model.defined(options.names_a_class) for name, model in models.items()}
+    headlines = _shared_headlines([defined[name] for name in (baseline, *others)], options)
+    value = {model: {each.name: own[each.name].value for each in headlines} for model, own in defined.items()}
     difference = {
         model: {name: value[model][name] - base for name, base in value[baseline].items()} for model in others
     }
     try:
-        if not same_data:
+        if not options.same_data:
             raise NoSamplesError("a paired test needs results of the same data")
         tests, note = _test(in_order, list(difference.values()), baseline, method)
     except NoSamplesError as error:
-        if must_test:
+        if options.significant or (require_tests and options.same_data):
             raise
-        tests, note = [{} for _ in others], f"Nothing was tested: {error}."
+        tests, note = [{} for _ in others], f"Nothing was tested: {error.cause}."
 
     interval: dict[str, dict[str, Any]] = {model: {} for model in others}
     p_value: dict[str, dict[str, float]] = {model: {} for model in others}
@@ -139,7 +114,8 @@ def compare_records(
         for model, test, adjusted in zip(others, found, holm([each.p_value for each in found]), strict=True):
             interval[model][name] = test.interval
             p_value[model][name] = adjusted
-    return Comparison(baseline, value, difference, interval, p_value, method.confidence, note, headlines)
+    comparison = Comparison(baseline, value, difference, interval, p_value, method.confidence, note, [], headlines)
+    return replace(comparison, drops=_drops(comparison, models, options)) if options.significant else comparison
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -150,55 +126,94 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1).tolist()
 
 
-def _require_alike(records: Sequence[Record]) -> None:
-    first = records[0]
-    free = Result.BY_FAMILY[first.family].FREE_SETTINGS
-    for other in records[1:]:
+def _require_alike(models: Sequence[NamedResult], same_data: bool) -> None:
+    first = models[0]
+    for other in models[1:]:
         require_one_family(first, other)
-        sides = ({name: each for name, each in side.settings.items() if name not in free} for side in (first, other))
-        if differences := describe_differences(*sides):
+        if differences := _differences(first, other):
             raise InputError(f"{first.name} and {other.name} measure different things: {differences}")
+    for pair in itertools.combinations(models, 2) if same_data else ():
+        require_same_data(*pair, in_one_order=True)
 
 
-def _shared_headlines(records: Sequence[Record], metrics: str | Iterable[str] | None) -> list[Headline]:
-    shared = {name: each for name, each in records[0].headlines.items() if all(name in r.headlines for r in records)}
+def _differences(first: NamedResult, second: NamedResult) -> str:
+    free = dict.fromkeys(first.result.FREE_SETTINGS)
+    return describe_differences(plain(first.result.settings) | free, plain(second.result.settings) | free)
+
+
+def _shared_headlines(models: Sequence[Mapping[str, Headline]], options: TestOptions) -> list[Headline]:
+    shared = {name: each for name, each in models[0].items() if all(name in model for model in models)}
     if not shared:
         raise InputError("the results have no value in common; make them with the same cutoffs")
-    names = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics or shared))
+    usual = [name for name in shared if "/" not in name]
+    names = list(dict.fromkeys([*(options.metrics or usual), *options.tolerances]))
     if missing := [name for name in names if name not in shared]:
         raise InputError(f"not every result has {missing[0]!r}; they all have {some(list(shared), 40)}")
     return [shared[name] for name in names]
 
 
+def _drops(comparison: Comparison, models: Mapping[str, NamedResult], options: TestOptions) -> list[str]:
+    """A value that the baseline has and another result lacks is one too."""
+    if not comparison.tested_metrics:
+        raise InputError(f"`significant` needs a paired test. {comparison.note}")
+    checked = options.checked_in(models[comparison.baseline])
+    drops = []
+    for model in comparison.difference:
+        for metric, _, new, is_worse in options.changes(checked, models[model]):
+            if math.isnan(new):
+                drops.append(f"{model} lacks {metric}")
+            elif is_worse and metric in comparison.metrics and comparison.is_significant(model, metric):
+                drops.append(f"{model} in {metric}")
+    return drops
+
+
 def _test(
-    records: Sequence[Record], differences: Sequence[Mapping[str, float]], baseline: str, method: Method
-) -> tuple[list[dict[str, Test]], str]:
-    """The tests of each record after the first, and the note on them."""
-    models = [_samples_of(record) for record in records]
-    if old := [record.name for record, model in zip(records, models, strict=True) if model is None]:
-        return [{} for _ in differences], f"Nothing was tested: {old[0]} has no digest of its labels, so make it again."
-    samples = [model for model in models if model is not None]
-    for record, model in zip(records[1:], samples[1:], strict=True):
-        if not _have_one_truth(samples[0], model):
-            raise different_labels(records[0], record)
-    tested = [name for name in differences[0] if all(name in model.names for model in samples)]
-    untested = some([name for name in differences[0] if name not in tested], 40)
-    if not tested:
+    models: Sequence[NamedResult], differences: Sequence[Mapping[str, float]], baseline: str, method: Method
+) -> tuple[Tests, str]:
+    """With the note on the tests."""
+    tests: Tests = [{} for _ in differences]
+    if old := [name for name, result in models if result.digest is None and result.HAS_SAMPLES]:
+        return tests, f"Nothing was tested: {old[0]} has no digest of its labels, so make it again."
+    methods = []
+    for samples in _samples_of_each_part(models):
+        known = set.intersection(*(set(each.names) for each in samples))
+        if not (tested := [name for name in differences[0] if name in known]):
+            continue
+        found, how = paired_tests(samples, [{name: own[name] for name in tested} for own in differences], method)
+        tests = [ours | more for ours, more in zip(tests, found, strict=True)]
+        methods.append(how)
+    untested = some([name for name in differences[0] if name not in tests[0]], 40)
+    if not methods:
         raise NoSamplesError(f"the results do not hold each sample's part in {untested}")
-    tests, how = paired_tests(samples, [{name: own[name] for name in tested} for own in differences], method)
-    adjusted = ", Holm-adjusted" if len(differences) > 1 else ""
-    note = f"A star marks a difference from {baseline} with p of {1 - method.confidence:g} or less ({how}{adjusted})."
+    how = "; ".join(dict.fromkeys(methods)) + (", Holm-adjusted" if len(differences) > 1 else "")
+    note = f"A star marks a difference from {baseline} with p of {1 - method.confidence:g} or less ({how})."
     return tests, f"{note} Not tested: {untested}." if untested else note
 
 
-def _samples_of(record: Record) -> Samples | None:
-    """None for a result of the first release, unless its family has no samples anyway."""
-    if record.digest is None and Result.BY_FAMILY[record.family].HAS_SAMPLES:
-        return None
+def _samples_of_each_part(models: Sequence[NamedResult]) -> Iterator[list[Samples]]:
+    """Of the parts that all the models have. Only the first part must have samples."""
+    parts = [{type(part): NamedResult(name, part) for part in result.parts()} for name, result in models]
+    for number, kind in enumerate(parts[0]):
+        if not all(kind in own for own in parts):
+            continue
+        try:
+            samples = [_samples_of(own[kind]) for own in parts]
+        except NoSamplesError:
+            if number == 0:
+                raise
+            continue
+        for model, own in zip(models[1:], samples[1:], strict=True):
+            if not _have_one_truth(samples[0], own):
+                raise different_labels(models[0], model)
+        yield samples
+
+
+def _samples_of(model: NamedResult) -> Samples:
     try:
-        return record.samples()
+        with damage_in(model.name):
+            return model.result.samples()
     except NoSamplesError as error:
-        raise NoSamplesError(f"in {record.name}, {error}") from error
+        raise NoSamplesError(f"in {model.name}, {error.cause}", *error.choices) from error
 
 
 def _have_one_truth(first: Samples, second: Samples) -> bool:

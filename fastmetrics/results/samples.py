@@ -55,6 +55,10 @@ class SampleSums:
     shares: Collection[str] = ()
     """Other values that are the share of the samples that succeed."""
 
+    def __post_init__(self) -> None:
+        if {term.shape[0] for term in self.terms.values()} != {len(self.scored)}:
+            raise ValueError("the lists of the samples differ in length")
+
     @classmethod
     def of_means(cls, noun: str, values: Mapping[str, Floats], **more: Any) -> "SampleSums":
         """For values that are plain means. A skipped sample is NaN in the first."""
@@ -83,12 +87,12 @@ class Influences:
 
     count: int
     names: list[str]
-    values: Callable[[], Mapping[str, Floats]]
-    """It raises `NoSamplesError` if there are too few samples."""
+    of: Callable[[str], Floats]
+    """The influences on one value. It raises `NoSamplesError` if there are too few samples."""
     flat_of: Callable[[Ints], dict[str, float]] | None = None
     """The headline values of some samples alone."""
     variances: Mapping[str, float] = field(default_factory=dict)
-    """Those that are known without the `values`."""
+    """Those that are known without the influences."""
     independent_pairs: int = 0
     """Of a positive and a negative, with no sample in two. A perfect order has that many successes behind it."""
 

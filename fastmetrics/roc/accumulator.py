@@ -1,6 +1,5 @@
 """ROC for batches."""
 
-from dataclasses import asdict
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -9,35 +8,38 @@ from numpy.typing import DTypeLike
 from fastmetrics import dispatch
 from fastmetrics.core import arrays, gpu
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.errors import InputError
-from fastmetrics.dispatch import Backend, Execution
+from fastmetrics.core.docstrings import documented
+from fastmetrics.core.errors import InputError, UndefinedError
+from fastmetrics.dispatch import Backend
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
 from fastmetrics.results.states import State, saved_array
-from fastmetrics.roc.batches import Average, Batch, Label, Options, read_batch, require_one_negative, without_nan
-from fastmetrics.roc.formulas import RocResult, evaluate
-from fastmetrics.roc.influences import NAMES
+from fastmetrics.roc.batches import Batch, read_batch, require_one_negative, without_nan
+from fastmetrics.roc.evaluation import evaluate
+from fastmetrics.roc.options import Keywords, Options
+from fastmetrics.roc.result import RocResult
 
 
+@documented()
 class Accumulator(BaseAccumulator):
-    """`from_scores` for batches. An exact curve needs every score, so it keeps a copy of them, on their device."""
+    """`from_scores` for batches. An exact curve needs every score, so it keeps a copy of them, on their device.
 
+    Examples
+    --------
+    >>> accumulator = fm.roc.Accumulator()
+    >>> accumulator.update([0.1, 0.4], [0, 0])
+    >>> accumulator.update([0.35, 0.8], [1, 1])
+    >>> accumulator.compute().auc
+    0.75
+    """
+
+    RESULT = RocResult
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"average": "macro"}
 
-    def __init__(
-        self,
-        *,
-        positive: Label | None = None,
-        softmax: bool | None = None,
-        multilabel: bool | None = None,
-        average: Average | None = None,
-        ignore_index: Label | None = None,
-        **execution: Unpack[Execution],
-    ) -> None:
-        self._options = Options(positive, softmax, multilabel, ignore_index, average)
-        super().__init__(
-            asdict(self._options), {"family": "roc", **self._options.settings()}, execution, {"average": average}
-        )
+    def __init__(self, **keywords: Unpack[Keywords]) -> None:
+        self._options, execution = Options.split(keywords)
+        settings = {"family": "roc", **self._options.settings()}
+        super().__init__(vars(self._options), settings, execution, self._options.changed("average"))
 
     def _clear(self) -> None:
         self._batches: list[tuple[Array, Array]] = []
@@ -49,6 +51,8 @@ class Accumulator(BaseAccumulator):
 
     @changes_state
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+        """Add a batch of `scores` and their labels."""
+
         def read(backend: Backend, run: Run) -> Batch:
             batch = read_batch(scores, target, mask, self._options)
             self._check_like_earlier(batch.scores, batch.target)
@@ -65,18 +69,16 @@ class Accumulator(BaseAccumulator):
         self._precisions |= {kept.precision}
 
     def compute(self) -> RocResult:
+        """The result of all the batches so far."""
         self._require_whole()
         if not self._batches:
-            raise InputError("there are no samples to score")
+            raise UndefinedError("there are no samples to score")
 
         def sort(backend: Backend, run: Run) -> RocResult:
             scores, target = (arrays.joined(parts) for parts in zip(*self._batches, strict=True))
             return evaluate(backend, run, scores, target, self._precisions, self._is_pooled, self._options)
 
         return dispatch.call("Sorting", self._batches[0][0], sort, self._execution)
-
-    def headline_names(self) -> list[str]:
-        return list(NAMES)
 
     def _state(self) -> State:
         seen = {"negatives": sorted(self._negatives), "precisions": sorted(self._precisions)}
@@ -93,11 +95,6 @@ class Accumulator(BaseAccumulator):
             self._batches = [(scores, saved_array(state, "target", np.uint8, scores.shape))]
         else:
             self._batches = [(scores, saved_array(state, "target", np.int64, scores.shape[:1]))]
-
-    @staticmethod
-    def _from_attributes(old: dict[str, Any]) -> tuple[dict[str, Any], State]:
-        precisions = [scores.dtype.char for scores, _ in old["_batches"]]
-        return {}, _joined_on_host(old["_batches"]) | {"negatives": [], "precisions": precisions, "is_pooled": False}
 
     def _absorb(self, other: Self) -> None:
         if other._batches:

@@ -5,45 +5,25 @@ The operations on whole arrays are the same in NumPy and CuPy.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks, one_hot
+from fastmetrics.core import arrays, one_hot
 from fastmetrics.core.arrays import Array, ArrayLike, BFloat16, Floats
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.identifiers import identifiers
-from fastmetrics.core.messages import either, option, some
+from fastmetrics.core.messages import some
 from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.io.class_names import in_class_order
-from fastmetrics.results.result import plain
+from fastmetrics.io.classes import Classes, is_one_hot_of
+from fastmetrics.roc.options import Label, Options
 from fastmetrics.roc.survey import Survey
 
-Label = str | int | float
-Average = Literal["macro"]
+SAY_POSITIVE = Fix("to say which label is positive", positive=...)
 IGNORED_FLAG = 2
 IGNORED_CLASS = -1
 """They mark an ignored sample: in a target of 0 and 1 for each score, and in one of class numbers."""
-
-
-@dataclass(frozen=True)
-class Options:
-    positive: Label | None = None
-    softmax: bool | None = None
-    multilabel: bool | None = None
-    ignore_index: Label | None = None
-    average: Average | None = None
-
-    def __post_init__(self) -> None:
-        if self.average is not None:
-            checks.choice(self.average, "average", Average)
-
-    def settings(self) -> dict[str, Any]:
-        """Only what changes the values of a reading."""
-        labels = {"positive": self.positive, "ignore_index": self.ignore_index}
-        given = {name: plain(label) for name, label in labels.items() if label is not None}
-        return given | ({"softmax": True} if self.softmax else {})
 
 
 class Batch(NamedTuple):
@@ -61,8 +41,10 @@ class Batch(NamedTuple):
 
 def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, options: Options) -> Batch:
     arrays.require_aligned(scores, target, "scores and target")
-    has_class_numbers = getattr(target, "ndim", 1) == 1
-    given = arrays.numbers(in_class_order(scores) if has_class_numbers else scores, "scores")
+    has_one_label = getattr(target, "ndim", 1) == 1
+    given = arrays.numbers(in_class_order(scores, options.classes) if has_one_label else scores, "scores")
+    if options.classes is not None:
+        target, options = _with_class_numbers(given, target, options)
     scores = arrays.widened(given)
     target, is_ignored = as_numbers(target, options)
     shapes = f"scores has shape {scores.shape} and target has {target.shape}"
@@ -80,6 +62,15 @@ def read_batch(scores: ArrayLike, target: ArrayLike, mask: ArrayLike | None, opt
     marked = batch.target.astype(np.uint8 if batch.target.ndim == 2 else np.int64)
     marked[is_ignored.reshape(marked.shape)] = IGNORED_FLAG if marked.ndim == 2 else IGNORED_CLASS
     return batch._replace(target=marked)
+
+
+def _with_class_numbers(scores: Array, target: ArrayLike, options: Options) -> tuple[ArrayLike, Options]:
+    named = Classes(options.classes, options.ignore_index)
+    named.require_columns(scores)
+    if is_one_hot_of(scores, target):
+        return target, options
+    positive = None if options.positive is None else named.numbers_of([options.positive], "positive").item()
+    return named.numbers_of(target, "target"), options.replaced(positive=positive, ignore_index=named.ignored)
 
 
 def as_binary(scores: Array, target: Array, options: Options) -> tuple[Array, Array]:
@@ -115,12 +106,12 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
         survey = Survey(scores, target, unasked={"not probabilities", "not one-hot"})
         return _labelled(without_nan(scores, survey), target, survey)._replace(is_pooled=bool(score_axes))
     if scores.ndim != 2 or (target_axes and target.shape != scores.shape):
-        pooling = f"to score every element as one sample, give one shape and {option('multilabel', False)}"
-        raise InputError(f"{shapes}; give N or N x C scores for N labels, or {pooling}")
+        pooling = Fix("with both in one shape, to score every element as one sample", multilabel=False)
+        raise InputError(f"{shapes}; give N or N x C scores for N labels", pooling)
     if options.multilabel and not target_axes:
-        raise InputError(f"{shapes}; {option('multilabel', True)} needs a target of 0 and 1 for each score")
+        raise InputError(f"{shapes}; `multilabel` needs a target of 0 and 1 for each score")
     if options.positive is not None and not (target_axes and options.multilabel):
-        raise InputError(f"{shapes}; positive is for one score a label, so give only that class's column")
+        raise InputError(f"{shapes}; `positive` is for one score a label, so give only that class's column")
     survey = Survey(scores, target, unasked=() if target_axes else {"not one-hot"})
     scores = without_nan(scores, survey)
     if not target_axes:
@@ -130,8 +121,9 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
         return _labelled(_comparable(scores, bool(options.softmax), survey), target, survey)
     if len(target) and survey["not one-hot"]:
         raise InputError(
-            f"{shapes}, and the target is not one-hot; pass {option('multilabel', True)} if each column is a label, "
-            f"or {option('multilabel', False)} to pool every element, as for a map and its mask"
+            f"{shapes}, and the target is not one-hot",
+            Fix("if each column is a label", multilabel=True),
+            Fix("to pool every element, as for a map and its mask", multilabel=False),
         )
     return _labelled(_comparable(scores, options.softmax, survey), target, survey)
 
@@ -139,8 +131,9 @@ def _read(scores: Array, target: Array, shapes: str, options: Options) -> Batch:
 def require_one_negative(negatives: frozenset[int]) -> None:
     if len(negatives) > 1:
         raise InputError(
-            f"target has the labels -1, 0 and 1; if -1 is a negative too, pass {option('positive', 1)}, "
-            "and if it marks unlabelled samples, leave those out"
+            "target has the labels -1, 0 and 1",
+            Fix("if -1 is a negative too", positive=1),
+            Fix("if it marks samples without a label", ignore_index=-1),
         )
 
 
@@ -152,7 +145,7 @@ def as_numbers(target: ArrayLike, options: Options, host: bool = False) -> tuple
         labels = identifiers(given, "target", labels.size, "labels").reshape(labels.shape)
     ignored = options.ignore_index
     if ignored is not None and isinstance(ignored, str) != (labels.dtype.kind == "U"):
-        raise InputTypeError(f"ignore_index is {ignored!r}, but target holds {labels.dtype}")
+        raise InputTypeError(f"`ignore_index` is {ignored!r}, but target holds {labels.dtype}")
     return _with_positive(labels, options.positive), None if ignored is None else labels == ignored
 
 
@@ -160,18 +153,14 @@ def _with_positive(labels: Array, positive: Label | None) -> Array:
     is_text = labels.dtype.kind == "U"
     if positive is None and is_text:
         found = some([repr(label) for label in np.unique(labels).tolist()])
-        raise InputError(f"target has the labels {found}; say which is positive, with {_positive_option()}")
+        raise InputError(f"target has the labels {found}", SAY_POSITIVE)
     if positive is None:
         return arrays.numbers(labels, "target")
     if isinstance(positive, str) != is_text:
-        raise InputTypeError(f"positive is {positive!r}, but target holds {'text' if is_text else 'numbers'}")
+        raise InputTypeError(f"`positive` is {positive!r}, but target holds {'text' if is_text else 'numbers'}")
     if labels.dtype.kind == "f" and (labels != labels).any():
         raise InputError("target has NaN, which is no label; leave those samples out")
     return labels == positive
-
-
-def _positive_option() -> str:
-    return either("positive=", "--positive")
 
 
 def without_nan(scores: Array, survey: Survey | None = None) -> Array:
@@ -208,10 +197,10 @@ def _require_labels(target: Array, least: int, largest: int, survey: Survey) -> 
         flat = tile.astype(np.float64).ravel()
         if (wrong := (flat != flat.round()) | (flat < least) | (flat > largest)).any():
             place = int(wrong.argmax())
-            cure = f", or else name the positive one with {_positive_option()}" if target.ndim == 2 else ""
             raise InputError(
                 f"target has the label {float(flat[place]):g} in row {(passed + place) * len(target) // target.size}; "
-                f"labels must be whole, in {least}..{largest}{cure}"
+                f"labels must be whole, in {least}..{largest}",
+                *([SAY_POSITIVE] if target.ndim == 2 else []),
             )
         passed += len(flat)
 
@@ -222,8 +211,9 @@ def _comparable(scores: Array, softmax: bool | None, survey: Survey) -> Array:
         return _softmax(scores)
     if softmax is None and len(scores) and survey["not probabilities"] and not _are_their_logs(scores):
         raise InputError(
-            f"the rows of scores are not probabilities that add up to 1; pass {option('softmax', True)} if they are "
-            f"logits, or {option('softmax', False)} to use them as they are"
+            "the rows of scores are not probabilities that add up to 1",
+            Fix("if they are logits", softmax=True),
+            Fix("to use them as they are", softmax=False),
         )
     return scores
 

@@ -1,4 +1,4 @@
-"""How much each sample moves AUC and average precision. See `core.samples.Influences`."""
+"""How much each sample moves AUC and average precision. See `results.samples.Influences`."""
 
 import math
 from typing import Any, NamedTuple

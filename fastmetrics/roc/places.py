@@ -18,6 +18,8 @@ SUMMED_AT_ONCE = 2**16
 
 
 class OperatingPoint(NamedTuple):
+    """A threshold, and the rates that it gives."""
+
     threshold: float
     """Scores above it are positive, as in `fm.confusion`."""
     tpr: float

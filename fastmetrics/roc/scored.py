@@ -50,6 +50,11 @@ class Scored:
         total /= classes
         return dict(zip(NAMES, total, strict=True))
 
+    def influences_of_class(self, number: int) -> dict[str, Floats]:
+        influences = np.zeros((len(NAMES), len(self.scores)))
+        influences[:, self._labels_of(number)[1]] = Column.of(*self.column(number)).influences
+        return dict(zip(NAMES, influences, strict=True))
+
     def flat_of(self, samples: Ints) -> dict[str, float]:
         scores, target = self._on_host
         chosen = Scored(scores[samples], target[samples], self.may_ignore)

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from fastmetrics import dispatch
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.team import Team
 from fastmetrics.dispatch import Backend, Execution, check_execution
 from fastmetrics.primitives.run import Run, spans
-from fastmetrics.roc.batches import Options, as_numbers, common_type, precision_of, require_one_negative
-from fastmetrics.roc.formulas import RocResult, summarise
+from fastmetrics.roc.batches import SAY_POSITIVE, as_numbers, common_type, precision_of, require_one_negative
+from fastmetrics.roc.evaluation import summarise
+from fastmetrics.roc.options import Options
 from fastmetrics.roc.places import Places
+from fastmetrics.roc.result import RocResult
 
 Batches = Callable[[], Iterable[tuple[ArrayLike, ArrayLike]]]
 TILE = 2**16
@@ -69,8 +71,9 @@ class Pass:
         if zeros + np.count_nonzero(is_positive) < len(labels):
             if (is_wrong := ~np.isin(labels, [-1, 0, 1])).any():
                 raise InputError(
-                    f"target has the label {labels[is_wrong][0]} in batch {number}; labels must be 0 and 1, or else "
-                    "name the positive one with positive=, and any void one with ignore_index="
+                    f"target has the label {labels[is_wrong][0]} in batch {number}; labels must be 0 and 1",
+                    SAY_POSITIVE,
+                    Fix("if it is void", ignore_index=labels[is_wrong][0].item()),
                 )
             self.negatives |= {-1}
         if zeros:
@@ -83,6 +86,7 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
     if not callable(batches):
         raise InputTypeError("batches must be a function that returns them afresh, such as lambda: zip(maps, masks)")
     check_execution(execution)
+    team.agree(**options.settings())
     first, second = Pass(), Pass()
     parts = [positives for _, _, positives in first.tiles(batches, options)]
     seen = team.exchange(first)

@@ -10,18 +10,27 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
-from fastmetrics.dispatch import Execution
+from fastmetrics.core.options import PathLike
 from fastmetrics.io import storage
-from fastmetrics.io.storage import PathLike
-from fastmetrics.rprecision import scoring
-from fastmetrics.rprecision.formulas import CaptionTies, Options, RPrecisionResult
+from fastmetrics.rprecision.evaluation import draw_from, evaluate, evaluate_listed
+from fastmetrics.rprecision.options import DrawKeywords, Keywords, Options
 from fastmetrics.rprecision.pool import CaptionPool
+from fastmetrics.rprecision.result import RPrecisionResult
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Embedded:
-    """The first four fields are the arguments of `from_embeddings`."""
+    """Embeddings of images and captions, to save or to evaluate. The first four fields are as in `from_embeddings`.
+
+    Examples
+    --------
+    >>> texts = np.random.default_rng(0).normal(size=(200, 16))
+    >>> fm.rprecision.Embedded(texts, texts).save("embeddings.npz")
+    >>> fm.rprecision.Embedded.load("embeddings.npz").evaluate().flat()
+    {'score': 1.0, 'expected': 1.0}
+    """
 
     images: ArrayLike
     texts: ArrayLike
@@ -42,6 +51,7 @@ class Embedded:
         return cls(**read_embedded(Path(path), keys or {}))
 
     def save(self, path: PathLike) -> None:
+        """Write an ``.npz`` file that `load` and `from_files` read."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         with storage.whole_file(path) as stream:
             np.savez(
@@ -50,36 +60,28 @@ class Embedded:
                 **{name: arrays.to_host(arrays.view(value, name, host=True)) for name, value in given.items()},
             )
 
-    def evaluate(
-        self,
-        *,
-        candidates: int | None = 100,
-        r: int = 1,
-        folds: int = scoring.DEFAULT_FOLDS,
-        seed: int = 0,
-        ties: CaptionTies = "share",
-        replace: bool = False,
-        **execution: Unpack[Execution],
-    ) -> RPrecisionResult:
+    @documented()
+    def evaluate(self, **keywords: Unpack[Keywords]) -> RPrecisionResult:
         """As `from_embeddings`, or `from_candidates` if those are given, with the result's ``expected`` filled in."""
-        options = Options(candidates, r, folds, ties, replace, seed)
+        options, execution = Options.split(keywords)
         pool = self.pool()
         if self.candidates is None:
-            result = scoring.evaluate(self.images, self.texts, pool, options, execution)
-            if options.candidates is None:  # nothing was drawn, so the score is its own expectation
-                return dataclasses.replace(result, expected=result.score)
+            result = evaluate(self.images, self.texts, pool, options, execution)
         else:
-            result = scoring.evaluate_listed(self.images, self.texts, self.candidates, options, execution)
+            result = evaluate_listed(self.images, self.texts, self.candidates, options, execution)
             count = result.settings["candidates"]
-            options = dataclasses.replace(options, candidates=count, replace=replace or pool.eligible.min() < count - 1)
-        exact = scoring.evaluate(self.images, self.texts, pool, dataclasses.replace(options, seed=None), execution)
-        return dataclasses.replace(result, expected=exact.score)
+            options = options.replaced(candidates=count, replace=options.replace or pool.eligible.min() < count - 1)
+        exact = result  # if nothing was drawn, the score is its own expectation
+        if options.candidates is not None:
+            exact = evaluate(self.images, self.texts, pool, options.replaced(seed=None), execution)
+        return dataclasses.replace(result, expected=exact.score, captions=pool.captions)
 
-    def drawn(self, *, candidates: int | None = 100, seed: int = 0, replace: bool = False) -> Ints:
+    @documented()
+    def drawn(self, **keywords: Unpack[DrawKeywords]) -> Ints:
         """The images x candidates that `evaluate` uses."""
         if self.candidates is not None:
             return arrays.integers(self.candidates, "candidates")
-        return scoring.draw_from(self.pool(), Options(candidates, 1, 1, "share", replace, seed), {})
+        return draw_from(self.pool(), *Options.split(keywords, DrawKeywords))
 
     def pool(self) -> CaptionPool:
         images = _rows(self.images, "images")

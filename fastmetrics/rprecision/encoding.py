@@ -8,10 +8,13 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike
+from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
-from fastmetrics.io.storage import PathLike
+from fastmetrics.core.options import PathLike
+from fastmetrics.dispatch import Execution
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, ImageNetwork, Network, rows_from
+from fastmetrics.pipeline.options import NetworkKeywords
 from fastmetrics.rprecision.embedded import Embedded
 
 if TYPE_CHECKING:
@@ -38,6 +41,7 @@ class _Functions(ImageFunction):
         return rows_from(self._text_network, "the text encoder", prepared, self._text_batch)
 
 
+@documented(NetworkKeywords, Execution)
 def embed(
     images: PathLike,
     captions: PathLike | None,
@@ -50,12 +54,42 @@ def embed(
     threads: int | None = None,
     progress: bool = False,
 ) -> Embedded:
-    """Encode a folder of images and their captions; call ``evaluate()`` on the result.
+    """Encode a folder of generated images and their captions.
 
-    `captions` is a table or a folder of text files, or None if those lie beside the images. A text file with as many
-    lines as `candidates` lists the true caption and then the wrong ones. `encoder` may be a pair of functions, which
-    take a list of H x W x 3 uint8 arrays and a list of strings, and return a row for each. `columns` names a table's
-    ``image``, ``caption`` or ``group``.
+    Parameters
+    ----------
+    images : path
+        The folder of the images.
+    captions : path or None
+        A table, or a folder of text files. None takes the text files beside the images.
+    encoder : Encoder or tuple
+        A CLIP or DAMSM encoder, or two functions. The first takes a list of H x W x 3 uint8 arrays, and the second a
+        list of strings. Each returns a row for each.
+    extra_captions : list of path, optional
+        More captions, which are only used as wrong ones.
+    candidates : int or None, default 100
+        A text file with this many lines lists the true caption and then the wrong ones.
+    columns : dict, optional
+        The table's column for ``image``, ``caption`` or ``group``.
+
+    Returns
+    -------
+    Embedded
+        Call its ``evaluate()``.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> os.mkdir("generated")
+    >>> for name, colour in {"red": (255, 0, 0), "green": (0, 255, 0)}.items():
+    ...     Image.new("RGB", (8, 8), colour).save(f"generated/{name}.png")
+    ...     _ = Path(f"generated/{name}.txt").write_text(name)
+    >>> def of_images(batch):
+    ...     return [image[0, 0] for image in batch]
+    >>> def of_texts(batch):
+    ...     return [[text == "red", text == "green", 0.0] for text in batch]
+    >>> fm.rprecision.embed("generated", None, (of_images, of_texts)).evaluate(candidates=2, folds=1).score
+    1.0
     """
     from fastmetrics.rprecision.reading.captions import read_captioned
 

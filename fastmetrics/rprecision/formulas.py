@@ -1,74 +1,10 @@
 """From the captions that beat or tie with the true one to R-precision and its expectation."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
-
 import numpy as np
 
-from fastmetrics.core import checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError
-from fastmetrics.results.result import Fields, Headline, Result, field_at, values_by_sample
-from fastmetrics.results.samples import Samples, SampleSums
-
-CaptionTies = Literal["share", "optimistic", "pessimistic"]
-MAX_CANDIDATES = 2**24
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class RPrecisionResult(Result, family="rprecision"):
-    FREE_SETTINGS = "folds", "seed", "ties"
-
-    score: float
-    std: float
-    """Of the fold means, with ddof 0. Image i is in fold ``i % folds``."""
-    hits: Floats
-    """Each image's credit, from 0 to 1."""
-    tied: int
-    """Images whose true caption tied with a wrong one."""
-    _true_text: Ints
-    expected: float | None = None
-    """The exact mean of `score` over all draws, where `Embedded.evaluate` has worked it out."""
-
-    @staticmethod
-    def declare(fields: Fields) -> Iterator[Headline]:
-        yield Headline("score", "R-precision", fields["score"], per_sample=field_at(fields, "hits"))
-        yield Headline("expected", "exact expectation", fields["expected"])
-
-    @staticmethod
-    def declare_samples(fields: Fields, pairing: Fields) -> Samples:
-        return SampleSums.of_means("images", values_by_sample(RPrecisionResult.declare(fields)))
-
-    def _labels(self) -> list[Any]:
-        return [self._true_text]
-
-
-@dataclass
-class Options:
-    candidates: int | None
-    r: int
-    folds: int
-    ties: CaptionTies
-    replace: bool = False
-    seed: int | None = None
-    """None where nothing is drawn."""
-
-    def __post_init__(self) -> None:
-        if self.candidates is not None:
-            self.candidates = checks.integer(self.candidates, "candidates", least=2, most=MAX_CANDIDATES)
-        if self.seed is not None:
-            self.seed = checks.integer(self.seed, "seed", least=0, most=2**64 - 1)
-        self.r = checks.integer(self.r, "r", least=1, most=checks.MAX_K)
-        self.folds = checks.integer(self.folds, "folds", least=1)
-        self.replace = bool(self.replace)
-        checks.choice(self.ties, "ties", CaptionTies)
-
-    def require(self, images: int) -> None:
-        if not images:
-            raise InputError("there are no images to score")
-        if images < self.folds:
-            raise InputError(f"there are fewer images ({images:,}) than folds ({self.folds:,}); ask for fewer folds")
+from fastmetrics.rprecision.options import CaptionTies, Options
+from fastmetrics.rprecision.result import RPrecisionResult
 
 
 def credit(better: Ints, tied: Ints, options: Options) -> Floats:
@@ -105,7 +41,7 @@ def expected_credit(better: Ints, tied: Ints, eligible: Ints, options: Options) 
 def summarise(hits: Floats, tied: Ints, true_text: Ints, options: Options) -> RPrecisionResult:
     fold = np.arange(len(hits)) % options.folds
     spread = float(np.std(np.bincount(fold, hits) / np.bincount(fold)))
-    settings = {"family": "rprecision", **asdict(options)}
+    settings = {"family": "rprecision", **vars(options)}
     return RPrecisionResult(settings, float(hits.mean()), spread, hits, int(np.count_nonzero(tied)), true_text)
 
 

@@ -1,0 +1,1 @@
+"""Folders of masks as confusion counts."""

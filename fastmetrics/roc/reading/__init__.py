@@ -1,0 +1,1 @@
+"""Folders of score maps and their masks, as batches."""

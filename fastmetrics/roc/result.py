@@ -1,0 +1,195 @@
+"""The result of ROC: its values, its curves and its thresholds."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmetrics.core import arrays, checks
+from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.primitives.ordering import Separation
+from fastmetrics.results.frames import Rows
+from fastmetrics.results.report import Grid, Report
+from fastmetrics.results.result import Headline, Result
+from fastmetrics.results.samples import Influences, NoSamplesError, Samples
+from fastmetrics.roc.influences import NAMES, delong_variance
+from fastmetrics.roc.places import OperatingPoint, Places, Steps
+from fastmetrics.roc.scored import Scored
+
+POOLED = "the pooled elements of a map are not independent, so have no interval, groups or paired test"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RocResult(Result, family="roc"):
+    """AUC, average precision and the curves. With several classes, the headlines are means over the classes."""
+
+    FREE_SETTINGS = "softmax", "positive", "labels"
+
+    auc: float
+    """The area under the ROC curve."""
+    average_precision: float
+    """The mean of the precision at each positive, as in scikit-learn."""
+    per_class_auc: Floats
+    """NaN for a class without positives or without negatives."""
+    per_class_average_precision: Floats
+    """NaN for the same classes."""
+    skipped: int
+    """The number of classes that could not be scored."""
+    positives: Ints
+    """How many each class has."""
+    negatives: Ints
+    """How many each class has."""
+    _separations: list[Separation]
+    _kept: Scored | Places | None
+    """`from_batches` keeps only the places of its positives."""
+    _precisions: frozenset[str]
+    _is_pooled: bool
+    operating_points: dict[str, dict[str, float]] | None = None
+    """Of files: the thresholds that ``at_tpr``, ``at_fpr`` and ``best_f1`` asked for."""
+
+    def _declare(self) -> Iterator[Headline]:
+        yield Headline("auc", "AUC", self.auc)
+        yield Headline("average_precision", "average precision", self.average_precision)
+
+    def _per_class(self) -> dict[str, Floats | None]:
+        return {name: getattr(self, f"per_class_{name}") for name in NAMES} if len(self._classes()) > 1 else {}
+
+    def _classes(self) -> list[str]:
+        numbers = range(self.settings.get("classes", 0))
+        return self.class_names or self.settings.get("labels") or list(map(str, numbers))
+
+    def report(self) -> Report:
+        means = self.titled()
+        if per_class := self._per_class():
+            rows = zip(self._classes(), *per_class.values(), strict=True)  # type: ignore[arg-type]
+            return [Grid(("class", *means), [*rows, ("mean", *means.values())])]
+        samples = {} if self.positives is None else {"samples": int(self.positives[0] + self.negatives[0])}
+        column = {"scores of": self.class_names[0]} if self.class_names else {}
+        report: Report = [Grid.of_values(means | samples | column)]
+        if self.operating_points:
+            points = [(name, *point.values()) for name, point in self.operating_points.items()]
+            exact = [(name, repr(threshold), *rates) for name, threshold, *rates in points]
+            report.append(Grid(("at", "scores above", "TPR", "FPR", "precision", "F1"), exact))
+        return report
+
+    def samples(self) -> Samples:
+        if self._kept is None:
+            return self._saved_samples()
+        if self._is_pooled or isinstance(self._kept, Places):
+            raise NoSamplesError(POOLED)
+        (first, *others) = self._separations
+        known = {} if others or self._lack() else {"auc": delong_variance(first)}
+        pairs = 0 if self._lack() else min(filter(None, np.minimum(self.positives, self.negatives).tolist()))
+        names = [*NAMES, *(name for metric in self._per_class() for name in self._names_per_class(metric))]
+        return Influences(len(self._kept.scores), names, self._influences, self._kept.flat_of, known, pairs)
+
+    def _saved_samples(self) -> Samples:
+        """Only the influences on the means are saved."""
+        if "influences" not in self.pairing:
+            raise NoSamplesError(self.pairing.get("lack", "the first release did not keep each sample's influence"))
+        values = {name: np.frombuffer(base64.b64decode(self.pairing["influences"][name]), "<f8") for name in NAMES}
+        return Influences(len(values["auc"]), list(NAMES), values.__getitem__)
+
+    def _influences(self, name: str) -> Floats:
+        if lack := self._lack():
+            raise NoSamplesError(lack)
+        assert isinstance(self._kept, Scored)
+        metric = name.partition("/")[0]
+        if name == metric:
+            return self._kept.influences[name]
+        return self._kept.influences_of_class(self._names_per_class(metric).index(name))[metric]
+
+    def _sample_rows(self) -> Rows:
+        if self._is_pooled or not isinstance(self._scored, Scored):
+            raise NoSamplesError(POOLED)
+        scores, target = arrays.to_host(self._scored.scores), arrays.to_host(self._scored.target)
+        if scores.shape[1] == 1:
+            return self._named_samples({"score": scores[:, 0], "target": target[:, 0]})
+        columns = dict(zip(self._names_per_class("score"), scores.T, strict=True))
+        if target.ndim == 2:
+            return self._named_samples(columns | dict(zip(self._names_per_class("target"), target.T, strict=True)))
+        return self._named_samples(columns | {"target": np.array([*self._classes(), None], object)[target]})
+
+    @property
+    def _scored(self) -> Scored | Places:
+        if self._kept is None:
+            raise NoSamplesError("a saved ROC result does not have its scores; evaluate them again")
+        return self._kept
+
+    def _lack(self) -> str:
+        """Why there can be no interval, if that is so."""
+        if self._is_pooled:
+            return POOLED
+        if max(min(each.positives, each.negatives) for each in self._separations) < 2:
+            return "an interval or a test needs at least 2 positives and 2 negatives"
+        return ""
+
+    def _labels(self) -> list[Any]:
+        kept = self._scored
+        return [len(kept.positives), kept.negatives] if isinstance(kept, Places) else [kept.labels(), kept.scores.shape]
+
+    def _labels_in_any_order(self) -> list[Any]:
+        return [self.positives, self.negatives]
+
+    def _pairing(self) -> dict[str, Any]:
+        """Packed, since there can be millions."""
+        if lack := self._lack():
+            return {"lack": lack}
+        influences = {name: self._influences(name).astype("<f8") for name in NAMES}
+        return {"influences": {name: base64.b64encode(values.data).decode() for name, values in influences.items()}}
+
+    def curve(self, class_index: int | None = None) -> tuple[Floats, Floats, Floats]:
+        """False and true positive rates of ``score >= threshold``, and the thresholds: infinity, then each score."""
+        false, true, thresholds = self._counts(class_index)
+        return np.append(0, false / false[-1]), np.append(0, true / true[-1]), np.append(np.inf, thresholds)
+
+    def precision_recall_curve(self, class_index: int | None = None) -> tuple[Floats, Floats, Floats]:
+        """Precision and recall of ``score >= threshold``, and the thresholds: each distinct score, falling."""
+        false, true, thresholds = self._counts(class_index)
+        return true / (true + false), true / true[-1], thresholds
+
+    def at(
+        self, *, tpr: float | None = None, fpr: float | None = None, class_index: int | None = None
+    ) -> OperatingPoint:
+        """The fewest false positives with at least this `tpr`; or the most true ones with at most this `fpr`."""
+        steps = self._steps(class_index)
+        if tpr is not None and fpr is None:
+            return steps.point(steps.reaching(tpr), self._precisions)
+        if fpr is not None and tpr is None:
+            return steps.point(steps.within(fpr), self._precisions)
+        raise InputTypeError("give either tpr or fpr")
+
+    def best_f1(self, class_index: int | None = None) -> OperatingPoint:
+        """Of equally good thresholds, the highest. It is chosen on these very samples, so its F1 is optimistic."""
+        steps = self._steps(class_index)
+        return steps.point(steps.best_f1(), self._precisions)
+
+    def _steps(self, class_index: int | None) -> Steps:
+        number = self._class_with_a_curve(class_index)
+        kept = self._scored
+        return (kept if isinstance(kept, Places) else Places.of(*kept.column(number))).steps()
+
+    def _class_with_a_curve(self, class_index: int | None) -> int:
+        classes = len(self.per_class_auc)
+        if class_index is None and classes > 1:
+            raise InputError(
+                f"there is a curve for each of {classes:,} classes; say which, as in curve(0) or class_index=0"
+            )
+        number = checks.integer(class_index or 0, "class_index", least=0, most=max(classes - 1, 1))
+        number = min(number, classes - 1)  # a binary result's one curve is that of class 1
+        if np.isnan(self.per_class_auc[number]):
+            raise InputError(f"class {number} has no curve: it needs both positives and negatives")
+        return number
+
+    def _counts(self, class_index: int | None) -> tuple[Ints, Ints, Floats]:
+        if isinstance(self._scored, Places):
+            return self._steps(class_index).corners()
+        scores, is_positive = self._scored.column(self._class_with_a_curve(class_index))
+        positives = np.sort(scores[is_positive])
+        negatives = np.sort(scores[~is_positive])
+        rising = np.unique(np.concatenate([positives, negatives]))
+        false, true = (len(side) - np.searchsorted(side, rising)[::-1] for side in (negatives, positives))
+        return false, true, rising[::-1].astype(np.float64)
