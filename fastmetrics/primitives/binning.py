@@ -10,10 +10,22 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import Array, Ints, to_host
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.primitives.run import AS_GIVEN, Run, picked, spans
 
 HITS, TARGETS, PREDICTIONS = range(3)
+
+Fault = tuple[NDArray[np.bool_], NDArray[Any], InputError]
+"""Where a rule is broken, the values, and an error whose text has gaps for the ``{value}`` and where it is ``{at}``."""
+
+
+class LabelError(InputError):
+    """A label lies outside the classes. `side` says whose."""
+
+    def __init__(self, cause: str, side: Literal["target", "pred"]) -> None:
+        super().__init__(cause)
+        self.args = cause, side  # a copy is made from these, as by pickle
+        self.side = side
 
 
 @dataclass(frozen=True)
@@ -71,34 +83,31 @@ class Pairs:
             target = to_host(self.target[index]).ravel()
             pred = to_host(self.classes_last[index])
             pred = pred.reshape(len(target), -1)
-            for wrong, values, message in self.faults(target, pred):
+            for wrong, values, error in self.faults(target, pred):
                 if wrong.any():
                     first = int(wrong.argmax())
                     at = [int(place) for place in np.unravel_index(pixels.start + first, self.target.shape)]
                     at[0] = int(self.image_numbers[at[0]])
-                    raise InputError(message.format(value=values[first], at=at))
+                    raise type(error)(error.cause.format(value=values[first], at=at), *error.args[1:])
         raise AssertionError("a backend refused a sound batch")
 
-    def faults(self, target: NDArray[Any], pred: NDArray[Any]) -> Iterator[tuple[NDArray[np.bool_], NDArray[Any], str]]:
-        """Each rule, for flat targets and a row of `pred` for each: where it is broken, the values, and a message."""
-        allowed = f"outside 0..{self.classes - 1}"
+    def faults(self, target: NDArray[Any], pred: NDArray[Any]) -> Iterator[Fault]:
+        """Each rule, for flat targets and a row of `pred` for each."""
+        outside = f"has the label {{value}} at {{at}}, outside 0..{self.classes - 1}"
+        fraction = "has {value} at {at}; labels must be whole numbers"
         counted = np.ones(len(target), bool) if self.ignore_index is None else _wide(target) != self.ignore_index
-        yield ~_whole(target), target, "target has {value} at {at}; labels must be whole numbers"
-        cure = "raise the number of classes, or make it the ignored label if it marks void"
-        yield counted & self._outside(target), target, f"target has the label {{value}} at {{at}}, {allowed}; {cure}"
+        yield ~_whole(target), target, InputError(f"target {fraction}")
+        advice = "raise the number of classes, or make it the ignored label if it marks void"
+        yield counted & self._outside(target), target, LabelError(f"target {outside}; {advice}", "target")
         first = pred[:, 0]
         if not self.has_scores:
-            yield (
-                ~_whole(first),
-                first,
-                "pred has {value} at {at}; labels must be whole numbers, so pass scores as scores",
-            )
-            yield counted & self._outside(first), first, f"pred has the label {{value}} at {{at}}, {allowed}"
+            yield ~_whole(first), first, InputError(f"pred {fraction}, so pass scores as scores")
+            yield counted & self._outside(first), first, LabelError(f"pred {outside}", "pred")
             return
-        yield np.isnan(pred).any(axis=1), first, "scores has NaN at {at}; check the model's output"
+        yield np.isnan(pred).any(axis=1), first, InputError("scores has NaN at {at}; check the model's output")
         if self.probabilities:
-            cure = "the default threshold of 0.5 is for probabilities; give a threshold, such as 0 for logits"
-            yield (first < 0) | (first > 1), first, f"scores has {{value}} at {{at}}, outside 0..1, and {cure}"
+            cause = "scores has {value} at {at}, outside 0..1, and the default threshold of 0.5 is for probabilities"
+            yield (first < 0) | (first > 1), first, InputError(cause, Fix("for logits", threshold=0))
 
     def _outside(self, labels: NDArray[Any]) -> NDArray[np.bool_]:
         return (labels < 0) | (_wide(labels) >= self.classes)

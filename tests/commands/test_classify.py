@@ -56,7 +56,7 @@ def test_tables_as_people_have_them(command, lines, flags, auc):
         ("label,pred / cat,0 / dog,1", "no predicted label is a true one"),
         ("truth,guess / a,a / a,b", "--pred-column"),
         ("label,score / ham,0.1 / spam,0.6", "--positive"),
-        ("label,logit / 0,-1 / 1,2", "give a threshold"),
+        ("label,logit / 0,-1 / 1,2", "--threshold 0 for logits"),
         ("label,p0,p1 / 0,0.5,0.5 / 2,0.1,0.9", "label '2'"),
         ("label,pred / a,a / b,", "row"),
     ],
