@@ -49,7 +49,7 @@ def command(
       fastmetrics classify predictions.csv --plot matrix.png
       fastmetrics classify predictions.csv --score-column p_spam --positive spam --threshold 0.9
     """
-    from fastmetrics.io.predictions.label_columns import TableFlags
+    from fastmetrics.io.predictions.label_columns import TableOptions
     from fastmetrics.io.predictions.labels import read_predictions
 
     launch.leave_to_main()
@@ -57,7 +57,7 @@ def command(
     execution = options.execution(backend, threads, memory_limit, progress)
     named = {"target": target_column, "pred": pred_column}
     given = {role: options.name_or_none(name) for role, name in named.items() if name is not None}
-    flags = TableFlags(given, score_column or [], positive, header, as_given)
+    flags = TableOptions(given, score_column or [], positive, header, as_given)
     renamed = options.pairs_of(pred_labels, "--pred-labels", "1=0,-1=1")
     names, target, pred, scores = read_predictions(table, flags, match_case, renamed)
     if negate and scores is None:

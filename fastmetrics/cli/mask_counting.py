@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastmetrics import confusion
-from fastmetrics.cli import last_check, launch
+from fastmetrics.cli import last_check, launch, spelling
 from fastmetrics.cli.mask_classes import LABEL_IDS_CURE, MaskClasses
 from fastmetrics.confusion import ConfusionResult, MultilabelResult
 from fastmetrics.confusion.images import ImageCounter
@@ -15,7 +15,7 @@ from fastmetrics.core.progress import progress_bar
 from fastmetrics.dispatch import Execution, default_threads
 from fastmetrics.io.images import in_parallel
 from fastmetrics.io.masks.folders import MaskPair
-from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_CURE, WHITE, MaskReader, require_full_range
+from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_FIXES, WHITE, MaskReader, require_full_range
 
 
 @dataclass
@@ -84,4 +84,5 @@ class MaskCounting:
             return f"; {LABEL_IDS_CURE}"
         if message.startswith("pred has the") and self.classes.count == 2:
             return "; if the predictions are grey levels, pass --threshold 0.5"
-        return f"; {TARGET_THRESHOLD_CURE}" if message.startswith("target has the") and self.classes.count == 2 else ""
+        of_targets = spelling.in_a_shell("", TARGET_THRESHOLD_FIXES)
+        return of_targets if message.startswith("target has the") and self.classes.count == 2 else ""

@@ -94,7 +94,7 @@ def command(
             last_check.of_binary_scores(result, len(pairs))
         launch.leave_to_main()
     elif file and not any(of_folders):
-        from fastmetrics.io.predictions.label_columns import TableFlags
+        from fastmetrics.io.predictions.label_columns import TableOptions
         from fastmetrics.io.predictions.scores import read_scored
 
         launch.leave_to_main()
@@ -102,7 +102,7 @@ def command(
         named = {"target": target_column, "confidence": confidence_column, "pred": pred_column}
         chosen = {role: name for role, name in named.items() if name is not None}
         given = read_scored(
-            file, labels, TableFlags(chosen, score_column or [], positive, header, as_given), binary=True
+            file, labels, TableOptions(chosen, score_column or [], positive, header, as_given), binary=True
         )
         values = last_check.negated(given.scores) if negate else given.scores
         result = roc.from_scores(

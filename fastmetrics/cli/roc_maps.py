@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.cli import last_check, launch
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.progress import progress_bar
 from fastmetrics.dispatch import Execution, default_threads
 from fastmetrics.io.images import in_parallel
 from fastmetrics.io.masks.folders import MaskPair
-from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_CURE, MaskReader
+from fastmetrics.io.masks.pairs import TARGET_THRESHOLD_FIXES, MaskReader
 from fastmetrics.roc import RocResult, two_passes
 from fastmetrics.roc.batches import Options
 
@@ -34,9 +34,10 @@ def evaluate(
             raise InputError(f"{pair.pred} has NaN; check the model's output")
         if positive is None and (is_stray := _strays(target, ignore_index)).any():
             raise InputError(
-                f"{pair.target} has the label {target[is_stray][0]}, but masks must be 0 and 1, or 0 and 255; "
-                f"{TARGET_THRESHOLD_CURE}. For one class of several, pass --positive, and for a void label, "
-                "--ignore-index"
+                f"{pair.target} has the label {target[is_stray][0]}, but masks must be 0 and 1, or 0 and 255",
+                *TARGET_THRESHOLD_FIXES,
+                Fix("for one class of several", positive=...),
+                Fix("for a void label", ignore_index=...),
             )
         scales.setdefault("floats" if scores.dtype.kind == "f" else scores.dtype.name, pair.pred)
         return last_check.negated(scores) if negate else scores, target

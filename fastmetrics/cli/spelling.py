@@ -36,6 +36,8 @@ def _flags(keyword: str, value: Any) -> Iterator[str]:
         yield flag_of(keyword) if value else negated_flag_of(keyword)
     elif isinstance(value, list | tuple):
         yield from (_with_value(keyword, each) for each in value)
+    elif keyword in {"query_labels", "gallery_labels"} and isinstance(value, Mapping):  # one file for each flag
+        yield from (_with_value(keyword, {name: file}) for name, file in value.items())
     elif keyword == "formats":
         yield from (_with_value(f"{part}_format", name) for part, name in value.items())
     elif keyword == "columns" and value.keys() <= CAPTION_ROLES:

@@ -33,13 +33,13 @@ def command(
       fastmetrics topk logits.npy labels.npy -k 1 -k 5
       fastmetrics topk predictions.csv --target-column label
     """
-    from fastmetrics.io.predictions.label_columns import TableFlags
+    from fastmetrics.io.predictions.label_columns import TableOptions
     from fastmetrics.io.predictions.scores import read_scored
 
     launch.leave_to_main()
     options.check_outputs([scores, target], [], [plot])
     named = {} if target_column is None else {"target": target_column}
-    given = read_scored(scores, target, TableFlags(named, score_column or [], None, header, as_given), binary=False)
+    given = read_scored(scores, target, TableOptions(named, score_column or [], None, header, as_given), binary=False)
     values = last_check.negated(given.scores) if negate else given.scores
     execution = options.execution(backend, threads, memory_limit, progress)
     result = topk.from_scores(values, given.target, k=k, ignore_index=ignore_index, ties=ties, **execution)

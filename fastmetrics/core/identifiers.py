@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
-from fastmetrics.core.errors import InputError, InputTypeError
-from fastmetrics.core.messages import option
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 
 Identifiers = NDArray[Any]
 """One axis of int64, of uint64 or of strings."""
 
 CompareIds = Literal["auto", "text", "number"]
-"""``"auto"`` compares as text too, but refuses two sides that cannot meet, such as "3" and "3.0"."""
+"""``"auto"`` compares as text too, but refuses two inputs that write ids in different ways, such as "3" and "3.0"."""
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[eE][+-][0-9]{1,2})?|[0-9]+[.,][0-9]*(?:[eE][+-]?[0-9]{1,2})?)")
 """A number as programs print one. "1e5" is not, but is a common hexadecimal id."""
@@ -64,8 +63,8 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
     if text and len(text) < len(filled) and compare == "auto":
         numeric = next(name for name in filled if name not in text)
         raise InputTypeError(
-            f"{text[0]} holds strings and {numeric} holds numbers, so none would match; "
-            f"use one type, or pass {option('compare_ids', 'number')}"
+            f"{text[0]} holds strings and {numeric} holds numbers, so none would match. Use one type",
+            Fix("to compare them as numbers", compare_ids="number"),
         )
     sides = [array.astype(str) if text else array for array in filled.values()]
     # NumPy would join int64 and uint64 as float64, which merges large ids.
@@ -80,7 +79,7 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
     if text and compare != "text" and (words := np.intersect1d(distinct, MISSING_WORDS, assume_unique=True).tolist()):
         raise missing_word_error(" or ".join(text), words[0])
     if text and compare == "auto" and len(filled) == 2:
-        _require_that_sides_meet(distinct, dict(zip(named, split, strict=True)))
+        _require_one_spelling(distinct, dict(zip(named, split, strict=True)))
     return distinct, split
 
 
@@ -119,15 +118,16 @@ def as_number(text: str) -> str:
 
 def missing_word_error(where: str, word: str) -> InputError:
     return InputError(
-        f"{word!r} in {where} stands for a missing value, and would match itself; leave those rows out, or pass "
-        f"{option('compare_ids', 'text')} if it is a real id"
+        f"{word!r} in {where} stands for a missing value, and would match itself. Leave those rows out",
+        Fix("if it is a real id", compare_ids="text"),
     )
 
 
 def twins_error(first_side: str, first: str, second_side: str, second: str) -> InputError:
     return InputError(
-        f"{first!r} in {first_side} and {second!r} in {second_side} are one number, but differ as text; pass "
-        f"{option('compare_ids', 'number')} if they are the same id, or {option('compare_ids', 'text')} if not"
+        f"{first!r} in {first_side} and {second!r} in {second_side} are one number, but differ as text",
+        Fix("if they are the same id", compare_ids="number"),
+        Fix("if not", compare_ids="text"),
     )
 
 
@@ -144,8 +144,8 @@ def _distinct_and_codes(values: Identifiers) -> tuple[Identifiers, Ints]:
     return np.unique(values, return_inverse=True)
 
 
-def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> None:
-    """`files.partners` has the same rule for tables."""
+def _require_one_spelling(distinct: Identifiers, sides: dict[str, Ints]) -> None:
+    """`recsys.reading.partners` has the same rule for tables."""
     first_side, second_side = sides
     in_first, in_second = (np.bincount(codes, minlength=len(distinct)) > 0 for codes in sides.values())
     spellings: dict[str, list[int]] = {}
@@ -171,8 +171,8 @@ def _require_that_sides_meet(distinct: Identifiers, sides: dict[str, Ints]) -> N
             texts = str(distinct[in_first][firsts[-1]]), str(distinct[in_second][seconds[-1]])
             raise InputError(
                 f"{first_side} and {second_side} have no value in common, though {texts[0]!r} "
-                f"is much like {texts[1]!r}; spell them alike, or pass "
-                f"{option('compare_ids', 'text')} if they do differ"
+                f"is much like {texts[1]!r}. Write both in the same way",
+                Fix("if they do differ", compare_ids="text"),
             )
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import option
+from fastmetrics.core.errors import Fix, InputError
 
 SUM_TOLERANCE = 0.05
 """Probabilities that were rounded for a table, or to bfloat16, add up to 1 only so well."""
@@ -40,8 +39,9 @@ def refuse_unsaid(target: Array, other: Array, classes: int | None, is_scores: b
         if is_alike or target.size >= LEAST_LINES * length:
             raise InputError(
                 f"the target, of shape {target.shape}, is one-hot along axis {axis}, but would be read as a mask of 0 "
-                f"and 1; pass {option('one_hot', True)} and {option('class_axis', axis)} if that axis holds the "
-                f"classes, or {option('one_hot', False)} if it is a mask"
+                "and 1",
+                Fix("if that axis holds the classes", one_hot=True, class_axis=axis),
+                Fix("if it is a mask", one_hot=False),
             )
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 
 from fastmetrics.core import checks
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import either
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.encoders import resizing, runtime
 from fastmetrics.encoders.trunk import SIDE, Trunk
 from fastmetrics.io.images import Rgb
@@ -82,8 +81,8 @@ class Damsm:
             raise InputError("it has no word of the vocabulary")
         if self._max_words is None and len(tokens) > FEWEST_MAX_WORDS:
             raise InputError(
-                f"it has {len(tokens)} words, and the vocabulary is not that of birds or COCO; say how many to keep "
-                f"with {either('max_words=', '--max-words')}, as WORDS_NUM in your evaluation's config does"
+                f"it has {len(tokens)} words, and the vocabulary is not that of birds or COCO",
+                Fix("to say how many to keep, as WORDS_NUM in your evaluation's config does", max_words=...),
             )
         kept = random.Random(caption).sample(range(len(tokens)), min(len(tokens), self._max_words or len(tokens)))
         return [tokens[place] for place in sorted(kept)]

@@ -49,6 +49,6 @@ def standard_weights(expected_hash: str) -> Path:
     except (OSError, http.client.HTTPException) as error:
         raise OSError(
             f"could not get the FID Inception weights ({error}). Fetch {URL} on a machine with a network, "
-            "and pass the file as weights= or --weights"
+            "and give that file as the weights option"
         ) from error
     return path

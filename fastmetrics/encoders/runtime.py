@@ -54,7 +54,7 @@ def load_pretrained(kind: Any, name: str, title: str) -> Any:
     except Exception as error:  # transformers passes on the errors of each format's reader
         raise InputError(f"cannot load {name} as a {title} model: {error}") from error
     if untrained := sorted(map(str, [*report["missing_keys"], *report["mismatched_keys"]])):
-        raise InputError(f"{name} is not a whole {title} checkpoint: it has no fitting {untrained[0]}")
+        raise InputError(f"{name} is not a whole {title} checkpoint: {untrained[0]} is missing, or has a wrong shape")
     return model.float().eval()
 
 

@@ -89,7 +89,7 @@ class ImageReader:
             return reported(Stats.load(path), path)
         bundle = Bundle.open(path)
         has_stats = bool(find_name(bundle.names, "mu"))
-        reading = Reading(bundle, [SAMPLES], {}, keep_alone)
+        reading = Reading(bundle, [SAMPLES], {}, None)
         if "samples" not in reading.found or (has_stats and self._is_standard):
             return reported(Stats.load(path), path)  # ADM stores some images too, but its statistics are of all
         array = bundle[reading.found["samples"]]
@@ -147,7 +147,3 @@ def reported(stats: Stats, path: Path) -> Stats:
     preset = "" if stats.preset is None else f"preset {stats.preset}"
     report(path, f"the statistics{samples}, {len(stats.mean):,} wide", "mean = mu, covariance = sigma", preset)
     return stats
-
-
-def keep_alone(role: str, name: str | None) -> str:
-    return f"an .npy file of {name!r} alone"

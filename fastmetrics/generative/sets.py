@@ -9,7 +9,7 @@ from fastmetrics import fid
 from fastmetrics.core import arrays
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import some
-from fastmetrics.fid.images import SAMPLES, Source, keep_alone, reported
+from fastmetrics.fid.images import SAMPLES, Source, reported
 from fastmetrics.generative.evaluation import FeaturesOrStats, count_of, maker_of, width_of
 from fastmetrics.generative.features import Features, Maker
 from fastmetrics.io.roles import Reading, find_name
@@ -74,7 +74,7 @@ def _of_array_file(path: Path) -> OpenSet:
 
     bundle = Bundle.open(path)
     has_statistics = bool(find_name(bundle.names, "mu"))
-    reading = Reading(bundle, [SAMPLES], {}, keep_alone)
+    reading = Reading(bundle, [SAMPLES], {}, None)
     if "samples" not in reading.found:
         if has_statistics:
             return _of_statistics(path)

@@ -83,7 +83,7 @@ class PackedArray:
     def batches(self, share: slice) -> Iterator[NDArray[Any]]:
         if self._is_fortran:
             raise InputError(
-                f"{self._path} is in Fortran order, so cannot be streamed; save np.ascontiguousarray of it"
+                f"{self._path} is in Fortran order, so it cannot be read in parts; save np.ascontiguousarray(array)"
             )
         with storage.reading(self._path), zipfile.ZipFile(self._path) as archive, archive.open(self._member) as stream:
             stream.seek(self._start + share.start * self._row_bytes)

@@ -156,7 +156,7 @@ def _joined(value: Any, name: str) -> Array:
         return arrays.view(value, name, host=True)
     shapes = {getattr(part, "shape", None) for part in value}
     if None in shapes or len({shape[1:] for shape in shapes if shape is not None}) > 1:
-        raise InputError(f"{name} is a list of tensors that are no batches of one array; save them in a dict, by name")
+        raise InputError(f"{name} is a list of tensors that are not batches of one array; save them in a dict, by name")
     are_rows = value[0].ndim == 1 and value[0].is_floating_point() and len(shapes) == 1
     if value[0].ndim == 0 or are_rows:
         return arrays.view(value, name, host=True)

@@ -1,4 +1,4 @@
-"""DuckDB, which holds every table while it is read. No text from a file or a flag ever enters a query."""
+"""DuckDB, which holds every table while it is read. No text from a file or an option ever enters a query."""
 
 import glob
 import itertools

@@ -94,7 +94,9 @@ def open_nested_json(engine: Engine, path: Path, are_columns: Callable[[list[str
         )
     if are_columns([key for (key,) in engine.run(f"SELECT key FROM {outer} LIMIT 1000")]):
         if engine.value(f"SELECT bool_or(json_type(held) = 'OBJECT') OR count(DISTINCT key) = count(*) FROM {outer}"):
-            raise InputError(f"the keys of {path} are names of columns; save it as .jsonl, with one record a line")
+            raise InputError(
+                f"the keys of {path} are names of columns; save it as .jsonl, with one record on each line"
+            )
         return None
     kinds = {kind for (kind,) in engine.run(f"SELECT DISTINCT held[1] FROM (SELECT held::TEXT AS held FROM {outer})")}
     if kinds == {"{"}:

@@ -96,9 +96,9 @@ def _with_header(engine: Engine, head: text.Head, role: Role) -> Table | None:
 
 def _from_table(table: Table, role: Role) -> NDArray[Any]:
     if len(table.names) == 1:
-        reading = Reading(table, [role], {}, _rename, {role.name: 0})
+        reading = Reading(table, [role], {}, None, {role.name: 0})
     else:
-        reading = Reading(table, [role, ROW], {}, _rename)
+        reading = Reading(table, [role, ROW], {}, None)
     reading.require(role.name)
     labels = table.texts(reading.found[role.name])
     if ROW.name in reading.found:
@@ -114,7 +114,7 @@ def _row_numbers(table: Table, column: int) -> NDArray[Any]:
     if not (np.diff(numbers) > 0).all() and not np.array_equal(np.sort(numbers), np.arange(len(numbers))):
         raise InputError(
             f"column {table.names[column]!r} of {table.source} does not number the rows from 0; "
-            "if they are in order as they stand, take it out"
+            "if the rows are already in order, remove that column"
         )
     return numbers
 
@@ -124,10 +124,6 @@ def _renumbers(table: Table, column: int) -> bool:
     if table.ranges([column]).get(column) != (0, table.ask(f"SELECT count(*) - 1 FROM {table.cells}")[0]):
         return False
     return not (np.diff(table.numbers([column])[:, 0]) > 0).all()
-
-
-def _rename(role: str, name: str | None) -> str:
-    return "a file without it" if name is None else f"a file in which {name!r} alone is called {role!r}"
 
 
 def _label(line: str) -> str:

@@ -102,6 +102,9 @@ def opened(source: Path | BytesIO, name: str = "") -> Iterator[Any]:
                 raise InputError("Pillow misreads a BMP of two colours with several bits a pixel; save it as PNG")
             _check(image)
             yield image
+    except InputError as error:
+        error.cause = f"cannot read the image {name or source}: {error.cause}"
+        raise
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         reason = "it is not in a known format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"cannot read the image {name or source}: {reason}") from error

@@ -2,24 +2,29 @@
 
 A field gets a role because the user says so, from a known layout, or by a usual name; never by being left over. Two
 fields that could both have a role are refused, and so is an unused one that could fill an empty role and change the
-result. What an input says twice must agree. Each refusal names the option for every reading, and
+result. What an input says twice must agree. Each refusal offers a fix for every reading, and
 each reading that goes through is reported in one line.
 """
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from types import EllipsisType
+from typing import Any, Protocol, TypeAlias
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.messages import LOG, some
 
 Given: TypeAlias = Mapping[str, str | None]
 """The user's choice of a field for some roles. None leaves a role empty."""
 
-Cure: TypeAlias = Callable[[str, str | None], str]
-"""Spells the option that gives a role to a field."""
+Name: TypeAlias = str | EllipsisType | None
+"""Of a field, in a fix. ``...`` is for the user to fill in."""
+
+RoleFix: TypeAlias = Callable[[str, Name], Fix]
+"""Returns the keywords that give a role to a field."""
 
 
 @dataclass(frozen=True)
@@ -80,19 +85,25 @@ class Reading:
     """Which field has which role. A `layout` gives roles by position; the user's word wins over it."""
 
     def __init__(
-        self, fields: Fields, roles: Iterable[Role], given: Given, cure: Cure, layout: Mapping[str, int] | None = None
+        self,
+        fields: Fields,
+        roles: Iterable[Role],
+        given: Given,
+        fix: RoleFix | None,
+        layout: Mapping[str, int] | None = None,
     ) -> None:
+        """`fix` is None where no keyword names a field, so that the file has to change."""
         self.fields = fields
         self.found: dict[str, int] = {}
         self._role_of: dict[int, str] = {}
         self._roles = {role.name: role for role in roles}
-        self._given = {role: name for role, name in given.items() if role in self._roles}
-        self._cure = cure
-        for role, name in self._given.items():
+        self.given = {role: name for role, name in given.items() if role in self._roles}
+        self._fix = fix
+        for role, name in self.given.items():
             if name is not None:
                 self.assign(role, self.named(name))
         for each in self._roles.values():
-            if each.name in self._given:
+            if each.name in self.given:
                 continue
             field = self._by_usual_name(each) if layout is None else layout.get(each.name)
             if field is not None and field not in self.found.values():
@@ -118,28 +129,36 @@ class Reading:
 
     def is_open(self, *roles: str) -> bool:
         """Whether these roles are all empty, and not because the user said so."""
-        return not any(role in self.found or role in self._given for role in roles)
+        return not any(role in self.found or role in self.given for role in roles)
+
+    def fixes(self, choices: Mapping[str, Mapping[str, Name]]) -> list[Fix]:
+        """Each choice says when it fits, and has a field's name for some roles."""
+        if (fix := self._fix) is None:
+            return []
+        parts = {when: [fix(*each).keywords for each in names.items()] for when, names in choices.items()}
+        return [Fix(when, **functools.reduce(_merged, keywords)) for when, keywords in parts.items()]
 
     def require(self, *roles: str) -> None:
         if missing := [role for role in roles if role not in self.found]:
             names = " or ".join(self._roles[role].first_name for role in missing)
-            raise InputError(
-                f"{self.fields.source} has no {self.fields.noun} named {names}; it has: {self._all_names}. "
-                f"Say which is which with {' and '.join(self._cure(role, 'NAME') for role in missing)}"
+            raise self._error(
+                f"{self.fields.source} has no {self.fields.noun} named {names}; it has: {self._all_names}",
+                {"to say which to use": dict.fromkeys(missing, ...)},
+                f"Rename the right {self.fields.noun}",
             )
 
     def refuse_unused(self, readings: Mapping[str, str], matters: Callable[[int], bool]) -> None:
         """If the roles of `readings` are open, refuse an unused field that `matters`. Each role says when it fits."""
         if not self.is_open(*readings):
             return
-        for field in self.unused:
-            if matters(field):
-                name = self.fields.names[field]
-                cures = [f"{self._cure(role, name)} {when}" for role, when in readings.items()]
-                raise InputError(
-                    f"{self.fields.source} has the unused {self._described(field)}, which could change the result; "
-                    f"pass {', '.join(cures)}, or {self._cure(next(iter(readings)), None)} to leave it out"
-                )
+        role, when = next(iter(readings.items()))
+        for field in filter(matters, self.unused):
+            choices = {case: {each: self.fields.names[field]} for each, case in readings.items()}
+            raise self._error(
+                f"{self.fields.source} has the unused {self._described(field)}, which could change the result",
+                {**choices, "to leave it out": {role: None}},
+                f"Rename it to {role!r} {when}, or remove it",
+            )
 
     def report(self, size: str, *remarks: str) -> None:
         names = self.fields.names
@@ -161,11 +180,15 @@ class Reading:
             first, second = self.fields.names[best], self.fields.names[other]
             if first == second:
                 raise InputError(f"{self.fields.source} has more than one {self._described(best)}; rename one")
-            raise InputError(
-                f"{first!r} and {second!r} in {self.fields.source} differ, and either could be the {role.name}; "
-                f"pass {self._cure(role.name, first)} or {self._cure(role.name, second)}"
+            raise self._error(
+                f"{first!r} and {second!r} in {self.fields.source} differ, and either could be the {role.name}",
+                {"for the first": {role.name: first}, "for the second": {role.name: second}},
+                "Keep only one of them in the file",
             )
         return best
+
+    def _error(self, cause: str, choices: Mapping[str, Mapping[str, Name]], change_of_file: str) -> InputError:
+        return InputError(cause, *self.fixes(choices)) if self._fix else InputError(f"{cause}. {change_of_file}")
 
     def _described(self, field: int) -> str:
         return f"{self.fields.noun} {self.fields.names[field]!r}"
@@ -175,10 +198,30 @@ class Reading:
         return some(self.fields.names, 20) or "none"
 
 
-def disagreement(subject: str, readings: Mapping[str, str]) -> InputError:
-    """For what an input says twice, and differently. `readings` has the option that picks each statement."""
-    cures = ", or ".join(f"{cure} to go by {statement}" for statement, cure in readings.items())
-    return InputError(f"{' and '.join(readings)} disagree on {subject}; pass {cures}")
+def keys_fix(role: str, name: Name) -> Fix:
+    return Fix(keys={role: name})
+
+
+def disagreement(subject: str, readings: Mapping[str, Fix]) -> InputError:
+    """For what an input says twice, and differently. `readings` has the fix that picks each statement."""
+    fixes = (fix.used(f"to use {statement}") for statement, fix in readings.items())
+    return InputError(f"{' and '.join(readings)} disagree on {subject}", *fixes)
+
+
+@contextmanager
+def keeping(**given: Mapping[str, Any]) -> Iterator[None]:
+    """A fix replaces a keyword of the call. So if it sets one of these dicts, it gets the entries that were `given`."""
+    try:
+        yield
+    except InputError as error:
+        for fix in error.choices:
+            fix.keywords = _merged({name: given[name] for name in fix.keywords if name in given}, fix.keywords)
+        raise
+
+
+def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    nested = {key: _merged(old[key], new[key]) for key in new if isinstance(old.get(key), Mapping)}
+    return {**old, **new, **nested}
 
 
 def report(source: object, *parts: str) -> None:

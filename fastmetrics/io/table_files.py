@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.io import parquet_pages, text
 from fastmetrics.io.engine import Engine, reading
@@ -24,14 +24,14 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".inter", *PARQUET_SUFFIXES, *RECORD_S
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 
 
-def open_table(engine: Engine, path: Path, roles: Sequence[Role], given: Given, cure: str) -> Table:
+def open_table(engine: Engine, path: Path, roles: Sequence[Role], given: Given, *fixes: Fix) -> Table:
     """A table whose header has a name for each of `roles`."""
     if table := open_typed(engine, path):
         return table
     head = Head(path)
     if table := open_with_header(engine, head, lambda names: has_roles(names, roles, given)):
         return table
-    raise no_header_error(head, roles, given, cure)
+    raise no_header_error(head, roles, given).offering(*fixes)
 
 
 def open_by_position(engine: Engine, head: Head, prefix: str = "") -> Table:
@@ -55,10 +55,10 @@ def has_roles(names: list[str], roles: Sequence[Role], given: Given) -> bool:
     return True
 
 
-def no_header_error(head: Head, roles: Sequence[Role], given: Given, cure: str) -> InputError:
+def no_header_error(head: Head, roles: Sequence[Role], given: Given, advice: str = "") -> InputError:
     wanted = " and ".join(f"{role.name} ({given.get(role.name) or role.examples})" for role in roles)
     start = f"it starts with {head.first_line[:200]!r}" if head.first_line else "it is empty"
-    return InputError(f"{head.path} has no header row with columns for {wanted}; {start}. {cure}")
+    return InputError(f"{head.path} has no header row with columns for {wanted}; {start}{advice and f'. {advice}'}")
 
 
 def open_typed(engine: Engine, path: Path) -> Table | None:

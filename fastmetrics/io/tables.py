@@ -1,7 +1,7 @@
 """A table, whatever it came from, and the values of its columns as ids or as numbers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.io.engine import Engine, reading
 
 Kind = Literal["id", "text", "number"]
@@ -27,6 +27,7 @@ class RowRule:
 
     condition: str
     reason: str
+    fixes: Sequence[Fix] = ()
 
 
 class Taken(NamedTuple):
@@ -104,7 +105,7 @@ class Table:
     def numbers(self, columns: list[int]) -> Floats:
         """rows x columns. The cells go through as one column, so that the query does not grow with their number."""
         for rule in self.rules:
-            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason)
+            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason, *rule.fixes)
         value, cells = self._stacked(columns)
         has_comma = "contains(cell, ',') IS TRUE" if any(map(self._is_text, columns)) else "false"
         with reading(self.source):
@@ -153,9 +154,9 @@ class Table:
         with reading(self.source):
             return self.engine.row(query)
 
-    def refuse(self, condition: str, reason: str) -> None:
+    def refuse(self, condition: str, reason: str, *fixes: Fix) -> None:
         if row := self.ask(f"SELECT COLUMNS(*)::TEXT FROM {self.cells} WHERE {condition} LIMIT 1"):
-            raise InputError(f"{self.source} has the row {shown(row)}, but {reason}")
+            raise InputError(f"{self.source} has the row {shown(row)}, but {reason}", *fixes)
 
     def _stacked(self, columns: list[int]) -> tuple[str, str]:
         """An expression for the number in ``cell``, and a relation of these columns' ``cell`` and ``field``."""
@@ -206,7 +207,7 @@ class Table:
         cell = f"c{column}"
         kind = self.types[column]
         if self.holds_lists(column) or kind.startswith(("STRUCT", "MAP")):
-            raise InputError(f"{self._name(column)} of {self.source} holds lists or records; give one id a row")
+            raise InputError(f"{self._name(column)} of {self.source} holds lists or records; put one id in each row")
         if _INTEGER.fullmatch(kind):
             return f"{cell}::BIGINT"
         if kind == "BOOLEAN" or not _NUMERIC.fullmatch(kind):
@@ -222,7 +223,7 @@ class Table:
 
     def _refuse_first_fault(self, columns: Mapping[str, tuple[int, Kind]]) -> NoReturn:
         for rule in self.rules:
-            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason)
+            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason, *rule.fixes)
         for column, kind in columns.values():
             self.refuse(f"{self.id_text(column)} IS NULL", f"{self._name(column)} is empty there")
             if kind == "number":
@@ -241,8 +242,8 @@ class Table:
             if column is None:
                 return
             if are_all:
-                cure = "save the numbers with decimal points and without thousands"
-                reason = f"the {word} in {self._name(column)} could mark decimals or thousands; {cure}"
+                advice = "save the numbers with decimal points and no thousands separators"
+                reason = f"the {word} in {self._name(column)} could mark decimals or thousands; {advice}"
                 self.refuse(f"{self.id_text(column)} ~ {grouped}", reason)
 
     def _is_text(self, column: int) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import arrays, digests, messages
 from fastmetrics.core.arrays import ArrayLike, Floats, Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.primitives.item_lists import find, union
 from fastmetrics.primitives.ranking import ItemLists
@@ -129,8 +129,9 @@ class Interactions(NamedTuple):
             first = int(shared.argmax())
             raise InputError(
                 f"train and test overlap in {messages.counted(int(shared.sum()), '(user, item) pair')}, such as "
-                f"user {counted.lists.owners()[first]} with item {counted.lists.items[first]}, counting rows from 0; "
-                "set overlap to 'drop' to take them out of test, or to 'keep' to rank them"
+                f"user {counted.lists.owners()[first]} with item {counted.lists.items[first]}, counting rows from 0",
+                Fix("to take them out of test", overlap="drop"),
+                Fix("to rank them", overlap="keep"),
             )
         if options.overlap == "drop":
             return cls(counted.where(~shared), seen)

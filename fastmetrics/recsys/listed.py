@@ -109,13 +109,13 @@ def _refuse_other_readings(table: Ints, has_repeats: bool, name: str, items: int
     if (has_repeats and (spans_the_items or is_binary)) or (spans_the_items and is_binary and rows_differ):
         raise InputError(
             f"{name} looks like a dense users x items matrix, but arrays are read as item indices; "
-            f"{_dense_cure(name)}. If these are indices, pad them with -1, or list each item once"
+            f"{_as_sparse(name)}. If these are indices, pad them with -1, or list each item once"
         )
     if has_repeats and any((ends == 0).all(axis=1).any() for ends in (table[:, :2], table[:, -2:])):
         raise InputError(f"{name} looks padded with 0, which is an item; pad with -1, or list each item once")
 
 
-def _dense_cure(name: str) -> str:
+def _as_sparse(name: str) -> str:
     return f"pass scipy.sparse.csr_array(np.asarray({name}))"
 
 
@@ -130,13 +130,14 @@ def _python_list(row: Any, name: str) -> Any:
 def _indices(value: ArrayLike, name: str) -> Ints:
     array = arrays.view(value, name, host=True)
     if array.dtype.kind in "USTO":
-        raise InputTypeError(f"{name} must hold item indices, not {array.dtype}; for ids, see item_ids= and from_run")
+        raise InputTypeError(f"{name} must hold item indices, not {array.dtype}; for ids, see `item_ids` and from_run")
     if array.dtype == bool:
-        raise InputTypeError(f"{name} must hold item indices, not booleans; for a mask, {_dense_cure(name)}")
+        raise InputTypeError(f"{name} must hold item indices, not booleans; for a mask, {_as_sparse(name)}")
     try:
         return np.array(arrays.integers(array, name))
-    except ValueError as error:
-        raise InputError(f"{error}. Pad with -1; or for a dense users x items matrix, {_dense_cure(name)}") from error
+    except InputError as error:
+        error.cause += f". Pad with -1; or for a dense users x items matrix, {_as_sparse(name)}"
+        raise
 
 
 def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemLists | None = None) -> None:
@@ -145,7 +146,7 @@ def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemList
         entry = int(outside.argmax())
         allowed = "0 or more" if items is None else f"from 0 to {items - 1:,}"
         could_be_dense = given is not None and (given.lengths == items).all()
-        dense = f". For a dense matrix, {_dense_cure(name)}" if could_be_dense else ""
+        dense = f". For a dense matrix, {_as_sparse(name)}" if could_be_dense else ""
         raise InputError(
             f"{name} has item {lists.items[entry]} for user {lists.owners()[entry]}, which is out of range; item "
             f"indices must be {allowed}, and -1 pads{dense}"

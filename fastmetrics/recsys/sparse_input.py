@@ -68,7 +68,7 @@ def _check_structure(matrix: Any, name: str) -> None:
         starts = matrix.indptr
         stored = min(len(matrix.indices), len(matrix.data))
         if len(starts) != lines + 1 or starts[0] or starts[-1] > stored or (starts[1:] < starts[:-1]).any():
-            raise InputError(f"{name} is a damaged sparse array: its indptr falls, or does not fit its entries")
+            raise InputError(f"{name} is a damaged sparse array: its indptr decreases, or does not fit its entries")
         _check_indices(matrix.indices[: starts[-1]], limit, matrix, name)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import located
 from fastmetrics.io.storage import PathLike
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.networks import ImageFunction, ImageNetwork, Network, rows_from
@@ -70,10 +70,8 @@ def encode(captioned: "Captioned", encoder: Encoder | tuple[Network, Network], p
     networks: Encoder = _Functions(*encoder, pipeline.batch_size) if isinstance(encoder, tuple) else encoder
     texts = []
     for caption, place in zip(captioned.numbers, captioned.places, strict=True):
-        try:
+        with located(f"the caption {caption!r} in {place}"):
             texts.append(networks.prepare_text(caption))
-        except ValueError as error:
-            raise InputError(f"cannot encode the caption {caption!r} in {place}: {error}") from error
     text_rows = list(pipeline.watched("Encoding captions", networks.encode_texts(texts), len(texts)))
     image_rows = list(pipeline.features(captioned.images, networks))
     return labelled(captioned, arrays.joined(image_rows, host=True), arrays.joined(text_rows, host=True))

@@ -8,9 +8,8 @@ import numpy as np
 
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, ArrayLike, Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import encode, identifiers
-from fastmetrics.core.messages import either
 from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.ranking import ItemLists
 
@@ -46,7 +45,9 @@ class CaptionPool:
         groups = arrays.integers(image_groups, "image_groups")
         pairs = arrays.integers(members, "group_captions")
         if true.ndim != 1 or groups.shape != true.shape or pairs.shape[1:] != (2,):
-            raise InputError("true_text and image_groups must have one value an image, and group_captions two columns")
+            raise InputError(
+                "true_text and image_groups need one value for each image; group_captions needs two columns"
+            )
         distinct, codes = np.unique(np.concatenate([groups, pairs[:, 0]]), return_inverse=True)
         listed = np.concatenate([true, caption_indices(pairs[:, 1], "group_captions", captions)])
         owners, items = np.divmod(np.unique(codes * captions + listed), captions)
@@ -75,9 +76,9 @@ def require_pairs(images: int, captions: int) -> None:
     """Image i goes with text i only if there are as many of each. Five texts in a row for an image are common too."""
     if images != captions:
         raise InputError(
-            f"there are {images:,} images but {captions:,} texts; give the row of each image's text as "
-            f"{either('true_text=', '--true-text')}, and if an image has several, tell them as "
-            f"{either('groups=', '--groups')}"
+            f"there are {images:,} images but {captions:,} texts",
+            Fix("to give the row of each image's text", true_text=...),
+            Fix("if an image has several texts", true_text=..., groups=...),
         )
 
 

@@ -200,11 +200,11 @@ def test_the_class_axis_of_arrays(command, rng):
     save("pred/a.npy", scores, dtype=np.float32)
     assert command.json(f"{LINE} 3") == wanted
     save("target/a.npy", np.eye(3)[target])
-    assert "--one-hot and --class-axis 2" in command.error(f"{LINE} 3")
+    assert "--one-hot --class-axis 2" in command.error(f"{LINE} 3")
     assert command.json(f"{LINE} 3 --one-hot --class-axis 2") == command.json(f"{LINE} 3 --one-hot") == wanted
     save("target/a.npy", scores[:3, :3].argmax(-1))
     save("pred/a.npy", scores[:3, :3], dtype=np.float32)
-    assert "--class-axis 0 or -1" in command.error(f"{LINE} 3")
+    assert "--class-axis 0 for the first axis" in command.error(f"{LINE} 3")
     assert command.json(f"{LINE} 3 --class-axis -1")["accuracy"] == 1
 
 

@@ -187,7 +187,7 @@ def test_the_download_is_checked_and_made_once(monkeypatch, tmp_path):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setattr(inception, "URL", source.as_uri())
     wanted = hashlib.sha256(b"weights").hexdigest()
-    with pytest.raises(OSError, match=r"Fetch .*served\.pth .* --weights"):
+    with pytest.raises(OSError, match=r"Fetch .*served\.pth .* weights option"):
         inception.standard_weights(wanted)
     source.write_bytes(b"something else")
     with pytest.raises(OSError, match="does not have the SHA-256"):

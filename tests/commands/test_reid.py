@@ -75,7 +75,7 @@ def test_ids_in_text_files_stay_text_in_the_csv(command, sides):
         ("query.npz cut.npz", "cannot read cut.npz"),
         ("query.npz objects.npz", "never loaded"),
         ("query.npz other.npz", "no array named features; it has: x"),
-        ("query.npz gallery_features.npy", "give them with --gallery-ids"),
+        ("query.npz gallery_features.npy", "pass --gallery-ids ..."),
         ("cut.mat", "cannot read cut.mat as a MATLAB file"),
         ("query.npz gallery.npz --per-query query.npz", "this command reads it"),
         ("query.npz gallery.npz --per-query nowhere/out.csv", "folder that exists"),

@@ -90,7 +90,7 @@ def test_the_labels_of_an_exclusion_from_an_array_or_a_file(command, market):
     wanted = fm.reid.from_embeddings(*market(), exclude_same={"clothes": market("clothes")}).map
     assert command.json("reid query.npz gallery.npz --exclude-same Clothes")["map"] == wanted
     line = "reid query.npz gallery.npz --exclude-same outfit"
-    assert "--keys query_outfit=NAME" in command.error(line)
+    assert "--keys query_outfit=..." in command.error(line)
     assert command.json(line, "--keys", "outfit=clothes")["map"] == wanted
     for side, labels in zip(SIDES, market("clothes"), strict=True):
         write(f"{side}.csv", " / ".join(["outfit", *map(str, labels)]))

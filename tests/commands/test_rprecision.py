@@ -98,7 +98,7 @@ def test_a_ready_folder_keeps_its_candidates(command, rng):
             "--captions text",
             "does not say which of the 2 captions",
         ),
-        ({"out/0.png": None, "out/0.txt": "x\ny\nz\n"}, "", "ask for 3 candidates"),
+        ({"out/0.png": None, "out/0.txt": "x\ny\nz\n"}, "", "--candidates 3"),
         ({"out/0.png": None, "out/1.png": None, "out/0.txt": "x\n"}, "", "out/1.png has no caption"),
         ({"out/0.png": None, "c.csv": "image,caption\n1.png,x\n"}, "--captions c.csv", "out/0.png has no caption"),
         (
@@ -150,7 +150,7 @@ def test_a_clip_checkpoint_with_a_missing_layer(tmp_path):
         if name != "text_projection.weight"
     }
     safetensors.torch.save_file(state, file, {"format": "pt"})
-    with pytest.raises(ValueError, match=r"no fitting text_projection\.weight"):
+    with pytest.raises(ValueError, match=r"text_projection\.weight is missing"):
         Clip(file.parent)
 
 

@@ -88,7 +88,7 @@ def test_columns_that_may_be_classes(command, table, cure):
 
 def test_a_score_of_the_negative_class(command):
     write("t.csv", "label,prob_0 / 0,.9 / 1,.2")
-    assert "as --positive" in command.error("roc t.csv")
+    assert "pass --positive ..." in command.error("roc t.csv")
     assert command.json("roc t.csv --positive 0")["auc"] == 1
     write("t.csv", "label,p_benign / benign,.9 / malignant,.2")
     assert command.cured("roc t.csv --positive malignant", "--score-column p_benign")["auc"] == 0

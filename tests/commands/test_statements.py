@@ -103,7 +103,7 @@ def test_a_saved_model(command, suffix):
     assert command.json(line)["recall"] == {"1": 0}
     assert command.json(f"{line} --keys item_bias=none")["recall"] == {"1": 1}
     save_model(P=[[1.0]], Q=[[1.0], [2.0]])
-    assert "--keys users=NAME" in command.error(line)
+    assert "--keys users=..." in command.error(line)
     prefix = "state_dict_" * (suffix == "pt")
     assert command.json(f"{line} --keys users={prefix}P,items={prefix}Q")["recall"] == {"1": 1}
 
@@ -166,7 +166,7 @@ def test_a_table_without_a_header(command):
     assert command.json("classify t.csv --no-header --target-column 1 --pred-column 2")["accuracy"] == 0.5
     assert command.json("topk t.csv --no-header --target-column 1 --score-column 3..4")["ranks"] == [1, 2]
     write("t.csv", "label,pred / 0,0")
-    assert "leave --no-header out" in command.error("classify t.csv --no-header --target-column 1 --pred-column 2")
+    assert "pass --header" in command.error("classify t.csv --no-header --target-column 1 --pred-column 2")
 
 
 def test_asvspoof(command, data, expected):

@@ -85,7 +85,7 @@ def test_bad_labels(backend, target, pred, message):
 @pytest.mark.parametrize(
     ("scores", "options", "message"),
     [
-        ([0.2, 1.5], {}, "outside 0..1.*give a threshold"),
+        ([0.2, 1.5], {}, "outside 0..1.*threshold=0 for logits"),
         ([0.2, np.nan], {"threshold": 0}, r"NaN at \[1\]"),
         ([[0, 1], [np.nan, 0]], {}, r"NaN at \[1\]"),
         ([[0] * 40, [0] * 39 + [np.nan]], {}, r"NaN at \[1\]"),
@@ -220,7 +220,7 @@ def test_a_one_hot_target_is_no_binary_mask(place, axis):
         lambda **said: fm.confusion.from_labels(target=target, pred=pred, num_classes=3, **said, **how),
         lambda **said: fm.confusion.from_scores(pred, target, **said, **how),
     ):
-        with pytest.raises(ValueError, match=f"one_hot=True and class_axis={axis}.*one_hot=False"):
+        with pytest.raises(ValueError, match=f"one_hot=True, class_axis={axis}.*one_hot=False"):
             evaluate()
         assert evaluate(one_hot=True, class_axis=axis).mean_iou == pytest.approx(2 / 9)
         assert evaluate(one_hot=False).mean_iou == pytest.approx(0.6071, abs=1e-4)
@@ -229,7 +229,7 @@ def test_a_one_hot_target_is_no_binary_mask(place, axis):
 
 def test_one_hot_volumes_with_logits(rng):
     target, logits = rng.integers(0, 4, (2, 5, 6)), rng.standard_normal((2, 5, 6, 4))
-    with pytest.raises(ValueError, match="one_hot=True and class_axis=3"):
+    with pytest.raises(ValueError, match="one_hot=True, class_axis=3"):
         fm.confusion.from_scores(logits, np.eye(4)[target])
     with pytest.raises(ValueError, match="class_axis=-1"):
         fm.confusion.from_scores(logits, target)

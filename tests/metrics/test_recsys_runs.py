@@ -69,9 +69,9 @@ def test_users_come_back_as_their_ids():
 
 def test_columns_by_name(caplog):
     run = pd.DataFrame(RUN).rename(columns={"item": "thing", "score": "value"})
-    with pytest.raises(ValueError, match=r"columns=\{'run': \{'item': 'NAME'\}\}"):
+    with pytest.raises(ValueError, match=r"columns=\{'run': \{'item': \.\.\.\}\}"):
         fm.recsys.from_run(run, TEST)
-    with pytest.raises(ValueError, match=r"columns=\{'score': 'value'\}"):
+    with pytest.raises(ValueError, match=r"columns=\{'run': \{'item': 'thing'\}, 'score': 'value'\}"):
         fm.recsys.from_run(run, TEST, columns={"run": {"item": "thing"}})
     with caplog.at_level(logging.INFO, "fastmetrics"):
         assert fm.recsys.from_run(run, TEST, columns={"item": "thing", "score": "value"}).mrr == {10: 0.75}

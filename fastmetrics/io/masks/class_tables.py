@@ -49,7 +49,7 @@ def read_label_map(path: Path) -> dict[int, int]:
     elif rows := _matching(path, rf"(-?[0-9]+){GAP}(-?[0-9]+|(?i:void|ignore))"):
         pairs = [(stored, own) for stored, own in rows]
     else:
-        columns = _columns(path, [[STORED, CLASS]], [], "Or give two numbers a line: a stored label, and its class")
+        columns = _columns(path, [[STORED, CLASS]], [], "Add one, or give a stored label and its class on each line")
         pairs = list(zip(columns["id"], columns["class"], strict=True))
     found = _without_conflict(path, ((_whole(stored, path), _class(own, path)) for stored, own in pairs), str)
     report(path, f"the classes of {counted(len(found), 'label')}")
@@ -75,7 +75,7 @@ def read_palette(path: Path) -> PaletteFile:
     else:
         numbers = Role("class", (*CLASS.usual, "id label_id", "index"))
         columns = _columns(
-            path, [CHANNELS, [COLOUR]], [numbers, NAME], "Or give R G B, and perhaps a name, on each line"
+            path, [CHANNELS, [COLOUR]], [numbers, NAME], "Add one, or give R G B, and perhaps a name, on each line"
         )
     colours = columns.get("colour") or list(zip(*(columns.get(role.name, []) for role in CHANNELS), strict=True))
     names = columns.get("name", [None] * len(colours))
@@ -106,7 +106,7 @@ def read_regions(path: Path) -> RegionFile:
     elif rows := _matching(path, r"([^\W\d][^:=]*?)\s*[:=]\s*([0-9][0-9\s,;]*)"):
         pairs = [(name, own) for name, own in rows]
     else:
-        columns = _columns(path, [[REGION, MEMBERS]], [], "Or give lines such as 'whole tumour: 1 2 4'")
+        columns = _columns(path, [[REGION, MEMBERS]], [], "Add one, or give lines such as 'whole tumour: 1 2 4'")
         pairs = list(zip(columns["region"], columns["labels"], strict=True))
     regions: dict[str, list[int]] = {}
     for name, own in pairs:
@@ -152,7 +152,7 @@ def _matching(path: Path, pattern: str) -> list[tuple[str, ...]]:
     return [each.groups() for each in found if each] if all(found) else []
 
 
-def _columns(path: Path, choices: Sequence[Sequence[Role]], optional: list[Role], cure: str) -> dict[str, list[Any]]:
+def _columns(path: Path, choices: Sequence[Sequence[Role]], optional: list[Role], advice: str) -> dict[str, list[Any]]:
     """Of a table whose header has all the roles of one of the `choices`."""
     with Engine() as engine:
         table = table_files.open_typed(engine, path)
@@ -162,18 +162,14 @@ def _columns(path: Path, choices: Sequence[Sequence[Role]], optional: list[Role]
                 engine, head, lambda names: any(table_files.has_roles(names, roles, {}) for roles in choices)
             )
             if table is None:
-                raise table_files.no_header_error(head, choices[0], {}, cure)
+                raise table_files.no_header_error(head, choices[0], {}, advice)
         roles = next((each for each in choices if table_files.has_roles(table.names, each, {})), choices[0])
-        reading = Reading(table, [*roles, *optional], {}, _renaming)
+        reading = Reading(table, [*roles, *optional], {}, None)
         reading.require(*(role.name for role in roles))
         if optional:
             reading.refuse_unused({"class": "if it holds the classes"}, table.is_numeric)
         reading.report("a table")
         return {role: table.texts(column).tolist() for role, column in reading.found.items()}
-
-
-def _renaming(role: str, name: str | None) -> str:
-    return "a file without it" if name is None else f"a file in which only {name!r} is called {role}"
 
 
 def _whole(value: Any, path: Path) -> int:

@@ -8,7 +8,7 @@ from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import counted
 from fastmetrics.io.masks.decoding import Mask, MaskFile
 from fastmetrics.io.masks.lookups import VOID, Coding, Lookup
-from fastmetrics.io.masks.palettes import Palette, PaletteRule
+from fastmetrics.io.masks.palettes import BY_COLOUR, BY_INDEX, Palette, PaletteRule
 from fastmetrics.io.roles import report
 
 MOST_STRAY_PIXELS = 500
@@ -63,7 +63,4 @@ def _require_one_reading(palette: Palette, by_colour: Mask, labels: Lookup | Non
     if labels is not None and labels.has(used).all():
         by_index = labels.classes_of(used, str(palette.path))
     if not np.array_equal(by_index, by_colour):
-        raise InputError(
-            f"{palette.path} has the data set's colours, but at other indices; pass --palettes colour to read it by "
-            "those, or --palettes index if the indices are the labels"
-        )
+        raise InputError(f"{palette.path} has the data set's colours, but at other indices", BY_COLOUR, BY_INDEX)

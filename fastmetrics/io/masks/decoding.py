@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageSequence
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.io import storage
 from fastmetrics.io.images import deep_colours, has_deep_colours, opened, stored_mode
-from fastmetrics.io.masks.palettes import Palette
+from fastmetrics.io.masks.palettes import BY_INDEX, Palette
 
 Mask = NDArray[Any]
 MAX_PIXELS = 2**29
@@ -26,7 +26,14 @@ class MaskFile(NamedTuple):
     has_colours: bool = False
 
 
-def read_mask(path: Path, *, as_levels: bool = False, by_index: bool = False, takes_colours: bool = False) -> MaskFile:
+def read_mask(
+    path: Path,
+    *,
+    as_levels: bool = False,
+    by_index: bool = False,
+    takes_colours: bool = False,
+    jpeg_fixes: Sequence[Fix] = (),
+) -> MaskFile:
     """Pages of an image become axis 0. Unless `by_index`, a palette of black and white gives its colours.
 
     `as_levels` is for values that are compared with a threshold: JPEG will do, and a grey palette gives its levels.
@@ -35,10 +42,7 @@ def read_mask(path: Path, *, as_levels: bool = False, by_index: bool = False, ta
         return MaskFile(np.array(storage.read_array(path)))
     with opened(path) as image:
         if image.format in {"JPEG", "MPO"} and not as_levels:
-            raise InputError(
-                "JPEG changes pixel values, so it cannot hold labels; save masks as PNG or, if they are black and "
-                "white, pass --target-threshold 0.5 for targets and --threshold 0.5 for predictions"
-            )
+            raise InputError("JPEG changes pixel values, so it cannot hold labels. Save masks as PNG", *jpeg_fixes)
         _require_few_pixels(image)
         if has_deep_colours(image):
             values = deep_colours(path)
@@ -50,7 +54,7 @@ def read_mask(path: Path, *, as_levels: bool = False, by_index: bool = False, ta
             *(_page(page, path, by_index, as_levels) for page in ImageSequence.Iterator(image)), strict=True
         )
         if len({palette and tuple(palette.colours) for palette in palettes}) > 1 and not by_index:
-            raise InputError("its pages have different palettes; pass --palettes index if the indices are the labels")
+            raise InputError("its pages have different palettes", BY_INDEX)
         used = sorted({index for palette in palettes if palette for index in palette.used})
         return MaskFile(_stacked(pages), palettes[0] and palettes[0]._replace(used=used))
 
@@ -128,7 +132,8 @@ def _one_channel(values: Mask, mode: str) -> Mask:
     alpha = values[..., colours.shape[2] :]
     if mode not in {"RGB", "RGBA", "LA", "PA"} or (colours != colours[..., :1]).any() or (alpha != alpha[:1, :1]).any():
         raise InputError(
-            f"it is a colour image ({mode}), but labels are expected; give its colours with "
-            "--palette or --dataset, or save it as grey"
+            f"it is a colour image ({mode}), but labels are expected. Save it as grey, or give its colours",
+            Fix("for a file of colours and their classes", palette=...),
+            Fix("for the colours of a known data set", dataset=...),
         )
     return values[..., 0]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.messages import counted
 from fastmetrics.io import text
 from fastmetrics.io.images import IMAGE_SUFFIXES, list_files, split_name
@@ -54,7 +54,7 @@ class Folder(NamedTuple):
 
 
 def normal_names(missing_masks: str | None, of_dataset: str | None) -> str | None:
-    """For `pair_masks`. The flag wins over the data set."""
+    """For `pair_masks`. The user's choice wins over the data set."""
     return {"normal": "(?s).*", "error": None, None: of_dataset}[missing_masks]
 
 
@@ -80,9 +80,8 @@ def pair_masks(
             )
         of_targets, of_preds = ({name: side[name] for name in side if name in names} for side in (of_targets, of_preds))
     require_partners(of_targets, of_preds, preds.path)
-    require_partners(
-        of_preds, of_targets, targets.path, ". If images without a mask are all normal, pass --missing-masks normal"
-    )
+    all_normal = Fix("if images without a mask are all normal", missing_masks="normal")
+    require_partners(of_preds, of_targets, targets.path, all_normal)
     of_valid = {} if valid is None else valid.by_name()
     if valid is not None:
         require_partners(of_targets, of_valid, valid.path)
@@ -94,10 +93,12 @@ def pair_masks(
     ]
 
 
-def require_partners(ours: dict[str, Path], theirs: dict[str, Path], folder: Path, cure: str = "") -> None:
+def require_partners(ours: dict[str, Path], theirs: dict[str, Path], folder: Path, *fixes: Fix) -> None:
     if alone := [path for name, path in ours.items() if name not in theirs]:
         more = f" (nor have {len(alone) - 1:,} more)" if len(alone) > 1 else ""
         raise InputError(
-            f"{alone[0]} has no partner in {folder}{more}; files pair by relative path and stem, after each folder's "
-            f"suffix, such as --target-suffix, is taken off. To score only some, list them in --split{cure}"
+            f"{alone[0]} has no partner in {folder}{more}. Files pair by relative path and stem, without each "
+            "folder's suffix, such as `target_suffix`",
+            *fixes,
+            Fix("to score only the images that a file lists", split=...),
         )

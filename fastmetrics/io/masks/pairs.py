@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.core import one_hot
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError, located
 from fastmetrics.io.masks import colours, volumes
 from fastmetrics.io.masks.decoding import Mask, palette_of, read_mask, rounded_within
 from fastmetrics.io.masks.folders import MaskPair, NormalImage
@@ -18,9 +18,9 @@ from fastmetrics.io.masks.palettes import Palette, PaletteRule
 
 WHITE = 255
 DEEP_WHITE = 65535
-TARGET_THRESHOLD_CURE = (
-    "for black and white with noise, pass --target-threshold 0.5; if every label but 0 is foreground, "
-    "--target-threshold 0"
+TARGET_THRESHOLD_FIXES = (
+    Fix("for black and white with noise", target_threshold=0.5),
+    Fix("if every label except 0 is foreground", target_threshold=0),
 )
 
 
@@ -35,7 +35,8 @@ class MaskSide(NamedTuple):
 class Brightest(NamedTuple):
     """The largest value of an image whose threshold is a share of white."""
 
-    flag: str
+    keyword: str
+    """That of the threshold."""
     white: int
     value: int
 
@@ -66,7 +67,7 @@ class MaskReader:
     threshold: float | None = None
     target_threshold: float | None = None
     as_stored: bool = False
-    """Whether the affines of volumes are passed over."""
+    """Whether the affines of volumes are ignored."""
     palettes: PaletteRule = "auto"
     is_one_hot: bool | None = None
     class_axis: int | None = None
@@ -85,7 +86,7 @@ class MaskReader:
                 f"only some of the files for {pair.target} are NIfTI volumes, so their orientations cannot be matched; "
                 "save all as NIfTI"
             )
-        pred = self._side(pair.pred, pair, self.pred_coding, as_levels=self.threshold is not None)
+        pred = self._side(pair.pred, pair, self.pred_coding, "threshold")
         target = self._target(pair, pred.values)
         pred = pred._replace(values=_without_spare_axes(pred.values, target.values.shape))
         are_bytes = target.values.dtype == pred.values.dtype == np.uint8 and target.values.shape == pred.values.shape
@@ -94,10 +95,8 @@ class MaskReader:
             pred = (
                 pred._replace(waiting=None) if pred.values.ndim > target.values.ndim else self._mapped(pred, pair.pred)
             )
-        try:
+        with located(f"{pair.target} and {pair.pred}"):
             batch = self._batch(pair, target, pred) | {"one_hot": False}
-        except ValueError as error:
-            raise InputError(f"in {pair.target} and {pair.pred}: {error}") from error
         return ReadPair(batch, (target.waiting, pred.waiting), self._valid(pair, batch))
 
     def require_one_meaning_of_white(self, spellings: Iterable[dict[str, Path]]) -> None:
@@ -105,14 +104,15 @@ class MaskReader:
         seen = {name: path for each in spellings for name, path in each.items()}
         if self.ignore_index == WHITE and seen.keys() == {"white"}:
             raise InputError(
-                f"with --ignore-index 255, white is void, and no target has any other foreground ({seen['white']} has "
-                "0 and 255); if white is the foreground, leave --ignore-index out, "
-                "and if it is void, add --exclude-class 1"
+                f"`ignore_index` is 255, so white is void, and no target has any other foreground ({seen['white']} has "
+                "0 and 255). If white is the foreground, leave `ignore_index` out",
+                Fix("if white is void", exclude_classes=[1]),
             )
         if self.ignore_index != WHITE and seen.keys() == {"one", "white"}:
             raise InputError(
-                f"{seen['one']} has the label 1 and {seen['white']} has 255; pass --ignore-index 255 if that is void, "
-                "and otherwise save every target's foreground as one value"
+                f"{seen['one']} has the label 1 and {seen['white']} has 255. If both are foreground, save every "
+                "target's foreground as one value",
+                Fix("if 255 is void", ignore_index=WHITE),
             )
 
     def _target(self, pair: MaskPair, pred: Mask) -> MaskSide:
@@ -120,10 +120,10 @@ class MaskReader:
             if pred.squeeze().ndim > 2 and self.threshold is None and pred.dtype.kind == "f":
                 raise InputError(f"{pair.pred} has no mask to show which of its axes holds the classes; save labels")
             return MaskSide(np.zeros(pred.shape, np.uint8), None, False)
-        side = self._side(pair.target, pair, self.target_coding, as_levels=self.target_threshold is not None)
+        side = self._side(pair.target, pair, self.target_coding, "target_threshold")
         if self.target_threshold is None:
             return side._replace(values=rounded_within(side.values, 0))
-        levels = self._levels(side.values, pair.target, self.target_threshold, "--target-threshold")
+        levels = self._levels(side.values, pair.target, self.target_threshold, "target_threshold")
         if levels.dtype.kind == "f" and np.isnan(levels).any():
             raise InputError(f"{pair.target} has NaN")
         labels = (levels > self.target_threshold).view(np.uint8)
@@ -131,7 +131,7 @@ class MaskReader:
             labels = np.where(side.values == self.ignore_index, side.values, labels)
         return MaskSide(labels, None, False)
 
-    def _levels(self, values: Mask, path: Path, threshold: float, flag: str) -> Mask:
+    def _levels(self, values: Mask, path: Path, threshold: float, keyword: str) -> Mask:
         """For an image, a threshold between 0 and 1 is a share of white."""
         if (
             not 0 < threshold < 1
@@ -141,16 +141,24 @@ class MaskReader:
         ):
             return values
         white = np.iinfo(values.dtype).max
-        self.brightest.add(Brightest(flag, white, int(values.max(initial=0))))
+        self.brightest.add(Brightest(keyword, white, int(values.max(initial=0))))
         return values / white
 
-    def _side(self, path: Path, pair: MaskPair, coding: Coding, as_levels: bool) -> MaskSide:
+    def _side(self, path: Path, pair: MaskPair, coding: Coding, keyword: str) -> MaskSide:
+        """`keyword` is that of this side's threshold."""
+        as_levels = getattr(self, keyword) is not None
         coding = Coding() if as_levels else coding
         if volumes.is_volume(path):
             values = volumes.read_volume(path, pair.target, as_stored=self.as_stored, has_labels=not as_levels)
             return MaskSide(values, coding.labels, coding.labels is None)
         by_index = self.palettes == "index" or coding.colours is not None
-        mask = read_mask(path, as_levels=as_levels, by_index=by_index, takes_colours=coding.colours is not None)
+        mask = read_mask(
+            path,
+            as_levels=as_levels,
+            by_index=by_index,
+            takes_colours=coding.colours is not None,
+            jpeg_fixes=[Fix("if they are black and white", **{keyword: 0.5})],
+        )
         if (classes := colours.classes_by_colour(path, mask, coding, self.palettes, self.ignore_index)) is not None:
             return MaskSide(classes, None, False)
         values = mask.values.astype(np.uint8) if mask.has_colours else mask.values  # the red of a grey picture
@@ -206,7 +214,7 @@ class MaskReader:
         if self.classes == 2 and of_target.is_plain:
             target = self._binary_target(target, pair.target)
         if self.threshold is not None:
-            scores = self._levels(pred, pair.pred, self.threshold, "--threshold")
+            scores = self._levels(pred, pair.pred, self.threshold, "threshold")
             return {"target": target[None], "scores": scores[None], "threshold": self.threshold}
         if pred.ndim == target.ndim + 1 and (pred.dtype.kind == "f" or self.is_one_hot):
             axis = self._class_axis(pred.shape, target.shape) if axis is None else axis
@@ -227,7 +235,11 @@ class MaskReader:
             axis for axis, others in ends.items() if (shape[axis] == self.classes if rest is None else others == rest)
         ]
         if len(axes) > 1:
-            raise InputError(f"either end of the shape {shape} could hold the classes; pass --class-axis 0 or -1")
+            raise InputError(
+                f"either end of the shape {shape} could hold the classes",
+                Fix("for the first axis", class_axis=0),
+                Fix("for the last", class_axis=-1),
+            )
         return axes[0] if axes else 0
 
     def _binary_target(self, target: Mask, path: Path) -> Mask:
@@ -249,13 +261,14 @@ class MaskReader:
 
 def require_full_range(brightest: set[Brightest]) -> None:
     """After all the pairs: images that hold labels, or fewer bits than their type, would be all background."""
-    for flag, white in {(each.flag, each.white) for each in brightest}:
-        largest = max(each.value for each in brightest if (each.flag, each.white) == (flag, white))
+    for keyword, white in {(each.keyword, each.white) for each in brightest}:
+        largest = max(each.value for each in brightest if (each.keyword, each.white) == (keyword, white))
         if 0 < largest <= max(white >> 8, 1):
             raise InputError(
-                f"{flag} under 1 is a share of white, which is {white:,}, but no such image has a value above "
-                f"{largest}; leave {flag} out if they hold labels, or give it as a stored value, such as "
-                f"{flag} {largest // 2}. To score them as they are, pass --as-given"
+                f"a `{keyword}` under 1 is a share of white, which is {white:,}, but no such image has a value above "
+                f"{largest}. If the images hold labels, leave `{keyword}` out",
+                Fix("to give it as a stored value", **{keyword: largest // 2}),
+                Fix("to score them as they are", as_given=True),
             )
 
 

@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 
 PaletteRule = Literal["auto", "index", "colour"]
 WHITE = 0xFFFFFF
+BY_COLOUR = Fix("to read masks by colour", palettes="colour")
+BY_INDEX = Fix("if the indices are the labels", palettes="index")
 
 
 class Palette(NamedTuple):
@@ -53,8 +55,9 @@ class Palette(NamedTuple):
                 colour = ours.colours[moved[0]]
                 raise InputError(
                     f"the palettes of {ours.path} and {theirs.path} swap their colours: #{colour:06x} is index "
-                    f"{moved[0]} in one and {theirs.colours.index(colour)} in the other; pass --palettes colour to "
-                    "match masks by colour, or --palettes index if the indices are the labels"
+                    f"{moved[0]} in one and {theirs.colours.index(colour)} in the other",
+                    BY_COLOUR,
+                    BY_INDEX,
                 )
 
     def translated(self, indices: NDArray[Any], other: "Palette") -> NDArray[Any]:

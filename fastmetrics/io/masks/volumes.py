@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.extras import require
 from fastmetrics.io import checksums, storage
 from fastmetrics.io.masks.decoding import rounded_within
@@ -19,7 +19,7 @@ SUFFIXES = ".nii", ".nii.gz"
 MAX_VOXELS = 2**31
 MOST_SHIFT = 0.05
 """Of a voxel, at any corner. Headers hold float32, and tools round them again."""
-AS_STORED = "; if both are on one grid and only a header is wrong, pass --as-stored"
+AS_STORED = Fix("if both are on one grid and only a header is wrong", as_stored=True)
 
 
 def is_volume(path: Path) -> bool:
@@ -53,17 +53,18 @@ def _on_grid(nibabel: Any, values: NDArray[Any], volume: Any, grid: Any, path: P
         turn = nibabel.orientations.ornt_transform(*(nibabel.io_orientation(each.affine) for each in (volume, grid)))
     affine = volume.affine @ nibabel.orientations.inv_ornt_aff(turn, _spatial(volume))
     values = nibabel.apply_orientation(values, turn)
-    cure = AS_STORED if _spatial(volume) == _spatial(grid) else ""
+    fixes = [AS_STORED] if _spatial(volume) == _spatial(grid) else []
     if values.shape[:3] != _spatial(grid):
         raise InputError(
-            f"in one orientation, {like} has the shape {_spatial(grid)} and {path} has {values.shape[:3]}{cure}"
+            f"in one orientation, {like} has the shape {_spatial(grid)} and {path} has {values.shape[:3]}", *fixes
         )
     corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)]) * [*np.subtract(_spatial(grid), 1), 1]
     shift = np.linalg.norm(corners @ (affine - grid.affine).T, axis=1).max()
     if not shift <= MOST_SHIFT * np.linalg.norm(grid.affine[:3, :3], axis=0).min():
         raise InputError(
             f"{like} and {path} lie differently in space: in one orientation, their voxels are up to {shift:.3g} mm "
-            f"apart. Resample one onto the other{cure}"
+            f"apart. Resample one onto the other",
+            *fixes,
         )
     return values
 

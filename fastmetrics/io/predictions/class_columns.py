@@ -5,9 +5,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fastmetrics.core import one_hot
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import NUMBER, as_number
-from fastmetrics.core.messages import typed
 from fastmetrics.io.class_names import places_of
 from fastmetrics.io.roles import describes_the_row, plain_name, snake_case
 from fastmetrics.io.tables import Table
@@ -31,8 +30,8 @@ def find(table: Table, free: list[int], labels: list[str]) -> ClassColumns | Non
     are_numbers = all(NUMBER.fullmatch(label) for label in labels)
     groups = _numbered(table, free, labels) if are_numbers else _named(table, free, labels, complete=True)
     if len(groups) > 1:
-        cures = " or ".join(listing(table, group.columns) for group in groups)
-        raise InputError(f"{table.source} has more than one set of columns for the classes; pass {cures}")
+        fixes = (listing(table, group.columns) for group in groups)
+        raise InputError(f"{table.source} has more than one set of columns for the classes", *fixes)
     return groups[0] if groups else None
 
 
@@ -58,13 +57,13 @@ def numeric(table: Table, columns: list[int]) -> list[int]:
     return list(table.ranges([column for column in columns if not describes_the_row(table.names[column])]))
 
 
-def listing(table: Table, columns: list[int]) -> str:
-    """The flags that name these columns."""
+def listing(table: Table, columns: list[int], when: str = "") -> Fix:
+    """The fix that names these columns."""
     names = [table.names[column] for column in columns]
     first, last = min(columns), max(columns)
     if len(columns) > 4 and columns == in_order_of_names(table, list(range(first, last + 1))):
         names = [f"{table.names[first]}..{table.names[last]}"]
-    return " ".join(f"--score-column {typed(name)}" for name in names)
+    return Fix(when, score_column=names)
 
 
 def _numbered(table: Table, free: list[int], labels: list[str]) -> list[ClassColumns]:
@@ -85,8 +84,8 @@ def _numbered(table: Table, free: list[int], labels: list[str]) -> list[ClassCol
             classes.append(ClassColumns(columns, [places[label] for label in wanted]))
         else:
             raise InputError(
-                f"the numbered score columns of {table.source} neither count from 0 nor match its labels; "
-                f"if the labels count them from 0, pass {listing(table, columns)}"
+                f"the numbered score columns of {table.source} neither count from 0 nor match its labels",
+                listing(table, columns, "if the labels count them from 0"),
             )
     return classes
 
@@ -129,8 +128,9 @@ def _with_absent_classes(table: Table, named: list[int], free: list[int]) -> lis
         if _add_up(table, columns):
             return columns
     raise InputError(
-        f"no label of {table.source} names the column {table.names[others[0]]!r}, which could change the result; pass "
-        f"{listing(table, named)} to leave it out, or {listing(table, sorted([*named, *others]))} if all are classes"
+        f"no label of {table.source} names the column {table.names[others[0]]!r}, which could change the result",
+        listing(table, named, "to leave it out"),
+        listing(table, sorted([*named, *others]), "if all are classes"),
     )
 
 

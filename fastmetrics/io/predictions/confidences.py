@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats
 from fastmetrics.core.errors import InputError
-from fastmetrics.io.predictions.label_columns import PREDICTED, PREDICTION, TableFlags, cure, spelled_label
+from fastmetrics.io.predictions.label_columns import PREDICTED, PREDICTION, TableOptions, column_fix, spelled_label
 from fastmetrics.io.roles import Reading, disagreement
 from fastmetrics.io.tables import Table
 
@@ -40,8 +40,8 @@ def require_score_of_one_class(
         if is_positive is not None and not follows(table.numbers([column])[:, 0], is_positive):
             name = table.names[column]
             readings = {
-                f"the predicted labels in {table.names[other]!r}": cure("confidence", name),
-                f"the scores in {name!r}": cure("score", name),
+                f"the predicted labels in {table.names[other]!r}": column_fix("confidence", name),
+                f"the scores in {name!r}": column_fix("score", name),
             }
             raise disagreement(
                 f"which rows of {table.source} are positive, unless that is the confidence in each label", readings
@@ -49,12 +49,12 @@ def require_score_of_one_class(
 
 
 def of_the_positive_class(
-    table: Table, reading: Reading, confidence: NDArray[Any], labels: list[str], flags: TableFlags
+    table: Table, reading: Reading, confidence: NDArray[Any], labels: list[str], options: TableOptions
 ) -> NDArray[Any]:
-    predicted = Reading(table, [PREDICTED], flags.given, cure)
+    predicted = Reading(table, [PREDICTED], options.given, column_fix)
     predicted.require("pred")
-    is_positive = _predicts_positive(table, predicted.found["pred"], labels, flags.positive)
+    is_positive = _predicts_positive(table, predicted.found["pred"], labels, options.positive)
     if is_positive is None or len(labels) != 2 or not 0 <= confidence.min() <= confidence.max() <= 1:
-        raise InputError("--confidence-column needs numbers from 0 to 1, and predictions of the target's two labels")
+        raise InputError("`confidence_column` needs numbers from 0 to 1, and predictions of the target's two labels")
     reading.assign("pred", predicted.found["pred"])
     return np.where(is_positive[:, None], confidence, np.round(1 - confidence, 15))  # so that 1 - 0.7 ties with 0.3

@@ -1,16 +1,15 @@
-"""What the commands that read a classifier's table share: the flags that describe it, and how labels are spelled."""
+"""What the readers of a classifier's table share: the options that describe it, and how labels are spelled."""
 
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import MISSING_WORDS, NUMBER, as_number
-from fastmetrics.core.messages import typed
 from fastmetrics.io import table_files
 from fastmetrics.io.engine import FALSE_WORDS, TRUE_WORDS, Engine
-from fastmetrics.io.roles import Given, Role
+from fastmetrics.io.roles import Given, Name, Role
 from fastmetrics.io.tables import Table
 from fastmetrics.io.text import Head
 
@@ -22,26 +21,28 @@ BY_PLACE = "column "
 
 
 @dataclass(frozen=True)
-class TableFlags:
+class TableOptions:
     given: Given = field(default_factory=dict)
     score_columns: list[str] = field(default_factory=list)
     positive: str | None = None
     header: bool = True
     as_given: bool = False
 
-    def open(self, engine: Engine, path: Path, target: Role, cure: str) -> tuple[Table, "TableFlags"]:
-        """And these flags, with the names that the columns then have."""
+    def open(self, engine: Engine, path: Path, target: Role, naming: Fix) -> tuple[Table, "TableOptions"]:
+        """And these options, with the names that the columns then have. `naming` names the columns that are needed."""
         if self.header:
-            cure += "; if it has no header, pass --no-header and give their places, counting from 1"
-            table = table_files.open_table(engine, path, [target], self.given, cure)
+            by_place = Fix("with their places, counting from 1, if there is no header", header=False, **naming.keywords)
+            table = table_files.open_table(engine, path, [target], self.given, naming, by_place)
             scores = [name for name in table.names if NUMBER.fullmatch(name) and "." in as_number(name)]
             if scores and not self.given:
-                raise InputError(f"{path} has {scores[0]} where a header would have the names of its columns. {cure}")
+                raise InputError(
+                    f"{path} has {scores[0]} where a header would have the names of its columns", by_place, naming
+                )
             return table, self
         if table_files.open_typed(engine, path) or table_files.open_with_header(
             engine, Head(path), lambda names: _is_header(names, target)
         ):
-            raise InputError(f"{path} has names for its columns; leave --no-header out")
+            raise InputError(f"{path} has names for its columns", Fix("to use them", header=True))
         given = {role: name and _by_place(name) for role, name in self.given.items()}
         renamed = replace(self, given=given, score_columns=list(map(_by_place, self.score_columns)))
         return table_files.open_by_position(engine, Head(path), BY_PLACE), renamed
@@ -53,8 +54,8 @@ class TableFlags:
         missing = [label for label in labels if label in MISSING_WORDS and not (label == "None" and may_be_none)]
         if missing and not self.as_given:
             raise InputError(
-                f"{source} has the label {missing[0]!r}, which stands for a missing value; leave those rows out, or "
-                "pass --as-given if it is a real class"
+                f"{source} has the label {missing[0]!r}, which stands for a missing value. Leave those rows out",
+                Fix("if it is a real class", as_given=True),
             )
 
 
@@ -64,8 +65,8 @@ def spelled_label(label: str) -> str:
     return as_number(plain if NUMBER.fullmatch(plain) else TRUTH_VALUES.get(label.lower(), label))
 
 
-def cure(role: str, name: str | None) -> str:
-    return f"--{role}-column {typed(name)}"
+def column_fix(role: str, name: Name) -> Fix:
+    return Fix(**{f"{role}_column": name})
 
 
 def _is_header(names: list[str], target: Role) -> bool:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.messages import counted, some
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.predictions import class_columns, confidences
-from fastmetrics.io.predictions.label_columns import PREDICTED, TableFlags, cure, spelled_label
+from fastmetrics.io.predictions.label_columns import PREDICTED, TableOptions, column_fix, spelled_label
 from fastmetrics.io.predictions.scores import (
     TARGET,
     NoScoresError,
@@ -26,6 +26,8 @@ from fastmetrics.io.predictions.scores import (
 from fastmetrics.io.roles import Given, Reading, find_name
 from fastmetrics.io.tables import Table
 
+MOST_LABELS_IN_A_FIX = 8
+
 
 class Predictions(NamedTuple):
     names: list[str]
@@ -36,19 +38,21 @@ class Predictions(NamedTuple):
     """samples x classes; or, of two classes, one column for the second."""
 
 
-def read_predictions(path: Path, flags: TableFlags, match_case: bool | None, renamed: Mapping[str, str]) -> Predictions:
+def read_predictions(
+    path: Path, options: TableOptions, match_case: bool | None, renamed: Mapping[str, str]
+) -> Predictions:
     """`renamed` has the true label that some predicted ones stand for."""
     with Engine() as engine:
-        table, flags = flags.open(engine, path, TARGET, "Name it with --target-column")
-        positive = flags.positive
-        reading = _with_roles(table, flags.given, flags.score_columns)
+        table, options = options.open(engine, path, TARGET, Fix("to name the labels' column", target_column=...))
+        positive = options.positive
+        reading = _with_roles(table, options.given, options.score_columns)
         refuse_totals(table, reading.unused)
         sides = [table.texts(reading.found[role]).astype(str) for role in ("target", "pred") if role in reading.found]
         if renamed:
             reading.require("pred")
             sides[1] = _renamed(sides[1], renamed)
-        labels, codes = _labels(table, sides, match_case, flags)
-        classes = _score_columns(table, reading, labels, codes[-1], flags.score_columns, positive)
+        labels, codes = _labels(table, sides, match_case, options)
+        classes = _score_columns(table, reading, labels, codes[-1], options.score_columns, positive)
         columns = classes.columns if classes else []
         assign_scores(reading, columns)
         names, of_labels = _classes(table, labels, classes, positive)
@@ -60,14 +64,14 @@ def read_predictions(path: Path, flags: TableFlags, match_case: bool | None, ren
 
 def _with_roles(table: Table, given: Given, score_columns: list[str]) -> Reading:
     """A column called y_pred holds scores if it has fractions, or is named as such."""
-    reading = Reading(table, [TARGET, PREDICTED], given, cure)
+    reading = Reading(table, [TARGET, PREDICTED], given, column_fix)
     reading.require("target")
     column = reading.found.get("pred")
     if column is None or "pred" in given:
         return reading
     is_named = any(column in find_name(table.names, name) for name in score_columns)
     if is_named or (table.ranges([column]) and (table.numbers([column]) % 1).any()):
-        return Reading(table, [TARGET, PREDICTED], {**given, "pred": None}, cure)
+        return Reading(table, [TARGET, PREDICTED], {**given, "pred": None}, column_fix)
     return reading
 
 
@@ -75,18 +79,18 @@ def _renamed(pred: NDArray[np.str_], renamed: Mapping[str, str]) -> NDArray[np.s
     distinct, codes = np.unique(pred, return_inverse=True)
     by_spelling = {spelled_label(old): new for old, new in renamed.items()}
     if strays := by_spelling.keys() - set(map(spelled_label, distinct.tolist())):
-        raise InputError(f"--pred-labels has {min(strays)!r}, which is not a predicted label")
+        raise InputError(f"`pred_labels` has {min(strays)!r}, which is not a predicted label")
     return np.array([by_spelling.get(spelled_label(label), label) for label in distinct.tolist()])[codes]
 
 
 def _labels(
-    table: Table, sides: list[NDArray[np.str_]], match_case: bool | None, flags: TableFlags
+    table: Table, sides: list[NDArray[np.str_]], match_case: bool | None, options: TableOptions
 ) -> tuple[list[str], list[Ints]]:
     """The distinct labels in order, and each side as places among them. 1, 1.0 and True are one label."""
     distinct, codes = np.unique(np.concatenate(sides), return_inverse=True)
     if not len(distinct):
         raise InputError(f"{table.source} has no rows")
-    flags.refuse_missing(distinct.tolist(), table.source)
+    options.refuse_missing(distinct.tolist(), table.source)
     spelled = list(map(spelled_label, distinct.tolist()))
     if all(map(NUMBER.fullmatch, spelled)):
         keys = spelled
@@ -99,17 +103,21 @@ def _labels(
         twins = [(label, shown[key]) for key, label in zip(keys, distinct.tolist(), strict=True) if shown[key] != label]
         if twins and match_case is None:
             raise InputError(
-                f"{table.source} has the labels {twins[0][0]!r} and {twins[0][1]!r}; "
-                "pass --ignore-case if they are one class, or --match-case if not"
+                f"{table.source} has the labels {twins[0][0]!r} and {twins[0][1]!r}",
+                Fix("if they are one class", match_case=False),
+                Fix("if not", match_case=True),
             )
     places = {key: place for place, key in enumerate(order)}
     of_sides = np.split(np.array([places[key] for key in keys])[codes], len(sides))
     labels = [shown[key] for key in order]
     if len(of_sides) == 2 and not np.isin(of_sides[0], of_sides[1]).any():
-        found = (some([repr(labels[place]) for place in np.unique(side)], 3) for side in of_sides)
+        true, predicted = ([labels[place] for place in np.unique(side)] for side in of_sides)
+        found = (some(list(map(repr, side)), 3) for side in (true, predicted))
+        pairs = dict.fromkeys(predicted, ...) if len(predicted) <= MOST_LABELS_IN_A_FIX else ...
         raise InputError(
-            f"in {table.source}, no predicted label is a true one: {' against '.join(found)}; "
-            "spell them alike, or say which is which with --pred-labels OLD=NEW"
+            f"in {table.source}, no predicted label is a true one: {' against '.join(found)}. "
+            "Write both in the same way",
+            Fix("to give the true label for each predicted one", pred_labels=pairs),
         )
     return labels, of_sides
 
@@ -125,7 +133,8 @@ def _score_columns(
         classes = find_scores(table, reading, labels, binary=len(labels) <= 2)
     except NoScoresError as error:
         if "pred" not in reading.found:
-            raise InputError(f"{error}. For predicted labels, pass --pred-column") from error
+            error.offering(Fix("for predicted labels", pred_column=...))
+            raise
         return None
     if len(classes.columns) > 1:
         return classes
@@ -162,8 +171,11 @@ def _classes(
     if len(classes.columns) == 1:
         if (chosen := _positive_place(labels, positive)) is None:
             raise InputError(
-                f"one column of scores needs two labels, of which --positive names the one that it is for; "
-                f"{table.source} has {some(list(map(repr, labels)))}"
+                f"one column of scores needs two labels, with one known to be positive; "
+                f"{table.source} has {some(list(map(repr, labels)))}",
+                Fix("to name the label that the scores are for", positive=...)
+                if len(labels) == 2
+                else Fix("to name a column for each class", score_column=...),
             )
         return (labels, [0, 1]) if chosen == 1 else (labels[::-1], [1, 0])
     names = [table.names[column] for column in classes.columns]

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import NUMBER, as_number
 from fastmetrics.core.messages import counted, some
 from fastmetrics.io import bundles, id_lists
 from fastmetrics.io.bundles import Bundle
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.predictions import class_columns, confidences
-from fastmetrics.io.predictions.label_columns import PREDICTION, TRUTH_VALUES, TableFlags, cure
+from fastmetrics.io.predictions.label_columns import PREDICTION, TRUTH_VALUES, TableOptions, column_fix
 from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 from fastmetrics.io.tables import Table
 
@@ -58,43 +58,44 @@ class LabelledScores(NamedTuple):
     """The positive label, in the type of `target`."""
 
 
-def read_scored(path: Path, target_path: Path | None, flags: TableFlags, *, binary: bool) -> LabelledScores:
+def read_scored(path: Path, target_path: Path | None, options: TableOptions, *, binary: bool) -> LabelledScores:
     """`binary` says whether one score a sample would do."""
     if bundles.is_array_file(path):
-        if len(flags.score_columns) > 1:
-            raise InputError(f"the scores of {path} are one array, so give --score-column once")
-        if "confidence" in flags.given:
-            raise InputError(f"--confidence-column is for a table, but {path} holds arrays")
-        of_scores = {"score": flags.score_columns[0]} if flags.score_columns else {}
-        found = _from_arrays(path, target_path, {**flags.given, **of_scores})
+        if len(options.score_columns) > 1:
+            raise InputError(f"the scores of {path} are one array, so `score_column` takes one name")
+        if "confidence" in options.given:
+            raise InputError(f"`confidence_column` is for a table, but {path} holds arrays")
+        of_scores = {"score": options.score_columns[0]} if options.score_columns else {}
+        found = _from_arrays(path, target_path, {**options.given, **of_scores})
     elif target_path is not None:
-        raise InputError(f"a second file goes with an array of scores only; {path} must hold its own labels")
+        raise InputError(f"only an array of scores takes a second file; {path} must hold its own labels")
     else:
         with Engine() as engine:
-            table, flags = flags.open(engine, path, TARGET, "Name them with --target-column and --score-column")
-            found = _from_table(table, flags, binary)
+            naming = Fix("to name the columns", target_column=..., score_column=...)
+            table, options = options.open(engine, path, TARGET, naming)
+            found = _from_table(table, options, binary)
     if found.target.dtype.kind in "USO":
-        flags.refuse_missing(np.unique(found.target.astype(str)).tolist(), target_path or path)
-    return found if flags.positive is None else _with_positive(found, flags.positive)
+        options.refuse_missing(np.unique(found.target.astype(str)).tolist(), target_path or path)
+    return found if options.positive is None else _with_positive(found, options.positive)
 
 
 def _with_positive(found: LabelledScores, positive: str) -> LabelledScores:
-    """A command line gives it as text, whatever the labels' type."""
+    """It comes as text, whatever the labels' type."""
     label = positive.strip().lower()
     if found.target.dtype.kind in "USO":
         return found._replace(target=np.strings.lower(np.strings.strip(found.target.astype(str))), positive=label)
     label = as_number(TRUTH_VALUES.get(label, label))
     if not NUMBER.fullmatch(label):
-        raise InputError(f"--positive is {positive!r}, but the labels are numbers")
+        raise InputError(f"`positive` is {positive!r}, but the labels are numbers")
     return found._replace(positive=float(label))
 
 
 def _from_arrays(path: Path, target_path: Path | None, given: Given) -> LabelledScores:
     bundle = Bundle.open(path)
     if len(bundle.names) == 1 and target_path is None:
-        raise InputError(f"{path} holds no labels; give their file after it")
+        raise InputError(f"{path} holds no labels; give a file of labels as the second input")
     roles = [SCORE] if target_path else [SCORE, TARGET]
-    reading = Reading(bundle, roles, given, cure, {"score": 0} if len(bundle.names) == 1 else None)
+    reading = Reading(bundle, roles, given, column_fix, {"score": 0} if len(bundle.names) == 1 else None)
     numeric = [
         field for field in reading.unused if not describes_the_row(bundle.names[field]) and bundle.is_numeric(field)
     ]
@@ -110,17 +111,17 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Labelled
     return LabelledScores(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
 
 
-def _from_table(table: Table, flags: TableFlags, binary: bool) -> LabelledScores:
-    score_columns, positive = flags.score_columns, flags.positive
-    reading = Reading(table, [TARGET], flags.given, cure)
+def _from_table(table: Table, options: TableOptions, binary: bool) -> LabelledScores:
+    score_columns, positive = options.score_columns, options.positive
+    reading = Reading(table, [TARGET], options.given, column_fix)
     reading.require("target")
     refuse_totals(table, reading.unused)
     distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
     labels = distinct.tolist()
-    confidence = flags.given.get("confidence")
+    confidence = options.given.get("confidence")
     if confidence is not None:
         if score_columns:
-            raise InputError("give either --score-column or --confidence-column")
+            raise InputError("give either `score_column` or `confidence_column`")
         classes = class_columns.ClassColumns([reading.named(confidence)])
     elif score_columns:
         columns = [column for name in score_columns for column in named_columns(table, reading, name)]
@@ -143,7 +144,7 @@ def _from_table(table: Table, flags: TableFlags, binary: bool) -> LabelledScores
         target = distinct[codes]
     scores = table.numbers(classes.columns)
     if confidence is not None:
-        scores = confidences.of_the_positive_class(table, reading, scores, labels, flags)
+        scores = confidences.of_the_positive_class(table, reading, scores, labels, options)
     reading.report(counted(len(scores), "row"))
     return LabelledScores(scores, target, [table.names[column] for column in classes.columns])
 
@@ -169,13 +170,14 @@ def find_scores(table: Table, reading: Reading, labels: list[str], binary: bool)
         rivals = SCORE.candidates(table.names, [*classes.columns, *reading.found.values()])
         if binary and len(classes.columns) == 2 and rivals:
             raise InputError(
-                f"{table.source} has {table.names[rivals[0]]!r} as well as a column for each class; pass "
-                f"{cure('score', table.names[rivals[0]])}, or {class_columns.listing(table, classes.columns)}"
+                f"{table.source} has {table.names[rivals[0]]!r} as well as a column for each class",
+                Fix("for that one", score_column=table.names[rivals[0]]),
+                class_columns.listing(table, classes.columns, "for those of the classes"),
             )
         return classes
     numeric = class_columns.numeric(table, reading.unused)
     if binary:
-        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, cure)
+        scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, column_fix)
         _take_lone_score(scored, numeric, lambda column: table.numbers([column]))
         if "score" in scored.found:
             return class_columns.ClassColumns([scored.found["score"]])
@@ -199,8 +201,9 @@ def require_score_of_positive(name: str, labels: list[str], positive: str | None
     negatives = NEGATIVE_WORDS if positive is None else set(map(plain_name, labels)) - {plain_name(positive)}
     if negatives & set(snake_case(name).split("_")):
         raise InputError(
-            f"the name {name!r} says that it scores a negative class; give that class as --positive, "
-            f"or pass {cure('score', name)} if higher does mean positive"
+            f"the name {name!r} says that it scores a negative class",
+            Fix("to make that class the positive one", positive=...),
+            Fix("if higher does mean positive", score_column=name),
         )
 
 
@@ -214,15 +217,17 @@ def _no_scores_error(table: Table, labels: list[str], numeric: list[int], binary
     confident = [table.names[column] for column in numeric if plain_name(table.names[column]).startswith("conf")]
     if binary and confident and PREDICTION.candidates(table.names):
         return NoScoresError(
-            f"{table.source} has no column of scores; pass {cure('confidence', confident[0])} if that is the "
-            f"confidence in each predicted label, or {cure('score', confident[0])} if it scores the positive class"
+            f"{table.source} has no column of scores",
+            Fix("if that is the confidence in each predicted label", confidence_column=confident[0]),
+            Fix("if it scores the positive class", score_column=confident[0]),
         )
     in_order = class_columns.in_order_of_names(table, numeric)
-    wanted = "the one, or one for each class" if binary else "one for each class"
+    wanted = "one column, or one for each class" if binary else "one for each class"
     return NoScoresError(
         f"no name in {table.source} says which columns hold the scores, or in which order; its columns of numbers are "
-        f"{some([table.names[column] for column in numeric])}. Name {wanted} in "
-        f"order, with --score-column; for all of those as they stand, pass {class_columns.listing(table, in_order)}"
+        f"{some([table.names[column] for column in numeric])}",
+        class_columns.listing(table, in_order, "to use them all"),
+        Fix(f"to name {wanted}, in order", score_column=...),
     )
 
 

@@ -7,9 +7,8 @@ from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 from fastmetrics.core import checks
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import either, typed
-from fastmetrics.io.roles import Given, find_name
+from fastmetrics.core.errors import Fix, InputError
+from fastmetrics.io.roles import Given, Name, find_name
 
 Format = Literal["auto", "table", "no-header", "trec", "msmarco", "movielens", "lists"]
 UnknownIds = Literal["error", "miss", "drop"]
@@ -32,7 +31,7 @@ class Description:
     columns: Columns = field(default_factory=dict)
     formats: Mapping[str, Format] = field(default_factory=dict)
     header: bool = True
-    """False is ``--no-header``: a table without a known header or layout is read by position."""
+    """If False, a table without a known header or layout is read by position."""
     grades: Mapping[str, float] = field(default_factory=dict)
     """The number for each word in a column of grades."""
     split_items: bool = False
@@ -62,6 +61,18 @@ class Description:
         present = {role: name for role, name in shared.items() if name is None or find_name(names, name)}
         return present | {role: _as_name(name) for role, name in self.columns.get(part, {}).items()}
 
+    @property
+    def keywords(self) -> dict[str, Mapping[str, Any]]:
+        """The columns and formats, without the entries that say nothing."""
+        return {
+            "columns": {key: names for key, names in self.columns.items() if names != {}},
+            "formats": {part: name for part, name in self.formats.items() if name != "auto"},
+        }
+
+    def column_fix(self, part: str, role: str, name: Name) -> Fix:
+        is_own = role in {"user", "item"} or role in self.columns.get(part, {})
+        return Fix(columns={part: {role: name}} if is_own else {role: name})
+
     def mark_found(self, given: Given) -> None:
         self._found.update(given)
 
@@ -69,21 +80,6 @@ class Description:
         for role in ROLES:
             if self.columns.get(role) is not None and role not in self._found:
                 raise InputError(f"no input that takes a {role} has a column named {self.columns[role]!r}")
-
-
-def column_cure(part: str, role: str, name: str | None) -> str:
-    if role in {"user", "item"}:
-        return either(f"columns={ {part: {role: name}}!r}", f"--{part}-columns {role}={typed(name)}")
-    return either(f"columns={ {role: name}!r}", f"--{role}-column {typed(name)}")
-
-
-def format_cure(part: str, name: Format, **positions: int) -> str:
-    in_python = f"formats={ {part: name}!r}"
-    flags = f"--{part}-format {name}"
-    if positions:
-        in_python += f", columns={ {part: positions}!r}"
-        flags += f" --{part}-columns {','.join(f'{role}={place}' for role, place in positions.items())}"
-    return either(in_python, flags)
 
 
 def _is_number(value: Any) -> bool:

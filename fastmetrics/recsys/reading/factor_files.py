@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Array
-from fastmetrics.core.messages import typed
 from fastmetrics.io.bundles import Bundle, described
-from fastmetrics.io.roles import Given, Reading, Role, report
+from fastmetrics.io.roles import Given, Reading, Role, keeping, keys_fix, report
 
 
 def _in_a_checkpoint(whose: str, what: str) -> str:
@@ -31,12 +30,13 @@ class Factors(NamedTuple):
 
 def read_factors(users: Path, items: Path, item_bias: Path | None, keys: Given) -> Factors:
     """Without a file of its own, a bias that is saved beside the item factors counts."""
-    checks.keys(keys, "--keys", ROLES)
+    checks.keys(keys, "`keys`", ROLES)
     paths = {"users": users, "items": items, "item_bias": item_bias or items}
     optional = set() if item_bias else {"item_bias"}
     found: dict[str, Array] = {}
     for path in dict.fromkeys(paths.values()):
-        found |= _read(path, [role for role in ROLES if paths[role] == path], optional, keys)
+        with keeping(keys=keys):
+            found |= _read(path, [role for role in ROLES if paths[role] == path], optional, keys)
     factors = [arrays.numbers(found[role], str(paths[role]), axes="rows x width") for role in ("users", "items")]
     bias = found.get("item_bias")
     is_column = bias is not None and bias.ndim == 2 and bias.shape[1] == 1  # as an embedding layer holds it
@@ -50,12 +50,8 @@ def _read(path: Path, roles: list[str], optional: set[str], keys: Given) -> dict
         fields = dict.fromkeys(needed, 0)
         report(path, f"an array of {described(bundle[0])}")
     else:
-        reading = Reading(bundle, [ROLES[role] for role in roles], keys, _cure)
+        reading = Reading(bundle, [ROLES[role] for role in roles], keys, keys_fix)
         reading.require(*needed)
         reading.report(" and ".join(described(bundle[reading.found[role]]) for role in needed))
         fields = reading.found
     return {role: bundle[field] for role, field in fields.items()}
-
-
-def _cure(role: str, name: str | None) -> str:
-    return f"--keys {role}={typed(name)}"

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import CompareIds
-from fastmetrics.core.messages import either, option
 from fastmetrics.io import frames
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.roles import report
@@ -33,6 +32,12 @@ class Axis:
     """What names each row. Without them, an id is a row's number."""
     takes_ids: bool
     """Whether the caller could have given those."""
+
+    def error(self, cause: str) -> InputError:
+        """For an id that is not the number of a row."""
+        if self.takes_ids:
+            return InputError(cause, Fix("to give the id of each row", **{f"{self.role}_ids": ...}))
+        return InputError(f"{cause}; for other ids, see from_run")
 
 
 class InRows(NamedTuple):
@@ -84,7 +89,7 @@ class RowFinder:
             return self.engine.create(
                 "VIEW", f"SELECT *, {self._counted(side, axis)} AS {row} FROM {side.rows}"
             ), NO_IDS
-        name = either(f"{axis.role}_ids", f"--{axis.role}-ids")
+        name = f"`{axis.role}_ids`"
         ids = frames.open_columns(self.engine, name, {name: axis.ids}).take({side.column: (0, "id")}).rows
         numbered = self.engine.create("TABLE", f"SELECT *, row_number() OVER () - 1 AS {row} FROM {ids}")
         side, known = partners.of_one_type(self.engine, side, IdColumn(name, numbered, axis.role), self.compare)
@@ -110,8 +115,9 @@ class RowFinder:
         if part == "test" and self.unknown == "error":
             raise InputError(
                 f"{count:,} of the {side.role}s in {side.source}, such as {example!r}, are not in {known.source} "
-                f"and so have no factors; pass {option('unknown_ids', 'miss')} to count their rows as misses, as "
-                f"trec_eval does, or {option('unknown_ids', 'drop')} to leave them out, which raises the values"
+                "and so have no factors",
+                Fix("to count their rows as misses, as trec_eval does", unknown_ids="miss"),
+                Fix("to leave them out, which raises the values", unknown_ids="drop"),
             )
         are_misses = part == "test" and self.unknown == "miss"
         fate = "count as misses" if are_misses else "are left out"
@@ -119,8 +125,6 @@ class RowFinder:
         return are_misses
 
     def _counted(self, side: IdColumn, axis: Axis) -> str:
-        keyword = either(f"{axis.role}_ids=", f"--{axis.role}-ids")
-        naming = f"for other ids, give each row's with {keyword}" if axis.takes_ids else "for other ids, see from_run"
         number = side.column
         if not partners.has_integers(self.engine, side):
             number = f"try_cast({side.column} AS BIGINT)"
@@ -129,16 +133,16 @@ class RowFinder:
             is_padded = "false" if self.compare == "number" else f"regexp_matches({side.column}, '^0[0-9]')"
             wrong = f"SELECT {side.column} FROM {side.rows} WHERE NOT {is_plain} AND ({is_padded} OR NOT {is_whole})"
             if (odd := self.engine.value(f"{wrong} LIMIT 1")) is not None:
-                raise InputError(
+                raise axis.error(
                     f"{side.source} has {axis.role} {odd!r}, but ids must be row numbers of the factors, in plain "
-                    f"digits from 0; {naming}"
+                    "digits from 0"
                 )
             number = f"CASE WHEN {is_plain} THEN {number} ELSE id_as_number({side.column})::BIGINT END"
         low, high = self.engine.row(f"SELECT min({number}), max({number}) FROM {side.rows}")
         if low < 0 or (axis.count is not None and high >= axis.count):
             many = "" if axis.count is None else f"{axis.count:,} "
-            raise InputError(
+            raise axis.error(
                 f"{side.source} has {axis.role} {low if low < 0 else high}, which is out of range for "
-                f"{many}{axis.role}s counted from 0; {naming}"
+                f"{many}{axis.role}s counted from 0"
             )
         return number

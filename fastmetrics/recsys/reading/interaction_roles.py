@@ -1,15 +1,14 @@
 """The roles of the columns of a run, a test or a train set, and the unused columns that could change a result."""
 
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import either, option, some, typed
-from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, disagreement, plain_name, snake_case
+from fastmetrics.core.errors import Fix, InputError
+from fastmetrics.core.messages import some
+from fastmetrics.io.roles import Given, Reading, Role, RoleFix, describes_the_row, disagreement, plain_name, snake_case
 from fastmetrics.io.tables import Table, Taken
-from fastmetrics.recsys.reading.description import ROLES_OF, column_cure
+from fastmetrics.recsys.reading.description import ROLES_OF
 from fastmetrics.recsys.reading.layouts import FIRST_UNIX_TIME
 
 USER = Role(
@@ -52,13 +51,13 @@ _LISTED_NUMBERS = r"^\[?\d+(,? +|[;|] *)\d+(\W+\d+)*\]?$|^\[\d+(,\d+)*\]$"
 
 
 def read_roles(
-    table: Table, part: str, given: Given, layout: Mapping[str, int] | None, row_numbers: tuple[str, ...]
+    table: Table, part: str, given: Given, fix: RoleFix, layout: Mapping[str, int] | None, row_numbers: tuple[str, ...]
 ) -> Reading:
     """The ids of the roles in `row_numbers` count rows of factors, so no other column can stand in for them."""
     roles = [_as_row_numbers(ROLES[name]) if name in row_numbers else ROLES[name] for name in ROLES_OF[part]]
     if any(given.get(role) is not None for role in ORDERS):
         roles = [role for role in roles if role.name not in ORDERS or role.name in given]
-    reading = Reading(table, roles, given, functools.partial(column_cure, part), layout)
+    reading = Reading(table, roles, given, fix, layout)
     reading.require("user", "item")
     if part == "test" and reading.is_open("grade"):
         rest = [column for column in reading.unused if not describes_the_row(table.names[column])]
@@ -73,8 +72,8 @@ def refuse_lists_as_text(table: Table, item: int, is_named: bool) -> None:
         return
     is_plural = not is_named and plain_name(table.names[item]).endswith("s")
     is_list = f"regexp_matches(clean(c{item}), '{'[][ ,;|]' if is_plural else _LISTED_NUMBERS}')"
-    reason = f"a cell must hold one item; pass {option('split_items', True)} if it lists several"
-    table.refuse(f"CASE WHEN c{item} < ':' OR c{item} >= '[' OR {is_plural} THEN {is_list} END", reason)
+    condition = f"CASE WHEN c{item} < ':' OR c{item} >= '[' OR {is_plural} THEN {is_list} END"
+    table.refuse(condition, "a cell must hold one item", Fix("if it lists several", split_items=True))
 
 
 def require_one_order(reading: Reading, table: Table, taken: Taken, roles: list[str]) -> None:
@@ -92,10 +91,10 @@ def require_one_order(reading: Reading, table: Table, taken: Taken, roles: list[
     in_order = f"SELECT *, {steps} FROM {taken.rows} WINDOW own AS (PARTITION BY user_id ORDER BY {', '.join(keys)})"
     if ids := table.ask(f"SELECT user_id, item_id FROM ({in_order}) WHERE {goes_back} ORDER BY ALL LIMIT 1"):
         names = {role: table.names[reading.found[role]] for role in roles}
-        raise disagreement(
-            f"the order of item {ids[1]!r} for user {ids[0]!r} in {table.source}",
-            {f"the column {name!r}": column_cure("run", role, name) for role, name in names.items()},
-        )
+        unnamed = {role: None for role in roles if role in reading.given}
+        choices = {f"the column {name!r}": unnamed | {role: name} for role, name in names.items()}
+        subject = f"the order of item {ids[1]!r} for user {ids[0]!r} in {table.source}"
+        raise disagreement(subject, {fix.when: fix for fix in reading.fixes(choices)})
 
 
 def refuse_unused_order(reading: Reading, table: Table) -> None:
@@ -122,12 +121,12 @@ def with_grades(reading: Reading, table: Table, numbers: Mapping[str, float], gr
         words = table.words(column, MOST_GRADE_WORDS) or []
         is_likely = _NAMES_GRADES.search(snake_case(table.names[column])) or any(map(_NOT_RELEVANT.fullmatch, words))
         if len(words) > 1 and is_likely and not table.is_numeric(column):
-            raise _words_error(table, column, words)
+            raise _words_error(reading, table, column, words)
     grade = reading.found.get("grade")
     if grade is None or _starts_with_a_number(table, grade):
         return table
     if grades := table.words(grade, MOST_GRADE_WORDS):
-        raise _words_error(table, grade, grades)
+        raise _words_error(reading, table, grade, grades)
     return table
 
 
@@ -137,14 +136,14 @@ def _with_numbers(reading: Reading, table: Table, numbers: Mapping[str, float]) 
         if len(fitting) != 1:
             raise InputError(
                 f"{'more than one' if fitting else 'no'} column of {table.source} has only the words "
-                f"{some(list(numbers))}; give each word a number, and name the column with "
-                f"{column_cure('test', 'grade', 'NAME')}"
+                f"{some(list(numbers))}. Give each word a number",
+                *reading.fixes({"to name the column": {"grade": ...}}),
             )
         reading.assign("grade", fitting[0])
     column = reading.found["grade"]
     cases = " ".join(f"WHEN {table.engine.text(word)} THEN {float(number)}" for word, number in numbers.items())
     grade = f"CASE {table.id_text(column)} {cases} END::DOUBLE"
-    table.refuse(f"({grade}) IS NULL", f"{either('grades', '--grades')} has no number for its {table.names[column]}")
+    table.refuse(f"({grade}) IS NULL", f"`grades` has no number for its {table.names[column]}")
     return table.with_column(column, grade)
 
 
@@ -153,13 +152,11 @@ def _starts_with_a_number(table: Table, column: int) -> bool:
     return (table.ask(f"SELECT {table.number(column)} IS NOT NULL FROM {table.cells} LIMIT 1") or [True])[0]
 
 
-def _words_error(table: Table, column: int, words: list[str]) -> InputError:
-    example = dict.fromkeys(words, 0) | {words[0]: 1}
-    flag = typed(",".join(f"{word}={number}" for word, number in example.items()))
+def _words_error(reading: Reading, table: Table, column: int, words: list[str]) -> InputError:
     return InputError(
-        f"the column {table.names[column]!r} of {table.source} could hold grades, but as words; give each its number, "
-        f"in the form {either(f'grades={example!r}', f'--grades {flag}')}, or pass "
-        f"{column_cure('test', 'grade', None)} to make every row relevant"
+        f"the column {table.names[column]!r} of {table.source} could hold grades, but as words",
+        Fix("with a number for each word", grades=dict.fromkeys(words, ...)),
+        *reading.fixes({"to make every row relevant": {"grade": None}}),
     )
 
 

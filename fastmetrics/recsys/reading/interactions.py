@@ -1,5 +1,6 @@
 """A run, a test or a train set, from a file, a frame or a dict, as one kind of table."""
 
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,16 +8,16 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fastmetrics.core import arrays
-from fastmetrics.core.errors import InputError, InputTypeError
-from fastmetrics.core.messages import counted, either
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
+from fastmetrics.core.messages import counted
 from fastmetrics.dispatch.ranking import NoMatch
 from fastmetrics.io import frames, table_files, text
 from fastmetrics.io.engine import Engine
-from fastmetrics.io.roles import plain_name
+from fastmetrics.io.roles import keeping, plain_name
 from fastmetrics.io.tables import Kind, Table
 from fastmetrics.io.text import Head
 from fastmetrics.recsys.reading import interaction_roles, layouts
-from fastmetrics.recsys.reading.description import Description, IdenticalIds, format_cure
+from fastmetrics.recsys.reading.description import Description, IdenticalIds
 from fastmetrics.recsys.reading.interaction_roles import ITEM, ORDERS, USER
 from fastmetrics.recsys.reading.layouts import Layout
 from fastmetrics.recsys.reading.partners import ITEM_SEPARATORS, IdColumn
@@ -74,11 +75,16 @@ class InteractionReader:
     """The roles whose ids count the rows of factors."""
 
     def read(self, value: Any, part: str) -> InteractionTable:
+        with keeping(**self.description.keywords):
+            return self._read(value, part)
+
+    def _read(self, value: Any, part: str) -> InteractionTable:
         opened = self._open(value, part)
         table = opened.table
         given = self.description.given(part, table.names)
         self.description.mark_found(given)
-        reading = interaction_roles.read_roles(table, part, given, opened.roles, self.row_numbers)
+        fix = functools.partial(self.description.column_fix, part)
+        reading = interaction_roles.read_roles(table, part, given, fix, opened.roles, self.row_numbers)
         item = reading.found["item"]
         if self.description.split_items:
             table = table.split(item, ITEM_SEPARATORS)
@@ -149,18 +155,18 @@ class InteractionReader:
         is_table = wanted == "table" or text.suffix_of(head.path) in table_files.TABLE_SUFFIXES
         by_position = wanted == "no-header" or (is_table and not self.description.header)
         if wanted == "lists":
-            return _lists(layouts.open_lists(self.engine, head, None))
+            return _lists(layouts.open_lists(self.engine, head, []))
         if wanted == "no-header":
             return self._by_position(head)
         if wanted != "table" and not (by_position and self.description.names_columns_of(part)):
             told = wanted != "auto"
             for layout, separator in layouts.fitting(self.engine, head, layouts.layouts_of(part, wanted), told=told):
-                table = layouts.open_layout(self.engine, head, layout, separator, None if told else _cures(part))
+                table = layouts.open_layout(self.engine, head, layout, separator, [] if told else _layout_fixes(part))
                 return _Opened(table, layout.name, layout.as_trec_eval, layout.roles, None if told else layout)
             if told:
                 raise InputError(f"{head.path} is not a {wanted} {part}: it starts with {head.first_line[:200]!r}")
         if wanted == "auto" and part != "run" and not by_position and layouts.looks_like_lists(head):
-            return _lists(layouts.open_lists(self.engine, head, _cures(part)))
+            return _lists(layouts.open_lists(self.engine, head, _layout_fixes(part)))
         # Positions such as 1 and 2 are no names: a row of data may well hold them.
         is_header = _has_usual_names if by_position else lambda names: self._is_header(names, part)
         if headed := table_files.open_with_header(self.engine, head, is_header):
@@ -179,8 +185,10 @@ class InteractionReader:
     def _require_signature(self, layout: Layout, table: Table, rows: str, part: str) -> None:
         if not table.ask(f"SELECT ({layout.whole_file.format(cells=table.cells, rows=rows)})")[0]:
             raise InputError(
-                f"{table.source} has no header, and does not have the signature of {layout.name}: {layout.line}, "
-                f"{layout.signature}. {_cures(part)}; or {format_cure(part, layout.format)} if it is one after all"
+                f"{table.source} has no header, and does not look like {layout.name}: {layout.line}, "
+                f"{layout.signature}",
+                *_layout_fixes(part),
+                Fix(f"if it really is {layout.name}", formats={part: layout.format}),
             )
 
     def _rule(self, found: InteractionTable, part: str) -> str:
@@ -212,22 +220,21 @@ def _lists(table: Table) -> _Opened:
 
 
 def _unknown_layout_error(head: Head, part: str) -> InputError:
-    naming = either("columns={'user': NAME, 'item': NAME}", "--user-column and --item-column")
     known = dict.fromkeys(each.line for each in layouts.layouts_of(part, "auto"))
-    cure = f"If it has a header, name them with {naming}. Without one, {'; '.join(known)}. {_cures(part)}"
-    return table_files.no_header_error(head, [USER, ITEM], {}, cure)
+    error = table_files.no_header_error(head, [USER, ITEM], {}, f"Without a header, {'; '.join(known)}")
+    return error.offering(Fix("if it has a header", columns={"user": ..., "item": ...}), *_layout_fixes(part))
 
 
-def _cures(part: str) -> str:
+def _layout_fixes(part: str) -> list[Fix]:
     """The ways to read a file without a header."""
 
-    def columns(**more: int) -> str:
-        return format_cure(part, "no-header", user=1, item=2, **more)
+    def by_position(*roles: str) -> Fix:
+        places = {role: place for place, role in enumerate(roles, 1)}
+        return Fix(f"for '{' '.join(roles)}'", formats={part: "no-header"}, columns={part: places})
 
-    readings = {
-        "run": [f"{columns(score=3)} for 'user item score'", f"{columns(rank=3)} for 'user item rank'"],
-        "test": [f"{columns(grade=3)} for 'user item grade'"],
-        "train": [],
-    }[part]
-    readings += [f"{columns()} for 'user item'", f"{format_cure(part, 'lists')} for 'user item item ...'"]
-    return f"For other layouts, pass {'; '.join(readings)}"
+    third_columns = {"run": ["score", "rank"], "test": ["grade"], "train": []}[part]
+    return [
+        *(by_position("user", "item", role) for role in third_columns),
+        by_position("user", "item"),
+        Fix("for 'user item item ...'", formats={part: "lists"}),
+    ]

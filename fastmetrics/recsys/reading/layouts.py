@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.io.engine import Engine, reading
 from fastmetrics.io.table_files import typed_table
 from fastmetrics.io.tables import RowRule, Table
@@ -21,7 +21,7 @@ FIRST_UNIX_TIME = 10**8
 class Layout:
     name: str
     format: Format
-    """What ``--format`` calls it."""
+    """Its name in ``formats``."""
     parts: tuple[str, ...]
     """The inputs that it can be."""
     columns: tuple[str, ...]
@@ -130,11 +130,11 @@ def fitting(engine: Engine, head: Head, layouts: list[Layout], *, told: bool) ->
                 yield layout, separator
 
 
-def open_layout(engine: Engine, head: Head, layout: Layout, separator: str, cure: str | None) -> Table:
-    """`cure` says how else to read the file. Without one, the user has told its layout, and no signature is asked."""
+def open_layout(engine: Engine, head: Head, layout: Layout, separator: str, fixes: list[Fix]) -> Table:
+    """`fixes` say how else to read the file. Without any, the user has named its layout, so it needs no signature."""
     rules = [RowRule(f"c{len(layout.columns) - 1} IS NOT NULL", layout.line)]
-    if cure is not None:
-        rules.append(RowRule(layout.each_row, f"{layout.line}, {layout.signature}. {cure}"))
+    if fixes:
+        rules.append(RowRule(layout.each_row, f"{layout.line}, {layout.signature}", fixes))
     return open_text(
         engine,
         head.path,
@@ -151,12 +151,12 @@ def looks_like_lists(head: Head) -> bool:
     return bool(rows) and all(cell.isascii() and cell.isdecimal() for row in rows for cell in row.cells)
 
 
-def open_lists(engine: Engine, head: Head, cure: str | None) -> Table:
-    """LightGCN's ``user item item ...``. With a `cure`, a file that could be a table is refused."""
+def open_lists(engine: Engine, head: Head, fixes: list[Fix]) -> Table:
+    """LightGCN's ``user item item ...``. With `fixes`, a file that could be a table is refused."""
     with reading(head.path):
         lines = engine.create("TABLE", split_lines(engine, head.path, BLANKS))
-    if cure is not None and (doubt := _why_not_lists(engine, lines)):
-        raise InputError(f"{head.path} {doubt}. {cure}")
+    if fixes and (doubt := _why_not_lists(engine, lines)):
+        raise InputError(f"{head.path} {doubt}", *fixes)
     pairs = engine.create("VIEW", f"SELECT fields[1], unnest(fields[2:]) FROM {lines}")
     return typed_table(engine, str(head.path), pairs, ["first field", "other fields"])
 
@@ -172,7 +172,9 @@ def _why_not_lists(engine: Engine, lines: str) -> str | None:
         return f"has several lines for user {user}, so it is not lists of 'user item item ...'"
     if shortest != longest or longest > 4:
         return None
-    return f"has {longest} numbers on every line: are they lists of 'user item item', or triples of 'user item grade'?"
+    return (
+        f"has {longest} numbers on every line, which could be lists of 'user item item' or triples of 'user item grade'"
+    )
 
 
 def _number_columns(layout: Layout) -> list[int]:

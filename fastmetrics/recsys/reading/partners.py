@@ -1,8 +1,8 @@
-"""Making two tables' ids comparable, and refusing two sides that cannot meet."""
+"""Making two tables' ids comparable, and refusing two that write them in different ways."""
 
 from typing import NamedTuple
 
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import (
     GROUPED,
     MISSING_WORDS,
@@ -11,7 +11,6 @@ from fastmetrics.core.identifiers import (
     missing_word_error,
     twins_error,
 )
-from fastmetrics.core.messages import option
 from fastmetrics.io.engine import Engine
 
 MANY_IDS = 100
@@ -67,8 +66,8 @@ def require_common_id(engine: Engine, first: IdColumn, second: IdColumn, *, by_c
     )
     raise InputError(
         f"{first.source} and {second.source} have no {first.role} in common: their ids start with "
-        f"{' and '.join(map(str, starts))}. Check that both use the same ids, in the right columns; "
-        f"if they do, pass {option('compare_ids', 'text')}"
+        f"{' and '.join(map(str, starts))}. Check that both use the same ids, in the right columns",
+        Fix("if they do", compare_ids="text"),
     )
 
 
@@ -111,8 +110,9 @@ def _refuse_lists(engine: Engine, *sides: IdColumn) -> None:
     is_list = f"{has_separator} AND NOT is_numeric_id(id)"
     if cell := engine.value(f"SELECT min(whole) FROM ({parts} WHERE {is_list}) SEMI JOIN {other.ids} USING (id)"):
         raise InputError(
-            f"{listing.source} has the item {cell[:80]!r}, of which a part is an item of {other.source}; pass "
-            f"{option('split_items', True)} if it lists several, or {option('compare_ids', 'text')} if it is one id"
+            f"{listing.source} has the item {cell[:80]!r}, of which a part is an item of {other.source}",
+            Fix("if it lists several", split_items=True),
+            Fix("if it is one id", compare_ids="text"),
         )
 
 
@@ -127,8 +127,9 @@ def _refuse_twins(engine: Engine, first: IdColumn, second: IdColumn) -> None:
     for side in (first, second):
         if rounded := engine.value(f"SELECT id FROM {side.ids} WHERE id ~ '{_ROUNDED}' LIMIT 1"):
             raise InputError(
-                f"{side.source} has the {side.role} {rounded!r}, which a spreadsheet seems to have rounded; save the "
-                f"ids as text, or pass {option('compare_ids', 'text')} if that is the id"
+                f"{side.source} has the {side.role} {rounded!r}, which a spreadsheet seems to have rounded. "
+                "Save the ids as text",
+                Fix("if that is the id", compare_ids="text"),
             )
     rough = f"try_cast(CASE WHEN id ~ '{GROUPED.pattern}' THEN replace(id, ',', '') ELSE with_point(id) END AS DOUBLE)"
     near = f"SELECT DISTINCT id FROM {first.ids} WHERE id < ':' AND {rough} IN (SELECT {rough} FROM {second.ids})"
@@ -142,6 +143,6 @@ def _refuse_twins(engine: Engine, first: IdColumn, second: IdColumn) -> None:
     pairs = f"{ours} a JOIN {theirs} b ON a.number = b.number AND a.id <> b.id"
     if twins := engine.row(f"SELECT a.id, b.id FROM {pairs} WHERE {is_mistake} ORDER BY ALL LIMIT 1"):
         error = twins_error(first.source, twins[0], second.source, twins[1])
-        if _have_common_id(engine, first, second):
-            raise error
-        raise InputError(f"there is no {first.role} in common: {error}")
+        if not _have_common_id(engine, first, second):
+            error.cause = f"there is no {first.role} in common: {error.cause}"
+        raise error

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import Identifiers
 from fastmetrics.io.roles import Role
 
@@ -39,5 +39,7 @@ def located(path: str, root: Path | None) -> Path:
     """Lists are made on Windows too."""
     found = (root or Path()) / path.replace("\\", "/")
     if not found.is_file():
-        raise InputError(f"there is no image {found}; --image-root names the folder that the paths start from")
+        raise InputError(
+            f"there is no image {found}", Fix("to name the folder that the paths start from", image_root=...)
+        )
     return found

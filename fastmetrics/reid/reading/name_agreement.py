@@ -1,7 +1,7 @@
 """Labels that a Re-ID set has twice, in arrays and in its images' names, must give the same matches."""
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import Identifiers, as_number, encode
 from fastmetrics.io.roles import disagreement
 from fastmetrics.reid.reading.unused_cameras import equal_pairs
@@ -37,4 +37,5 @@ def _match_alike(first: list[Ints], second: list[Ints]) -> bool:
 
 
 def _error(kind: str, subject: str) -> InputError:
-    return disagreement(subject, {f"the {kind}": "--no-labels-from-names", "the images' names": "--labels-from-names"})
+    readings = {f"the {kind}": Fix(labels_from_names=False), "the images' names": Fix(labels_from_names=True)}
+    return disagreement(subject, readings)

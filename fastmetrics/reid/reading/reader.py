@@ -7,12 +7,11 @@ from typing import Any
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import identifiers
-from fastmetrics.core.messages import typed
 from fastmetrics.io import id_lists
 from fastmetrics.io.bundles import UNNAMED, Bundle, bundle_of, described, with_rows
-from fastmetrics.io.roles import Given, Reading, Role, plain_name, report
+from fastmetrics.io.roles import Given, Reading, Role, keeping, keys_fix, plain_name, report
 from fastmetrics.reid.reading import image_names
 from fastmetrics.reid.reading.image_names import IMAGES
 from fastmetrics.reid.reading.name_agreement import Sides, require_agreement
@@ -58,7 +57,7 @@ class ReidReader:
             raise InputError(f"an exclusion cannot be named {taken[0]!r}")
         kinds = [*self._kinds, IMAGES.name]
         checks.keys(
-            self.keys, "--keys", [DISTANCES.name, *kinds, *(f"{side}_{kind}" for side in SIDES for kind in kinds)]
+            self.keys, "`keys`", [DISTANCES.name, *kinds, *(f"{side}_{kind}" for side in SIDES for kind in kinds)]
         )
 
     def holds_both_sides(self, path: Path) -> bool:
@@ -73,17 +72,19 @@ class ReidReader:
 
     def embeddings(self, paths: list[Path], sides: tuple[str, ...] = tuple(SIDES)) -> dict[str, Any]:
         """From a file for each of `sides`, or from one that holds them all."""
-        if len(paths) == len(sides):
-            readings = {side: self._reading(path, (side,), None) for side, path in zip(sides, paths, strict=True)}
-        else:
-            readings = dict.fromkeys(sides, self._reading(paths[0], sides, None))
-        found = self._arrays(readings)
+        with keeping(keys=self.keys):
+            if len(paths) == len(sides):
+                readings = {side: self._reading(path, (side,), None) for side, path in zip(sides, paths, strict=True)}
+            else:
+                readings = dict.fromkeys(sides, self._reading(paths[0], sides, None))
+            found = self._arrays(readings)
         for side in sides:
             found[side] = with_rows(found.pop(f"{side}_features"), len(found[f"{side}_ids"]), f"the {side} features")
         return found
 
     def distances(self, path: Path) -> dict[str, Any]:
-        found = self._arrays(dict.fromkeys(SIDES, self._reading(path, tuple(SIDES), DISTANCES)))
+        with keeping(keys=self.keys):
+            found = self._arrays(dict.fromkeys(SIDES, self._reading(path, tuple(SIDES), DISTANCES)))
         return found | {"distances": with_rows(found["distances"], len(found["query_ids"]), "the distances")}
 
     def _reading(self, path: Path, sides: tuple[str, ...], matrix: Role | None) -> Reading:
@@ -102,20 +103,25 @@ class ReidReader:
         is_bare = has_one_array and (
             bundle.names == [UNNAMED] or any(f"{sides[0]}_{kind}" in self._given_files for kind in ("ids", "images"))
         )
-        reading = Reading(bundle, roles, {**given, **self.keys}, _cure, {roles[0].name: 0} if is_bare else None)
+        reading = Reading(bundle, roles, {**given, **self.keys}, keys_fix, {roles[0].name: 0} if is_bare else None)
         if matrix is None and len(sides) > 1 and not reading.found:
             raise InputError(
-                f"no name in {path} tells queries from the gallery, as query_features does; give QUERY and GALLERY "
-                f"files, pass --leave-one-out, or name the arrays with {_cure('query_features', 'NAME')} and its kin"
+                f"no name in {path} tells queries from the gallery, as query_features does. Give one file for each",
+                Fix("to match one set with itself", leave_one_out=True),
+                Fix("to name the arrays", keys={f"{side}_features": ... for side in sides}),
             )
         missing = [role.name for role in roles if role.name not in reading.found]
         reading.require(*(role for role in missing if role.endswith(("_features", DISTANCES.name))))
         for name in missing:
             side, _, kind = name.partition("_")
             if kind in self.exclusions:
+                files = {
+                    each: str(file) for each in self.exclusions if (file := self.label_files.get(f"{side}_{each}"))
+                }
                 raise InputError(
-                    f"{path} holds no {side} labels named {kind!r} (it has: {', '.join(bundle.names)}); give them with "
-                    f"--{side}-labels {typed(f'{kind}=FILE')}, or name their array with {_cure(name, 'NAME')}"
+                    f"{path} holds no {side} labels named {kind!r} (it has: {', '.join(bundle.names)})",
+                    Fix("to give them in a file", **{f"{side}_labels": {**files, kind: ...}}),
+                    Fix("to name their array", keys={name: ...}),
                 )
         return reading
 
@@ -163,7 +169,7 @@ class ReidReader:
         """Only now, so that a file with two arrays of paths is no trouble where neither is needed."""
         if role.name not in found:
             given = {role.name: self.keys[IMAGES.name]} if IMAGES.name in self.keys else {}
-            field = Reading(reading.fields, [role], {**given, **self.keys}, _cure).found.get(role.name)
+            field = Reading(reading.fields, [role], {**given, **self.keys}, keys_fix).found.get(role.name)
             if field is None or field not in reading.unused:
                 return
             reading.assign(role.name, field)
@@ -186,11 +192,12 @@ class ReidReader:
     def _no_ids_error(self, side: str, reading: Reading, odd_name: str | None) -> InputError:
         kind = "images" if self.from_names else "ids"
         absent = f"{reading.fields.source} holds no {side} {kind} (it has: {', '.join(reading.fields.names)})"
-        cure = f"give them with --{side}-{kind}, or name their array with {_cure(f'{side}_{kind}', 'NAME')}"
+        role = f"{side}_{kind}"
+        fixes = Fix("to give them in a file", **{role: ...}), Fix("to name their array", keys={role: ...})
         if odd_name is None:
-            return InputError(f"{absent}; {cure}")
+            return InputError(absent, *fixes)
         misfit = f"the image name {odd_name!r} does not start with an id and a camera, as 0001_c1 does"
-        return InputError(misfit if self.from_names else f"{absent}, and {misfit}; {cure}")
+        return InputError(misfit) if self.from_names else InputError(f"{absent}, and {misfit}", *fixes)
 
     def _all_labels_in_names(self, found: dict[str, Any], readings: dict[str, Reading]) -> dict[str, Sides] | None:
         """For each side, if all have paths with labels in their names, whether or not those were wanted."""
@@ -214,10 +221,6 @@ def _of_side(side: str, kind: Role, *, alone: bool) -> Role:
         forms += [f"{word}_{{name}}", f"{{name}}_{word}"]
     usual = (" ".join(form.format(name=name) for name in names.split() for form in forms) for names in kind.usual)
     return replace(kind, name=f"{side}_{kind.name}", usual=tuple(usual))
-
-
-def _cure(role: str, name: str | None) -> str:
-    return "--no-cams" if name is None else f"--keys {role}={typed(name)}"
 
 
 def _of_one_type(named: dict[str, Any]) -> dict[str, Any]:

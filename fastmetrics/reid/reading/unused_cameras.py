@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.core.arrays import Ints
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import Identifiers, encode, identifiers
-from fastmetrics.core.messages import typed
 from fastmetrics.io.bundles import bundle_of
 from fastmetrics.io.roles import Reading, plain_name
 
@@ -30,8 +29,9 @@ def refuse_unused_cameras(
     """All are by side; `in_names` has the cameras in the images' names. One side alone is matched with itself."""
     if in_names and _would_remove_some(list(ids.values()), in_names):
         raise InputError(
-            "the names of the images have cameras, which could change the result; "
-            "pass --labels-from-names to take the ids and the cameras from them, or --no-cams to leave those out"
+            "the names of the images have cameras, which could change the result",
+            Fix("to take the ids and the cameras from them", labels_from_names=True),
+            Fix("to leave the cameras out", cams=False),
         )
     unused = {side: _label_arrays(reading, len(ids[side]), side) for side, reading in readings.items()}
     for key in sorted(set.intersection(*map(set, unused.values()))):
@@ -39,10 +39,12 @@ def refuse_unused_cameras(
         labels = [array.labels for array in arrays.values()]
         has_repeats = len(np.unique(labels[-1])) < len(labels[-1])  # unlike paths and row numbers
         if (has_repeats or "cam" in key) and _would_remove_some(list(ids.values()), labels):
-            pairs = ",".join(f"{side}_cams={array.name}" for side, array in arrays.items())
+            keys = {f"{side}_cams": array.name for side, array in arrays.items()}
             raise InputError(
                 f"{readings['query'].fields.source} has the unused array {arrays['query'].name!r}, which could change "
-                f"the result; pass --keys {typed(pairs)} if it holds the cameras, or --no-cams to leave it out"
+                "the result",
+                Fix("if it holds the cameras", keys=keys),
+                Fix("to leave it out", cams=False),
             )
 
 

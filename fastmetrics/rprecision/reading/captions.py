@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from fastmetrics.core import checks
-from fastmetrics.core.errors import InputError
-from fastmetrics.core.messages import counted, either, typed
+from fastmetrics.core.errors import Fix, InputError
+from fastmetrics.core.messages import counted
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.images import IMAGE_SUFFIXES, list_files
-from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, report
+from fastmetrics.io.roles import Given, Name, Reading, Role, describes_the_row, keeping, report
 from fastmetrics.io.table_files import TABLE_SUFFIXES, open_table
 from fastmetrics.io.tables import Table
 from fastmetrics.io.text import read_lines, suffix_of
@@ -57,12 +57,13 @@ def read_captioned(
     images: Path, captions: Path | None, extra: list[Path], candidates: int | None, columns: Given
 ) -> Captioned:
     """`captions` is a table or a folder, by default that of the images. `extra` ones only join the wrong captions."""
-    checks.keys(columns, either("columns", "--caption-columns"), (IMAGE.name, CAPTION.name, GROUP.name))
+    checks.keys(columns, "columns", (IMAGE.name, CAPTION.name, GROUP.name))
     found = Captioned(list_files(images, IMAGE_SUFFIXES, "images"))
     if (captions or images).is_dir():
         _from_text_files(found, images, captions or images, candidates)
     else:
-        _from_table(found, captions or images, columns)
+        with keeping(columns=columns):
+            _from_table(found, captions or images, columns)
     for path in extra:
         if suffix_of(path) in TABLE_SUFFIXES:
             texts = _read_table(path, [CAPTION], {})["caption"]
@@ -79,14 +80,17 @@ def _numbered_rows(found: Captioned, place: str, rows: list[tuple[int, str]]) ->
     return [found.number(text, f"{place} {number}") for number, text in rows]
 
 
-def _cure(role: str, name: str | None) -> str:
-    return either(f"columns={ {role: name}!r}", f"--caption-columns {role}={typed(name)}")
+def _column_fix(role: str, name: Name) -> Fix:
+    return Fix(columns={role: name})
 
 
 def _read_table(path: Path, required: list[Role], given: Given) -> dict[str, list[str]]:
+    """No keyword names the columns of a table of extra captions, which has no images."""
+    naming = Fix("to name its columns", columns={role.name: ... for role in required})
+    roles, fix, fixes = ([*required, GROUP], _column_fix, [naming]) if IMAGE in required else (required, None, [])
     with Engine() as engine:
-        table = open_table(engine, path, required, given, f"Add one, or pass {_cure('caption', 'NAME')}")
-        reading = Reading(table, [*required, GROUP] if IMAGE in required else required, given, _cure)
+        table = open_table(engine, path, required, given, *fixes)
+        reading = Reading(table, roles, given, fix)
         reading.require(*(role.name for role in required))
         rows = table.take({f"{role}_text": (column, "text") for role, column in reading.found.items()}).rows
         texts = {role: engine.arrays(f"SELECT {role}_text FROM {rows}")[0].tolist() for role in reading.found}
@@ -152,14 +156,11 @@ def _from_text_files(found: Captioned, images: Path, folder: Path, candidates: i
             found.add_image(lines[0], lines[:1], name)
             found.candidates += [lines] if len(lines) > 1 else []
         else:
-            ready = (
-                ""
-                if sentence or len(lines) < 2
-                else f", or ask for {len(lines)} candidates if all but line 1 are wrong ones"
-            )
+            as_listed = Fix("if line 1 is the true caption and the rest are wrong ones", candidates=len(lines))
             raise InputError(
-                f"the name of {image} does not say which of the {len(lines)} captions in {files[name]} was used; "
-                f"give a table of image and caption{ready}"
+                f"the name of {image} does not say which of the {len(lines)} captions in {files[name]} was used. "
+                "Give a table of image and caption",
+                *([] if sentence or len(lines) < 2 else [as_listed]),
             )
     if 0 < len(found.candidates) < len(found.images):
         raise InputError(f"some text files in {folder} list wrong captions and others do not; all must be alike")

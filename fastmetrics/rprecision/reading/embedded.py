@@ -6,9 +6,8 @@ import numpy as np
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Array
-from fastmetrics.core.messages import either, typed
 from fastmetrics.io.bundles import Bundle, described
-from fastmetrics.io.roles import Given, Reading, Role
+from fastmetrics.io.roles import Given, Reading, Role, keeping, keys_fix
 
 _EMBEDDINGS = "(_(embeddings?|embeds|embs?|features?|feats?))?"
 ROLES = {
@@ -26,9 +25,14 @@ ROLES = {
 
 
 def read_embedded(path: Path, keys: Given) -> dict[str, Array]:
-    checks.keys(keys, either("keys", "--keys"), ROLES)
+    checks.keys(keys, "`keys`", ROLES)
+    with keeping(keys=keys):
+        return _read(path, keys)
+
+
+def _read(path: Path, keys: Given) -> dict[str, Array]:
     bundle = Bundle.open(path)
-    reading = Reading(bundle, ROLES.values(), keys, _cure)
+    reading = Reading(bundle, ROLES.values(), keys, keys_fix)
     reading.require("images", "texts")
     found = {role: bundle[field] for role, field in reading.found.items()}
     images, texts = (found[role].shape[:1] for role in ("images", "texts"))
@@ -52,7 +56,3 @@ def read_embedded(path: Path, keys: Given) -> dict[str, Array]:
         reading.refuse_unused({"groups": "if it has each text's class or image"}, could_group)
     reading.report(f"{described(found['images'])} and {described(found['texts'])}")
     return found
-
-
-def _cure(role: str, name: str | None) -> str:
-    return either(f"keys={ {role: name}!r}", f"--keys {role}={typed(name)}")
