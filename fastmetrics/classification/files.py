@@ -16,7 +16,7 @@ from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import Option, PathLike
 from fastmetrics.io import last_check
 from fastmetrics.io.predictions.options import USUAL, TableFileOptions, TableKeywords
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.roc.options import Label
 
 
@@ -92,7 +92,7 @@ def from_table(table: PathLike | ArrayLike, **keywords: Unpack[FileKeywords]) ->
             last_check.of_binary_scores(result.roc.auc, result.roc.positives, result.roc.negatives)
         last_check.of_class_scores(scores, target)
     if files.plot:
-        with keeping(result):
+        with writing_beside(result):
             plots.save(plots.confusion_heat_map(counted), files.plot)
     return result.indexed_like(table)
 

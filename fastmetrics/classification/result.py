@@ -17,7 +17,7 @@ MOST_PRINTED_CLASSES = 30
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassificationResult(Result, family="classification"):
-    """It joins the results of three families. ``flat()`` has the values of all, and its settings are the first one's."""
+    """It joins the results of three families. ``flat()`` has the values of all. Its settings are the first one's."""
 
     FREE_SETTINGS = ConfusionResult.FREE_SETTINGS
 

@@ -32,7 +32,7 @@ class _Counted(NamedTuple):
 
 @documented(ClassKeywords)
 class Accumulator(BaseAccumulator):
-    """`from_labels` and `from_scores` for batches, whose images may differ in size. It needs `num_classes` or `classes`.
+    """`from_labels` and `from_scores` for batches. It needs `num_classes` or `classes`. Images may differ in size.
 
     Examples
     --------

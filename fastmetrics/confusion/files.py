@@ -15,8 +15,8 @@ from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.options import BaseOptions, Option, PathLike
 from fastmetrics.dispatch import check_execution
-from fastmetrics.io.masks.options import DatasetName, FolderKeywords, PaletteRule
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.io.masks.options import DatasetName, FolderKeywords
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 
 MAX_WORST = 50
 
@@ -42,10 +42,6 @@ class MaskKeywords(TypedDict, total=False):
     reduce_zero_label: Annotated[bool, Option(False, "Ignore the target 0, and lower the other targets by 1.")]
     palette: Annotated[PathLike | None, Option(None, "A file with the class of each colour, for masks in colour.")]
     pred_palette: Annotated[PathLike | None, Option(None, "The same for the predictions, if theirs is different.")]
-    palettes: Annotated[
-        PaletteRule,
-        Option("auto", "How to read images with a palette. auto reads the indices, but refuses swapped colours."),
-    ]
     threshold: Annotated[
         float | None, Option(None, "The predictions are scores, and positive above this. Under 1, a share of white.")
     ]
@@ -146,7 +142,7 @@ def from_folders(
     result = replace(of_regions, sample_names=images, _of_classes=of_classes) if of_regions else of_classes
 
     if options.team.is_main:
-        with keeping(result):
+        with writing_beside(result):
             if options.per_image_file:
                 each_image.write_values(options.per_image_file, result)
             if options.plot:

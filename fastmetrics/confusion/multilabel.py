@@ -62,7 +62,7 @@ class MultilabelResult(ClassRates, family="multilabel"):
 
     @property
     def of_classes(self) -> ConfusionResult | None:
-        """If the labels are the ``regions`` of `from_folders`: the result of the classes themselves. It is not saved."""
+        """If the labels are the ``regions`` of `from_folders`: the result of their classes. It is not saved."""
         return self._of_classes
 
     def report(self) -> Report:

@@ -21,6 +21,32 @@ def ranking_metrics_at_k(
 
     Every stored entry counts, whatever its value. A test item that is also in train is never recommended, and so is a
     miss.
+
+    Parameters
+    ----------
+    model : object
+        A fitted model, with ``user_factors`` and ``item_factors``.
+    train_user_items, test_user_items : sparse array
+        Users x items.
+    K : int, default 10
+        The cutoff.
+    show_progress : bool, default True
+        Show a progress bar.
+    num_threads : int, optional
+        It has no effect.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from types import SimpleNamespace
+    >>> from scipy.sparse import csr_matrix
+    >>> from fastmetrics.dropin.implicit import ranking_metrics_at_k
+    >>> model = SimpleNamespace(user_factors=np.ones((1, 1)), item_factors=np.array([[3.0], [2.0], [1.0]]))
+    >>> ranking_metrics_at_k(model, csr_matrix([[1, 0, 0]]), csr_matrix([[0, 1, 0]]), K=1)["ndcg"]
+    1.0
     """
     if getattr(model, "user_factors", None) is None or getattr(model, "item_factors", None) is None:
         raise InputTypeError(

@@ -52,9 +52,11 @@ class SetEncoder:
     def read(self, opened: OpenSet) -> FeaturesOrStats:
         if not opened.has_images:
             return opened.content()
-        with contextlib.closing(self._pipeline.features(opened.content(), self._network)) as batches:
-            with located(opened.name):
-                own = [arrays.to_host(batch) for batch in batches]
+        with (
+            contextlib.closing(self._pipeline.features(opened.content(), self._network)) as batches,
+            located(opened.name),
+        ):
+            own = [arrays.to_host(batch) for batch in batches]
         parts = [batch for batches in self._options.team.exchange(own) for batch in batches]
         if not parts:
             raise InputError(f"{opened.name} has no images")

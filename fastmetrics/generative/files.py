@@ -17,7 +17,7 @@ from fastmetrics.generative.evaluation import FeaturesOrStats, evaluate
 from fastmetrics.generative.features import Features
 from fastmetrics.generative.options import EncoderOptions, ImageKeywords, Options
 from fastmetrics.generative.result import Checkpoints
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 
 
 class OwnKeywords(TypedDict, total=False):
@@ -88,7 +88,7 @@ def from_checkpoints(
     if team.is_main:
         _note_what_is_unusual(results, options)
     if team.is_main and files.plot:
-        with keeping(results):
+        with writing_beside(results):
             plots.save(plots.checkpoints(results), files.plot)
     return results
 

@@ -30,7 +30,7 @@ def check_outputs(*, inputs: Iterable[Any], files: Paths = (), pictures: Paths =
 
 
 @contextmanager
-def keeping(result: object) -> Iterator[None]:
+def writing_beside(result: object) -> Iterator[None]:
     """If a file of the block cannot be written, the work is not lost: the ``OSError`` has it as ``result``."""
     try:
         yield

@@ -10,7 +10,7 @@ from fastmetrics.core.errors import InputError
 from fastmetrics.core.messages import counted, note
 from fastmetrics.core.options import BaseOptions, Option, PathLike
 from fastmetrics.core.team import TeamKeyword
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.recsys.evaluation import evaluate
 from fastmetrics.recsys.functions import from_run
 from fastmetrics.recsys.options import Keywords
@@ -93,7 +93,7 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
 
     if files.team.is_main:
         _note_special_users(result, files.run)
-        with keeping(result):
+        with writing_beside(result):
             if files.per_user:
                 write_csv(files.per_user, {"user": result.users, **result.per_sample()})
             if files.plot:

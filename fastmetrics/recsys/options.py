@@ -62,7 +62,8 @@ class SourceKeywords(TypedDict, total=False):
         Mapping[str, Any] | None,
         Option(
             None,
-            'The column of each role, as in ``{"item": "movieId"}``, or for one input ``{"test": {"item": "movieId"}}``.',
+            'The column of each role, as in ``{"item": "movieId"}``, or for one input '
+            '``{"test": {"item": "movieId"}}``.',
         ),
     ]
     formats: Annotated[

@@ -16,7 +16,7 @@ from fastmetrics.core.team import Team, TeamKeyword
 from fastmetrics.dispatch import Execution
 from fastmetrics.io import codes, last_check
 from fastmetrics.io.last_check import AS_GIVEN, AsGivenKeyword
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.primitives.matching import REMOVED
 from fastmetrics.reid import expansion, labelled_files, mistakes
 from fastmetrics.reid.evaluation import evaluate, list_nearest
@@ -159,7 +159,7 @@ def from_files(
 
     if files.team.is_main:
         note_ties(result.tied, "of the queries", options.ties)
-        with keeping(result):
+        with writing_beside(result):
             _write(result, sets, images, files, options, execution)
     return result
 

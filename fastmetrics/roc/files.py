@@ -12,7 +12,7 @@ from fastmetrics.core.options import BaseOptions, Option, PathLike
 from fastmetrics.io import last_check
 from fastmetrics.io.masks.options import FolderKeywords
 from fastmetrics.io.predictions.options import NegateKeyword, TableFileOptions, TableKeywords
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.roc.functions import from_scores
 from fastmetrics.roc.options import BinaryKeywords, ColumnKeywords, Options
 from fastmetrics.roc.result import RocResult
@@ -146,6 +146,6 @@ def _reported(result: RocResult, files: BaseOptions, writes: bool) -> RocResult:
     points |= {"best F1": result.best_f1()} if files.best_f1 else {}
     result = replace(result, operating_points={name: point._asdict() for name, point in points.items()} or None)
     if files.plot and writes:
-        with keeping(result):
+        with writing_beside(result):
             plots.save(plots.roc_and_precision_recall(result), files.plot)
     return result

@@ -16,7 +16,7 @@ from fastmetrics.core.options import BaseOptions, Option, PathLike
 from fastmetrics.io import storage
 from fastmetrics.pipeline.features import Pipeline
 from fastmetrics.pipeline.options import NetworkKeywords
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.rprecision import encoding
 from fastmetrics.rprecision.embedded import Embedded
 from fastmetrics.rprecision.options import Keywords, Options
@@ -113,7 +113,7 @@ def from_files(
 
     result = replace(embedded.evaluate(**rest), sample_names=names)
     if files.save_candidates:
-        with keeping(result), storage.whole_file(files.save_candidates) as stream:
+        with writing_beside(result), storage.whole_file(files.save_candidates) as stream:
             np.save(stream, embedded.drawn(candidates=options.candidates, seed=options.seed, replace=options.replace))
     return result
 

@@ -8,7 +8,7 @@ from fastmetrics.core.docstrings import documented
 from fastmetrics.core.options import Option, PathLike
 from fastmetrics.io import last_check
 from fastmetrics.io.predictions.options import TableFileOptions, TableKeywords
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.topk.functions import from_scores
 from fastmetrics.topk.options import RankKeywords
 from fastmetrics.topk.result import TopkResult
@@ -57,6 +57,6 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
     if not files.as_given and result.cmc[0] <= 0.5:
         last_check.of_class_scores(values, given.target)
     if files.plot:
-        with keeping(result):
+        with writing_beside(result):
             plots.save(plots.cmc_curve(result.cmc, "Top-k accuracy"), files.plot)
     return result

@@ -10,7 +10,7 @@ from fastmetrics.core.docstrings import documented
 from fastmetrics.core.messages import note
 from fastmetrics.core.options import Option, PathLike
 from fastmetrics.core.team import TeamKeyword
-from fastmetrics.plots.outputs import check_outputs, keeping
+from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.reid import labelled_files
 from fastmetrics.reid.labelled_files import SIDES, LabelKeywords, LabelOptions
 from fastmetrics.verification.evaluation import evaluate
@@ -77,7 +77,7 @@ def from_files(
     if files.team.is_main and any(map(math.isnan, tar.values())):
         note(f"with {result.impostors:,} impostor pairs, a FAR under {1 / result.impostors:.3g} has no TAR")
     if files.team.is_main and files.plot:
-        with keeping(result):
+        with writing_beside(result):
             plots.save(plots.tar_against_far(curve), files.plot)
     return result
 

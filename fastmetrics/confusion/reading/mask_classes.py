@@ -140,8 +140,8 @@ def _regions_and_void(options: BaseOptions) -> tuple[dict[str, list[int]], int |
     regions, ignored = class_tables.read_regions(options.regions)
     if None not in (ignored, options.ignore_index) and ignored != options.ignore_index:
         raise InputError(
-            f"{options.regions} ignores the label {ignored}, but `ignore_index` is {options.ignore_index}; leave that out "
-            "to go by the file, or change the file"
+            f"{options.regions} ignores the label {ignored}, but `ignore_index` is {options.ignore_index}; "
+            "leave that out to go by the file, or change the file"
         )
     return regions, options.ignore_index if ignored is None else ignored
 

@@ -1,12 +1,12 @@
 """The classes, labels and colours of well-known segmentation sets."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from fastmetrics.io.masks.folders import Folder
 from fastmetrics.io.masks.lookups import VOID, colour_key
+from fastmetrics.io.masks.options import DatasetName
 
-DatasetName = Literal["cityscapes", "voc", "ade20k", "camvid", "mvtec"]
 Colour = tuple[int, int, int]
 
 

@@ -27,3 +27,7 @@ class FolderKeywords(AsGivenKeyword, TeamKeyword, total=False):
         float | None, Option(None, "A target is foreground above this value. Between 0 and 1, it is a share of white.")
     ]
     as_stored: Annotated[bool, Option(False, "Pair the voxels of NIfTI volumes as stored, whatever their headers say.")]
+    palettes: Annotated[
+        PaletteRule,
+        Option("auto", "How to read images with a palette. auto reads the indices, but refuses swapped colours."),
+    ]

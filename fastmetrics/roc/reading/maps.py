@@ -26,7 +26,13 @@ def evaluate(folders: PairedFolders, files: BaseOptions, options: Options, execu
     """Without a positive label, the masks are binary, and white is their foreground."""
     classes = 2 if options.positive is None else 0
     reader = MaskReader(
-        folders.pairs[0], classes, options.ignore_index, AS_SCORES, files.target_threshold, files.as_stored
+        folders.pairs[0],
+        classes,
+        options.ignore_index,
+        AS_SCORES,
+        files.target_threshold,
+        files.as_stored,
+        files.palettes,
     )
     scales: dict[str, Path] = {}
 
