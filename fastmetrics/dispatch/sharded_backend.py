@@ -5,7 +5,7 @@ import numpy as np
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.dispatch import Backend
 from fastmetrics.dispatch.shards import Shard
-from fastmetrics.primitives.matching import leave_to_counting
+from fastmetrics.primitives.matching import always_count
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, TrueScores
 from fastmetrics.primitives.run import Run
 
@@ -13,7 +13,7 @@ from fastmetrics.primitives.run import Run
 class ShardedBackend:
     """Every rank makes the same calls with the same rows. Scores hold its own items; lists use global numbers."""
 
-    rank_matches = staticmethod(leave_to_counting)  # counts add across shards, and sorted rows do not
+    plan_matches = staticmethod(always_count)  # counts add across shards, and sorted rows do not
 
     def __init__(self, local: Backend, shard: Shard) -> None:
         self._local = local

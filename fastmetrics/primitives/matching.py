@@ -5,7 +5,7 @@ with many ties, sorting whole rows is faster and needs no lists.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,14 +51,31 @@ Collect = Callable[[slice, ItemLists, NDArray[np.integer[Any]]], None]
 matches, the number of wrong items with its very score. Several threads call it, for different rows."""
 
 
+class Plan(NamedTuple):
+    """How a backend ranks the matches of one call. ``docs/backends.md`` says when each is chosen."""
+
+    name: Literal["count", "sort_small", "sort_matrix", "sort_repeats", "sort_integers", "sort_screened", "list_on_gpu"]
+    run: Run
+    """With only the threads that are useful to `rank_matches`."""
+    repeats: Any = None
+    """For "sort_repeats", the identical items that planning has found."""
+
+
 class Matching(Protocol):
-    def rank_matches(self, scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
-        """Pass every row to `collect`, or return false at once where counting would be faster.
+    def plan_matches(self, scores: Scores, labels: Labels, run: Run) -> Plan:
+        """The fastest way. For "count", the caller lists the matches and uses `Ranking.count_ahead`."""
+
+    def rank_matches(self, scores: Scores, labels: Labels, plan: Plan, ties: TieOrder, collect: Collect) -> None:
+        """Pass every row to `collect`, by any plan but "count".
 
         Raises `Matrix.nan_error` for the first row with NaN in any column.
         """
 
 
-def leave_to_counting(scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
-    """`Matching.rank_matches` for a backend that always counts."""
-    return False
+def always_count(scores: Scores, labels: Labels, run: Run) -> Plan:
+    return Plan("count", run)
+
+
+def refuse_plan(scores: Scores, labels: Labels, plan: Plan, ties: TieOrder, collect: Collect) -> None:
+    """`Matching.rank_matches` for a backend that always counts, and so is never asked."""
+    raise AssertionError(f"rank_matches cannot run the plan {plan.name!r}")

@@ -23,8 +23,11 @@ def score_queries(
             return per_query
         reranked, run = rerank(backend, run, scores, matches, options, is_one_set)
         scores = reranked.base
-    elif not options.single_gallery_shot and backend.rank_matches(scores, matches.labels, order, recorder.record, run):
-        return recorder.finished()
+    elif not options.single_gallery_shot:
+        plan = backend.plan_matches(scores, matches.labels, run)
+        if plan.name != "count":
+            backend.rank_matches(scores, matches.labels, plan, order, recorder.record)
+            return recorder.finished()
     if options.single_gallery_shot and isinstance(scores, Embeddings):  # it counts once more for each identity
         scores = backend.prepare(scores, run.part(0))
     for rows, block, share in ranking.blocks(backend, run, scores, ranking.BYTES_PER_TARGET * per_query.same_id_counts):

@@ -13,6 +13,8 @@ from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.screens import ladders
 from fastmetrics.backends.cpu.screens.floats import Float64Screen
 from fastmetrics.dispatch import ranking
+from fastmetrics.primitives.matching import Labels
+from fastmetrics.primitives.ranking import Matrix
 from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.test_ranking import all_true_scores
@@ -98,6 +100,28 @@ def test_sizes_that_cross_chunks_and_blocks(rng, metric, kind):
     for classes, ties, limit in ((2, "index", None), (500, "pessimistic", 2**21)):
         given = labels(rng, 70, 5000, classes)
         assert_ranks_are_the_true_scores(queries, items, metric, given, ties, memory_limit=limit, threads=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "items", "classes", "plan"),
+    [
+        ("floats", 50, 2, "sort_small"),
+        ("floats", 5000, 2, "sort_screened"),
+        ("floats", 5000, 500, "count"),
+        ("signs", 5000, 500, "sort_integers"),
+        ("few kinds", 5000, 500, "sort_repeats"),
+        ("float32 matrix", 5000, 2, "sort_matrix"),
+        ("float32 matrix", 5000, 500, "count"),
+        ("int64 matrix", 50, 2, "count"),
+    ],
+)
+def test_the_plans_of_typical_inputs(rng, kind, items, classes, plan):
+    if kind.endswith(" matrix"):
+        scores = Matrix(np.zeros((70, items), kind.removesuffix(" matrix")), "scores")
+    else:
+        scores = ranking.embeddings(cpu, Run(), codes(rng, 70, kind), codes(rng, items, kind), ("q", "g"), "dot")
+    given = Labels(np.arange(70) % classes, np.arange(items) % classes, (), np.full(70, items // classes))
+    assert cpu.plan_matches(scores, given, Run()).name == plan
 
 
 def test_the_first_row_with_nan_is_named():

@@ -8,7 +8,7 @@ from fastmetrics.backends.cpu.binning import count_columns, count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
 from fastmetrics.backends.cpu.kernel_sums import sum_kernel
 from fastmetrics.backends.cpu.labels import rank_labels
-from fastmetrics.backends.cpu.matching import rank_matches
+from fastmetrics.backends.cpu.matching import plan_matches, rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
 from fastmetrics.backends.cpu.ordering import count_below, separate
@@ -40,6 +40,7 @@ __all__ = [
     "norms",
     "norms_and_products",
     "overlaps",
+    "plan_matches",
     "prepare",
     "rank_labels",
     "rank_matches",

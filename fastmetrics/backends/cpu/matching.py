@@ -5,6 +5,7 @@ Rows come as true scores where those are cheap, and else as a float screen's pro
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from fastmetrics.backends.cpu.screens.floats import FloatScreen
 from fastmetrics.backends.cpu.screens.ladders import Ladder
 from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.core.arrays import Floats
-from fastmetrics.primitives.matching import Collect, Labels
+from fastmetrics.primitives.matching import Collect, Labels, Plan
 from fastmetrics.primitives.ranking import Embeddings, Matrix, Scores, TieOrder
 from fastmetrics.primitives.run import Run, spans
 
@@ -34,51 +35,57 @@ TrueChunks = Callable[[slice, int], Iterator[tuple[slice, Floats]]]
 """The true scores of a block of rows, in chunks of at most so many, whose rows count from the block's first."""
 
 
-def rank_matches(scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
+def plan_matches(scores: Scores, labels: Labels, run: Run) -> Plan:
     rows, items = scores.shape
-    if not rows or not items or rows + items > matches.MAX_ITEMS:
-        return False
+    has_wide_integers = isinstance(scores, Matrix) and scores.has_wide_integers  # sorting would round them to float64
+    if not rows or not items or rows + items > matches.MAX_ITEMS or has_wide_integers:
+        return Plan("count", run)
     width = 0 if isinstance(scores, Matrix) else scores.width
     if costs.is_small(rows, items, width):
-        return _rank_few(scores, Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run))
+        return Plan("sort_small", run)
     has_products = isinstance(scores, Embeddings) and scores.products is not None
     run = costs.with_useful_threads(run, costs.sorting(rows * items, 0 if has_products else width))
     run = run.with_threads_of(BYTES_PER_CHUNK_PAIR * items)
     has_many_matches = costs.sorting_beats_counting(rows * items, int(labels.same_label.sum()), width, has_products)
-
-    def job() -> Job:
-        return Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, run)
-
     if isinstance(scores, Matrix):
-        if scores.has_wide_integers or not has_many_matches:
-            return False
-        _rank_true_scores(job(), partial(_matrix_chunks, scores), 0)
-    elif repeats := Repeats.find(scores, run):
-        _rank_true_scores(job(), partial(_repeated_chunks, scores, repeats), 8 * (len(repeats.distinct) + width))
-    elif small_integers.largest_product(scores) < (np.inf if has_many_matches else levels.MAX_LEVELS / 2):
-        with blas_threads(1):
-            _rank_true_scores(
-                job(), partial(small_integers.true_chunks, scores), small_integers.BYTES_PER_PAIR * (items + width)
-            )
-    elif has_many_matches:
-        with blas_threads(1):
-            _rank_screened(job(), prepare(scores, run))
-    else:
-        return False
-    return True
+        return Plan("sort_matrix" if has_many_matches else "count", run)
+    if repeats := Repeats.find(scores, run):
+        return Plan("sort_repeats", run, repeats)
+    if small_integers.largest_product(scores) < (np.inf if has_many_matches else levels.MAX_LEVELS / 2):
+        return Plan("sort_integers", run)
+    return Plan("sort_screened" if has_many_matches else "count", run)
 
 
-def _rank_few(scores: Scores, job: Job) -> bool:
+def rank_matches(scores: Any, labels: Labels, plan: Plan, ties: TieOrder, collect: Collect) -> None:
+    """The plan implies whether `scores` are a `Matrix` or `Embeddings`."""
+    job = Job(Sides.of(labels), labels.same_label, TIE_RULES[ties], collect, plan.run)
+    match plan.name:
+        case "sort_small":
+            _rank_small(job, scores)
+        case "sort_matrix":
+            _rank_true_scores(job, partial(_matrix_chunks, scores), row_bytes=0)
+        case "sort_repeats":
+            row_bytes = 8 * (len(plan.repeats.distinct) + scores.width)
+            _rank_true_scores(job, partial(_repeated_chunks, scores, plan.repeats), row_bytes)
+        case "sort_integers":
+            row_bytes = small_integers.BYTES_PER_PAIR * (scores.shape[1] + scores.width)
+            with blas_threads(1):
+                _rank_true_scores(job, partial(small_integers.true_chunks, scores), row_bytes)
+        case "sort_screened":
+            with blas_threads(1):
+                _rank_screened(job, prepare(scores, job.run))
+        case _:
+            raise AssertionError(f"rank_matches cannot run the plan {plan.name!r}")
+
+
+def _rank_small(job: Job, scores: Scores) -> None:
     rows = slice(0, scores.shape[0])
     if isinstance(scores, Embeddings):
         true_scores = score_all(scores)
-    elif scores.has_wide_integers:
-        return False
     else:
         ((_, true_scores),) = _matrix_chunks(scores, rows, rows.stop)
     TrueRows(job, rows).rank(true_scores, rows)
     job.run.advance(1)
-    return True
 
 
 def _rank_true_scores(job: Job, chunks_of: TrueChunks, row_bytes: int) -> None:

@@ -41,7 +41,7 @@ LEAST_THREAD_ROWS = 256
 """A thread whose memory holds fewer rows than this spends its time preparing items."""
 
 
-class _Plan(NamedTuple):
+class _Tiling(NamedTuple):
     tasks: list[tuple[slice, slice]]
     tile_shape: tuple[int, int]
     fill: Callable[[RankCounts, slice], Iterator[float]]
@@ -71,24 +71,24 @@ def count_ahead(
         rows, items = task
         entries = targets.entries(rows)
         block = scores.take_rows(rows), best_first.take_rows(rows), ordered.scores[entries], skipped.take_rows(rows)
-        collector = RankCounts(*block, removed, plan.tile_shape, plan.run)
-        yield from plan.fill(collector, items)
+        collector = RankCounts(*block, removed, tiling.tile_shape, tiling.run)
+        yield from tiling.fill(collector, items)
         found = collector.counts()
         with lock:
             counts[:, entries] += found
 
     if isinstance(scores, Matrix):
-        plan = _plan_matrix(scores, targets, run)
-        run_tasks(work, plan.tasks, plan.run)
+        tiling = _tile_matrix(scores, targets, run)
+        run_tasks(work, tiling.tasks, tiling.run)
     else:
         scores = prepare(scores, run)
-        plan = _plan_embeddings(scores, targets, run)
+        tiling = _tile_embeddings(scores, targets, run)
         with blas_threads(1):
-            run_tasks(work, plan.tasks, plan.run)
+            run_tasks(work, tiling.tasks, tiling.run)
     return Ahead(ordered.order, *counts)
 
 
-def _plan_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Plan:
+def _tile_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Tiling:
     rows, items = matrix.shape
     work = items + 64 * targets.lengths
     share = max(int(work.sum()) // (4 * run.threads) + items, tiles.MIN_THREAD_ELEMENTS)
@@ -99,7 +99,7 @@ def _plan_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Plan:
         tile_rows = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32) // tile_items
     else:  # part of a row is contiguous where part of several rows is not
         tile_rows = rows if tile_items == items else 1
-    return _Plan(tasks, (tile_rows, tile_items), _count_matrix, run)
+    return _Tiling(tasks, (tile_rows, tile_items), _count_matrix, run)
 
 
 def _count_matrix(collector: RankCounts, slab: slice) -> Iterator[float]:
@@ -120,7 +120,7 @@ def _count_matrix(collector: RankCounts, slab: slice) -> Iterator[float]:
             yield tile.size / (rows * items)
 
 
-def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
+def _tile_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Tiling:
     """Half of a thread's memory is for its rows, and half for its tiles."""
     rows, items = scores.shape
     width = padded_width(scores.width)
@@ -140,7 +140,7 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
     tile_items = max(1, min(items, in_cache, tile_memory // (8 * width + RankCounts.BYTES_PER_TILE_ITEM)))
     tile_rows = max(1, min(MAX_TILE_PRODUCTS, tile_memory // 8, 2**31 // width) // tile_items)
     tasks = [(block, slab) for block in blocks for slab in slabs]
-    return _Plan(tasks, (tile_rows, tile_items), partial(_count_embeddings, ladder), run)
+    return _Tiling(tasks, (tile_rows, tile_items), partial(_count_embeddings, ladder), run)
 
 
 def _tall_blocks(row_bytes: int, targets: ItemLists, run: Run) -> list[slice]:

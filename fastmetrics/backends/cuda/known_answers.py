@@ -18,7 +18,7 @@ from fastmetrics.core.arrays import Array, BFloat16, Floats, to_host
 from fastmetrics.primitives.balls import Balls
 from fastmetrics.primitives.binning import Detail, Near, Pairs
 from fastmetrics.primitives.kernel_sums import Subsets
-from fastmetrics.primitives.matching import Labels, Rule
+from fastmetrics.primitives.matching import Labels, Plan, Rule
 from fastmetrics.primitives.moments import Factor
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TieOrder
 from fastmetrics.primitives.run import Run
@@ -121,7 +121,8 @@ def _rank_matches(device: Device, *kinds: str) -> Iterator[Answer]:
 
     def ranked(primitives: Primitives, scores: Scores, ties: TieOrder) -> Floats:
         found: list[Any] = []
-        primitives.rank_matches(scores, labels, ties, lambda _, lists, tied: found.extend([*lists, tied]), RUN)
+        plan = Plan("list_on_gpu", RUN)
+        primitives.rank_matches(scores, labels, plan, ties, lambda _, lists, tied: found.extend([*lists, tied]))
         return np.concatenate(found)
 
     for name, ours, theirs in _scores(device, *kinds):

@@ -13,7 +13,7 @@ from fastmetrics.backends.cuda.scores import scorer_arguments
 from fastmetrics.backends.cuda.sides import of_items, of_rows
 from fastmetrics.backends.cuda.tallies import Tally, Targets
 from fastmetrics.core.arrays import Array
-from fastmetrics.primitives.matching import Collect, Labels
+from fastmetrics.primitives.matching import Collect, Labels, Plan
 from fastmetrics.primitives.ranking import ItemLists, Matrix, Scores, TieOrder, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
@@ -26,14 +26,17 @@ COLLECTED_AT_ONCE = 2**16
 """Matches. So few stay in the host's cache."""
 
 
-def rank_matches(device: Device, scores: Scores, labels: Labels, ties: TieOrder, collect: Collect, run: Run) -> bool:
+def plan_matches(device: Device, scores: Scores, labels: Labels, run: Run) -> Plan:
     count, items = scores.shape
     if not count or not 0 < items < 2**31:
-        return False
-    if not device.in_place(scores.values if isinstance(scores, Matrix) else scores.items):
-        return False
-    if count < LEAST_ROWS_OF_LONG_LISTS and labels.same_label.max() > MAX_BLOCK_SORTED:
-        return False
+        return Plan("count", run)
+    is_on_gpu = device.in_place(scores.values if isinstance(scores, Matrix) else scores.items)
+    has_few_long_lists = count < LEAST_ROWS_OF_LONG_LISTS and labels.same_label.max() > MAX_BLOCK_SORTED
+    return Plan("list_on_gpu" if is_on_gpu and not has_few_long_lists else "count", run)
+
+
+def rank_matches(device: Device, scores: Scores, labels: Labels, plan: Plan, ties: TieOrder, collect: Collect) -> None:
+    count, run = scores.shape[0], plan.run
     if not isinstance(scores, Matrix):
         scores = prepare(device, scores, run)
     item_side = of_items(device, labels)
@@ -43,7 +46,6 @@ def rank_matches(device: Device, scores: Scores, labels: Labels, ties: TieOrder,
             step = run.part((rows.stop - rows.start) / count)
             ranked = _rank_block(device, scores.take_rows(rows), labels.take_rows(rows), item_side, ties, step)
             _hand_over(collect, rows.start, *ranked, run)
-    return True
 
 
 def _rank_block(

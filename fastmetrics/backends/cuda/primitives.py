@@ -33,6 +33,7 @@ class Primitives:
         self.prepare = partial(centring.prepare, device)
         self.score_items = partial(scores.score_items, device)
         self.count_ahead = partial(ranks.count_ahead, device)
+        self.plan_matches = partial(matching.plan_matches, device)
         self.rank_matches = partial(matching.rank_matches, device)
         self.rank_labels = partial(labels.rank_labels, device)
         self.top_k = partial(top_k.top_k, device)

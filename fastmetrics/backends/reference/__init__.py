@@ -15,7 +15,8 @@ from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.sifting import sift
 from fastmetrics.backends.reference.top_k import top_k
-from fastmetrics.primitives.matching import leave_to_counting as rank_matches
+from fastmetrics.primitives.matching import always_count as plan_matches
+from fastmetrics.primitives.matching import refuse_plan as rank_matches
 from fastmetrics.primitives.moments import leave_to_factors as direct_traces
 
 ON_HOST = True
@@ -38,6 +39,7 @@ __all__ = [
     "norms",
     "norms_and_products",
     "overlaps",
+    "plan_matches",
     "prepare",
     "rank_labels",
     "rank_matches",
