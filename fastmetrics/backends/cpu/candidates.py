@@ -11,7 +11,7 @@ from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import choose
 from fastmetrics.backends.cpu.screens.listed import ListedScreen
 from fastmetrics.backends.screening import policy
-from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.centring import ItemCache
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
@@ -53,12 +53,12 @@ def count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> t
     return counts[:, 0], counts[:, 1]
 
 
-def _screen_if_it_pays(scores: Embeddings, pairs: int, run: Run) -> ListedScreen | None:
-    made = {} if scores.prepared is None else Centred.of(scores).screens
+def _screen_if_it_pays(scores: Embeddings, pairs: int, run: Run) -> policy.Screen | None:
+    cache = ItemCache.of(scores)
     is_used_enough = pairs >= LEAST_USES * scores.shape[1]
-    if "listed" not in made and is_used_enough and ListedScreen.kept_bytes(scores) <= run.host_memory // 2:
-        made["listed"] = ListedScreen(scores, run.part(0))
-    return made.get("listed")
+    if cache.listed_screen is None and is_used_enough and ListedScreen.kept_bytes(scores) <= run.host_memory // 2:
+        cache.listed_screen = ListedScreen(scores, run.part(0))
+    return cache.listed_screen
 
 
 @helper

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.backends.screening import bounds
+from fastmetrics.backends.screening.policy import Screen
 from fastmetrics.core.arrays import Array, Floats, Ints, fetched, module_of
 from fastmetrics.primitives.ranking import Embeddings
 
@@ -109,6 +110,21 @@ class CentredItems:
         return CentredItems(self.frame, self.factors[items], self.radius, self.lengths[items], self.addends[items])
 
 
+@dataclass
+class ItemCache:
+    """What the CPU makes from some items when it is first needed. Every block of rows shares it."""
+
+    screens_by_job: dict[str, Any] = field(default_factory=dict)
+    listed_screen: Screen | None = None
+    repeats: Any = None
+    has_searched_for_repeats: bool = False
+
+    @classmethod
+    def of(cls, scores: Embeddings) -> "ItemCache":
+        """Embeddings that are not prepared keep nothing."""
+        return cls() if scores.prepared is None else Centred.of(scores).cache
+
+
 @dataclass(frozen=True)
 class Centred:
     """The `Prepared` form of one call's embeddings, or of a part of them."""
@@ -117,8 +133,7 @@ class Centred:
     items: CentredItems
     call_rows: int
     """All the rows that will meet these items."""
-    screens: dict[str, Any] = field(default_factory=dict)
-    """A backend's screens of these items, by their job. Every block of rows shares them."""
+    cache: ItemCache = field(default_factory=ItemCache)
 
     @classmethod
     def of(cls, scores: Embeddings) -> "Centred":
@@ -130,7 +145,7 @@ class Centred:
         return len(self.queries.radius) < self.call_rows
 
     def take_rows(self, rows: slice | Ints) -> "Centred":
-        return Centred(self.queries.take(rows), self.items, self.call_rows, self.screens)
+        return Centred(self.queries.take(rows), self.items, self.call_rows, self.cache)
 
     def take_items(self, items: slice | Ints) -> "Centred":
         return Centred(self.queries, self.items.take(items), len(self.queries.radius))

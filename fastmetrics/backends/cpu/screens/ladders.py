@@ -8,7 +8,7 @@ from fastmetrics.backends.cpu.screens.centring import Items
 from fastmetrics.backends.cpu.screens.early import EarlyScreen
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.int16 import Int16Screen, Int16Tiles
-from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.centring import ItemCache
 from fastmetrics.backends.screening.policy import Room
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
@@ -34,7 +34,7 @@ class Ladder(NamedTuple):
     @classmethod
     def of(cls, job: str, scores: Embeddings, run: Run, *, keeps: bool) -> "Ladder":
         """`keeps` says whether the items will meet several blocks of rows, so that it pays to keep them."""
-        made = Centred.of(scores).screens
+        made = ItemCache.of(scores).screens_by_job
         if job not in made:
             room = Room(int(KEPT_SHARE * run.host_memory) if keeps and scores.products is None else 0)
             items = Items.of(scores)
@@ -43,12 +43,10 @@ class Ladder(NamedTuple):
                 if kind.suits(items, run):
                     screens.append(kind(items, room, run.part(0)))
                     items = screens[-1].items  # a finer screen goes on in the same order
-            made[job] = cls(
-                screens,
-                room.claimed
-                if scores.products is None
-                else min(scores.products.values.nbytes, run.host_memory * 3 // 4),
-            )
+            if scores.products is None:
+                made[job] = cls(screens, room.claimed)
+            else:
+                made[job] = cls(screens, min(scores.products.values.nbytes, run.host_memory * 3 // 4))
         return made[job]
 
     @property

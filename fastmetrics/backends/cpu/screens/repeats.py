@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.scores import score_all
-from fastmetrics.backends.screening.centring import Centred
+from fastmetrics.backends.screening.centring import ItemCache
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run, spans
@@ -25,10 +25,11 @@ class Repeats(NamedTuple):
     @classmethod
     def find(cls, scores: Embeddings, run: Run) -> "Repeats | None":
         """None unless the items are of few kinds. For most, the norms of a sample show that they are not."""
-        made = {} if scores.prepared is None else Centred.of(scores).screens
-        if "repeats" not in made:
-            made["repeats"] = cls._search(scores, run)
-        return made["repeats"]
+        cache = ItemCache.of(scores)
+        if not cache.has_searched_for_repeats:
+            cache.repeats = cls._search(scores, run)
+            cache.has_searched_for_repeats = True
+        return cache.repeats
 
     @classmethod
     def _search(cls, scores: Embeddings, run: Run) -> "Repeats | None":
