@@ -109,9 +109,9 @@ def portable(scale: float) -> Job:
     whole = job(*million(scale))
 
     def without_int8() -> Any:
-        from fastmetrics.backends.cpu.screens import ladders
+        from fastmetrics.backends.cpu.screens import chains
 
-        with mock.patch.dict(ladders.KINDS, dict.fromkeys(["int8", "int16"], ladders.FLOATS)):
+        with mock.patch.dict(chains.KINDS, dict.fromkeys(["int8", "int16"], chains.FLOATS)):
             return whole.ours()
 
     return Job(without_int8, whole.reference, whole.floors, whole.peers)

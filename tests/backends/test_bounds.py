@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.screens import by_length, early, int16, listed
+from fastmetrics.backends.cpu.screens import by_length, int16, listed, raw_products
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, unit_rows, write_queries
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
@@ -68,10 +68,10 @@ def unpacked(panels, dtype, count):
     return words.view(dtype)[:count].astype(np.int64)
 
 
-def in_terms(terms, products, scores):
-    addends = Centred.of(scores).items.addends.astype(terms.gain.dtype)
-    screened = products.astype(terms.gain.dtype) * terms.gain[:, None] + terms.mix[:, None] * addends
-    return screened, terms.bound[:, None]
+def scaled(scaling, products, scores):
+    addends = Centred.of(scores).items.addends.astype(scaling.gain.dtype)
+    screened = products.astype(scaling.gain.dtype) * scaling.gain[:, None] + scaling.mix[:, None] * addends
+    return screened, scaling.bound[:, None]
 
 
 def by_floats(kind, scores, multiply=lambda queries, items: queries @ items.T):
@@ -79,18 +79,18 @@ def by_floats(kind, scores, multiply=lambda queries, items: queries @ items.T):
     rows, count = scores.shape
     queries = write_queries(scores, np.zeros((rows, padded_width(scores.width)), kind.dtype))
     items = Items.of(scores).write(slice(0, count), np.zeros((count, queries.shape[1]), kind.dtype))
-    return in_terms(kind.terms(scores), multiply(queries, items), scores)
+    return scaled(kind.scaling(scores), multiply(queries, items), scores)
 
 
 def by_int16(scores):
     rows, count = scores.shape
-    queries, terms = int16.encode_queries(scores)
+    queries, scaling = int16.encode_queries(scores)
     panels = np.zeros((-(-count // PANEL), -(-scores.width // 2), PANEL), np.int32)
     int16.write_panels(Items.of(scores), slice(0, count), panels)
     items = unpacked(panels, np.int16, count)
     products = queries.view(np.int16)[:rows, : items.shape[1]].astype(np.int64) @ items.T
     assert np.abs(products).max() < 2**31
-    return in_terms(terms, products, scores)
+    return scaled(scaling, products, scores)
 
 
 def by_codes(kind, scores):
@@ -122,14 +122,13 @@ def strips(kind, words, panels):
     return products
 
 
-def by_early_products(queries, items, metric="dot", bias=None):
-    with mock.patch.object(costs, "early_products_pay", lambda *_: True):
+def by_raw_products(queries, items, metric="dot", bias=None):
+    with mock.patch.object(costs, "raw_products_pay", lambda *_: True):
         scores = cpu.prepare(ranking.embeddings(cpu, Run(), queries, items, ("q", "g"), metric, bias), Run())
     if scores.products is None:
         return None
-    return *in_terms(early.EarlyScreen.terms(scores, scores.products.depth), scores.products.values, scores), true_y(
-        scores
-    )
+    scaling = raw_products.RawProductScreen.scaling(scores, scores.products.depth)
+    return *scaled(scaling, scores.products.values, scores), true_y(scores)
 
 
 def share_reached(screened, bound, truth):
@@ -158,7 +157,7 @@ def test_every_bound_and_the_stopping_rule_hold(problem):
         screened, bound, ceiling = by_codes(kind, scores)
         assert (np.abs(screened - truth) <= bound).all()
         assert (truth <= ceiling).all()
-    if found := by_early_products(*problem):
+    if found := by_raw_products(*problem):
         screened, bound, truth = found
         assert (np.abs(screened - truth) <= bound).all()
 
@@ -200,17 +199,17 @@ def test_the_float32_bound_is_reached(kind, width):
     assert 0.5 < share_reached(*by_floats(kind, scores, in_parts), exact_y(scores)) <= 1
 
 
-def test_the_early_kernel_reaches_its_bound():
+def test_the_fused_kernel_reaches_its_bound():
     row = np.zeros(2**14)
-    row[:: early.STEP] = rounding_up(len(row) // early.STEP, np.float32)  # all in one lane
-    assert 0.5 < share_reached(*by_early_products(row[None], row[None].copy())) <= 1
+    row[:: raw_products.STEP] = rounding_up(len(row) // raw_products.STEP, np.float32)  # all in one lane
+    assert 0.5 < share_reached(*by_raw_products(row[None], row[None].copy())) <= 1
 
 
 @pytest.mark.parametrize("width", [1, 64, 257, 2**14])
 @pytest.mark.parametrize("rows", [1, 4])
-def test_the_early_products_hold_their_bound_where_all_roundings_point_up(width, rows):
+def test_the_raw_products_hold_their_bound_where_all_roundings_point_up(width, rows):
     row = rounding_up(width, np.float32)
-    screened, bound, truth = by_early_products(both_signs(*[row] * rows), both_signs(row))
+    screened, bound, truth = by_raw_products(both_signs(*[row] * rows), both_signs(row))
     assert share_reached(screened, bound, truth) <= 1
 
 
@@ -234,7 +233,7 @@ def test_the_noise_covers_three_sums_and_the_single_steps(width):
 def test_a_screens_bound_has_the_noise():
     scores = prepared(*[both_signs(np.ones(64))] * 2)
     wanted = bounds.of_floats(64, np.float64, 1.0) + bounds.float64_noise(64)
-    assert Float64Screen.terms(scores).bound == pytest.approx([wanted] * 2, rel=1e-6, abs=0)
+    assert Float64Screen.scaling(scores).bound == pytest.approx([wanted] * 2, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("width", [64, ranking.MAX_WIDTH])

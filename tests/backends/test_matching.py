@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fastmetrics as fm
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.screens import ladders
+from fastmetrics.backends.cpu.screens import chains
 from fastmetrics.backends.cpu.screens.floats import Float64Screen
 from fastmetrics.dispatch import ranking
 from fastmetrics.primitives.matching import Labels
@@ -31,7 +31,7 @@ def labels(rng, rows, items, classes):
 
 
 def sorting(path=None):
-    choices = {"is_small": path == "small", "early_products_pay": path == "early", "sorting_beats_counting": True}
+    choices = {"is_small": path == "small", "raw_products_pay": path == "raw products", "sorting_beats_counting": True}
     return mock.patch.multiple(
         costs, THREAD=1, **{name: mock.Mock(return_value=each) for name, each in choices.items()}
     )
@@ -44,12 +44,12 @@ def assert_ranks_are_the_true_scores(queries, items, metric, given, ties, **exec
     assert ours | {"settings": None} == theirs | {"settings": None}
 
 
-@pytest.mark.parametrize("path", ["small", "early", "any screen", "float32"])
+@pytest.mark.parametrize("path", ["small", "raw products", "any screen", "float32"])
 @given(st.data(), gen.metrics, gen.rngs, gen.ties, st.sampled_from([1, 2, 30]), gen.executions)
 def test_embeddings(path, data, metric, rng, ties, classes, execution):
     queries, items = data.draw(gen.embedding_sets(metric, most_items=700).filter(lambda sides: len(sides[1]) > 1))
-    kinds = ladders.KINDS["sorting"][: 2 if path == "float32" else None]
-    with sorting(path), mock.patch.dict(ladders.KINDS, sorting=kinds):
+    kinds = chains.KINDS["sorting"][: 2 if path == "float32" else None]
+    with sorting(path), mock.patch.dict(chains.KINDS, sorting=kinds):
         given = labels(rng, len(queries), len(items), classes)
         assert_ranks_are_the_true_scores(queries, items, metric, given, ties, **execution)
 
@@ -131,13 +131,13 @@ def test_the_first_row_with_nan_is_named():
         fm.reid.from_distances(distances, np.zeros(300), np.arange(1000) % 2)
 
 
-@pytest.mark.parametrize("path", ["early", "any screen"])
+@pytest.mark.parametrize("path", ["raw products", "any screen"])
 def test_a_finer_screen_takes_over_at_the_first_rows_that_need_it(monkeypatch, rng, path):
     monkeypatch.setattr(costs, "float64_over", lambda *_, **__: costs.settling(200 * 1000, 40))  # a third may be open
     queries, items = rng.standard_normal((200, 40)), rng.standard_normal((3000, 40))
     items[:, 20:] *= 1e-9
     queries[120:, :20] = 0  # float32 cannot order the scores of these
     given = labels(rng, 200, 3000, 2)
-    with sorting(path), mock.patch.object(Float64Screen, "terms", wraps=Float64Screen.terms) as finest:
+    with sorting(path), mock.patch.object(Float64Screen, "scaling", wraps=Float64Screen.scaling) as finest:
         assert_ranks_are_the_true_scores(queries, items, "dot", given, "index", threads=1, memory_limit=2**24)
     assert 70 < sum(len(call.args[0].queries) for call in finest.call_args_list) < 120

@@ -15,7 +15,7 @@ from fastmetrics.primitives.run import Run
 from tests import generators as gen
 from tests.backends.sessions import started
 from tests.backends.test_cuda_kernels import true_scores
-from tests.backends.test_screens import each_ladder
+from tests.backends.test_screens import each_chain
 
 
 def assert_neighbours_match(backend, run, rows, given, metric, k):
@@ -37,7 +37,7 @@ def test_neighbours_are_those_of_the_true_scores(fast, data, metric, k, executio
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_every_screen_at_sizes_that_cross_blocks(monkeypatch, rng, metric, trouble):
     rows = gen.vectors(rng, 1100, 150, trouble).astype(np.float32)
-    for _ in each_ladder(monkeypatch, "pairs"):
+    for _ in each_chain(monkeypatch, "pairs"):
         assert_neighbours_match(cpu, Run(3), rows, rows, metric, 9)
 
 

@@ -25,10 +25,10 @@ from tests.backends.sessions import started
 def on_each_path(fast):
     """The CPU also takes, at these small sizes, each path that its costs keep for larger ones."""
     yield
-    for screen in ("early", "int8", "int16", "float32", "whole rows") if fast.name == "cpu" else ():
+    for screen in ("raw products", "int8", "int16", "float32", "whole rows") if fast.name == "cpu" else ():
         choices = {
             "is_small": False,
-            "early_products_pay": screen == "early",
+            "raw_products_pay": screen == "raw products",
             "whole_rows_pay": screen == "whole rows",
             "top_k_screen": screen if screen.startswith("int") else "float32",
         }

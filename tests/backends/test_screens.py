@@ -10,7 +10,7 @@ import fastmetrics as fm
 from fastmetrics.backends import cpu, reference
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.runtime import tiles
-from fastmetrics.backends.cpu.screens import centring, floats, int16, ladders
+from fastmetrics.backends.cpu.screens import centring, chains, floats, int16
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS
 from fastmetrics.backends.cpu.top_k import by_shortlists
 from fastmetrics.backends.screening import centring as shared_centring
@@ -27,22 +27,22 @@ pytestmark = pytest.mark.kernels
 @pytest.fixture(autouse=True)
 def screened(monkeypatch):
     """Every job is counted on a prepared screen, whatever another path would cost."""
-    for choice in ("is_small", "early_products_pay", "whole_rows_pay", "sorting_beats_counting"):
+    for choice in ("is_small", "raw_products_pay", "whole_rows_pay", "sorting_beats_counting"):
         monkeypatch.setattr(costs, choice, lambda *_: False)
     monkeypatch.setattr(costs, "top_k_screen", lambda *_: "int8")
 
 
-def each_ladder(monkeypatch, *jobs):
-    """Each job's whole ladder; each screen that this processor has, alone; and the early screen."""
-    whole = [ladders.KINDS[job] for job in jobs]
+def each_chain(monkeypatch, *jobs):
+    """Each job's whole chain; each screen that this processor has, alone; and the raw product screen."""
+    whole = [chains.KINDS[job] for job in jobs]
     alone = {kind for kinds in whole for kind in kinds[1:] if HAS_DOT_PRODUCTS or issubclass(kind, floats.FloatScreen)}
     for chosen in [*whole, *([kind] for kind in sorted(alone, key=repr))]:
         for job in jobs:
-            monkeypatch.setitem(ladders.KINDS, job, chosen)
+            monkeypatch.setitem(chains.KINDS, job, chosen)
         yield
     for job in jobs:
-        monkeypatch.setitem(ladders.KINDS, job, whole[0])
-    monkeypatch.setattr(costs, "early_products_pay", lambda *_: True)
+        monkeypatch.setitem(chains.KINDS, job, whole[0])
+    monkeypatch.setattr(costs, "raw_products_pay", lambda *_: True)
     yield
 
 
@@ -52,7 +52,7 @@ def test_every_top_k_screen_gives_the_references_lists(monkeypatch, rng, metric,
     users, items = (gen.vectors(rng, rows, 40, trouble).astype(np.float32) for rows in (50, 9000))
     arguments = {"exclude": rng.integers(0, 9000, (50, 30)), "metric": metric}
     lists = fm.recsys.top_k(users, items, 20, backend="reference", **arguments)[0]
-    for _ in each_ladder(monkeypatch, "int8", "int16", "float32"):
+    for _ in each_chain(monkeypatch, "int8", "int16", "float32"):
         for limit in (None, 2**19):  # the second holds half of the int8 codes
             np.testing.assert_array_equal(fm.recsys.top_k(users, items, 20, memory_limit=limit, **arguments)[0], lists)
 
@@ -66,7 +66,7 @@ def test_every_rank_screen_gives_the_ranks_of_the_true_scores(monkeypatch, rng, 
     # Under an offset some scores are one float64 rounding apart, which the reference's own sums may order either way.
     truth = all_true_scores(cpu, Run(), ranking.embeddings(cpu, Run(), query, gallery, ("q", "g"), metric))
     precisions = fm.reid.from_distances(-truth, *labels, backend="reference").ap
-    for _ in each_ladder(monkeypatch, "ranks"):
+    for _ in each_chain(monkeypatch, "ranks"):
         for limit in (None, 2**24):  # with few identities, the second makes several blocks, which keep the items
             found = fm.reid.from_embeddings(query, gallery, *labels, metric=metric, memory_limit=limit)
             np.testing.assert_array_equal(found.ap, precisions)
@@ -150,8 +150,8 @@ def test_a_catalogue_that_does_not_fit_is_encoded_once_a_pass(preparations, rng)
     assert preparations["items"] == len(items)
 
 
-def test_early_products_of_items_that_were_cut_down_to_tiny_ones(monkeypatch, rng):
-    monkeypatch.setattr(costs, "early_products_pay", lambda *_: True)
+def test_raw_products_of_items_that_were_cut_down_to_tiny_ones(monkeypatch, rng):
+    monkeypatch.setattr(costs, "raw_products_pay", lambda *_: True)
     users, items = rng.standard_normal((3, 40)), 1e-60 * rng.standard_normal((500, 40))
     items[0] = 1
     scores = ranking.embeddings(cpu, Run(), users, items, ("users", "items"), "dot")
@@ -168,8 +168,8 @@ def test_whole_rows_give_the_lists_of_the_true_scores(monkeypatch, rng, rows, it
     monkeypatch.setattr(by_shortlists, "fill", fill := mock.Mock(wraps=by_shortlists.fill))
     users, factors = (gen.vectors(rng, count, 37, trouble).astype(np.float32) for count in (rows, items))
     skipped = gen.item_lists(rng, rows, items, 30)
-    for is_early in (False, True):
-        monkeypatch.setattr(costs, "early_products_pay", lambda *_, is_early=is_early: is_early)
+    for is_raw in (False, True):
+        monkeypatch.setattr(costs, "raw_products_pay", lambda *_, is_raw=is_raw: is_raw)
         scores = ranking.embeddings(cpu, Run(2), users, factors, ("q", "g"), metric)
         wanted = reference.top_k(Matrix(all_true_scores(cpu, Run(), scores), "truth"), k, skipped, Run())
         np.testing.assert_array_equal(cpu.top_k(scores, k, skipped, Run(2)), wanted)

@@ -15,7 +15,7 @@ from fastmetrics.backends.cpu.ordering import count_below, separate
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
-from fastmetrics.backends.cpu.screens.early import norms_and_products
+from fastmetrics.backends.cpu.screens.raw_products import norms_and_products
 from fastmetrics.backends.cpu.sifting import sift
 from fastmetrics.backends.cpu.top_k import top_k
 from fastmetrics.primitives.moments import leave_to_factors as direct_traces

@@ -11,7 +11,7 @@ from fastmetrics.backends.cpu.collectors.members import Members
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.screening import policy
 from fastmetrics.primitives.balls import Balls, Inside
 from fastmetrics.primitives.ranking import Embeddings
@@ -25,9 +25,9 @@ def count_inside(scores: Embeddings, balls: Balls, run: Run) -> Inside:
     rows, items = scores.shape
     scores = prepare(scores, run)
     width = padded_width(scores.width)
-    ladder = Ladder.of("pairs", scores, run, keeps=False)
-    row_bytes = ladder.bytes_per_row + 8 * width
-    run = costs.with_useful_threads(run.reserving(ladder.kept_bytes), costs.screening(rows, items, width))
+    chain = ScreenChain.of("pairs", scores, run, keeps=False)
+    row_bytes = chain.bytes_per_row + 8 * width
+    run = costs.with_useful_threads(run.reserving(chain.kept_bytes), costs.screening(rows, items, width))
     run = run.with_threads_of(2 * min(rows, LEAST_BLOCK_ROWS) * row_bytes)
     inside = Inside.blank(rows, items)
 
@@ -35,7 +35,7 @@ def count_inside(scores: Embeddings, balls: Balls, run: Run) -> Inside:
         own = scores.take_rows(block)
         shape = estimates.tile_shape(own.shape[0], width, run.thread_memory, Members.BYTES_PER_PAIR)
         patience = policy.Patience(MOST_SETTLED * own.shape[0], 16 * own.shape[0])
-        return policy.scan(ladder.screens, Members(own, block.start, balls, inside, shape), slice(0, items), patience)
+        return policy.scan(chain.screens, Members(own, block.start, balls, inside, shape), slice(0, items), patience)
 
     most_rows = min(estimates.MAX_BLOCK_ROWS, run.thread_memory // 2 // row_bytes)
     with blas_threads(1):

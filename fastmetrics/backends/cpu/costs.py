@@ -71,12 +71,12 @@ def screening(rows: int, items: int, width: int) -> float:
     return SCREENED_CALL + sampling + encoding + rows * items * (INT16_COLUMN * width + SCREENED_PAIR)
 
 
-def early_products(rows: int, items: int, width: int) -> float:
+def raw_products(rows: int, items: int, width: int) -> float:
     return (items * READ_COLUMN + rows * MOVED_COLUMN) * width + rows * items * (FLOAT32_COLUMN * width + STORED_PAIR)
 
 
-def early_products_pay(rows: int, items: int, width: int) -> bool:
-    return not is_small(rows, items, width) and early_products(rows, items, width) < screening(rows, items, width)
+def raw_products_pay(rows: int, items: int, width: int) -> bool:
+    return not is_small(rows, items, width) and raw_products(rows, items, width) < screening(rows, items, width)
 
 
 def whole_rows(rows: int, items: int, width: int, k: int) -> float:

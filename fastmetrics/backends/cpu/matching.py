@@ -18,8 +18,8 @@ from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer, score_all
 from fastmetrics.backends.cpu.screens import small_integers
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.cpu.screens.floats import FloatScreen
-from fastmetrics.backends.cpu.screens.ladders import Ladder
 from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.core.arrays import Floats
 from fastmetrics.primitives.matching import Collect, Labels, Plan
@@ -117,7 +117,7 @@ def _repeated_chunks(
 def _rank_screened(job: Job, scores: Embeddings) -> None:
     rows, items = scores.shape
     width = padded_width(scores.width)
-    ladder = Ladder.of("sorting", scores, job.run, keeps=False)
+    chain = ScreenChain.of("sorting", scores, job.run, keeps=False)
     item_elements = width + min(rows, MAX_BLOCK_ROWS)
     in_cache = max(LEAST_TILE_ITEMS, TILE_ELEMENTS // item_elements)
     tile_shape = MAX_BLOCK_ROWS, max(1, min(items, in_cache, job.run.thread_memory // (64 * item_elements)))
@@ -130,11 +130,11 @@ def _rank_screened(job: Job, scores: Embeddings) -> None:
     def work(block: slice) -> Iterator[float]:
         """A row's open pairs show only once it is whole. So a finer screen takes over at a row, and not at an item."""
         first = block.start
-        for screen in ladder.screens:
+        for screen in chain.screens:
             if first < block.stop and screen not in too_coarse:
                 collector = ScreenedRows(scores.take_rows(slice(first, block.stop)), first, tile_shape, job)
                 yield from (0.0 for _ in screen.scan(collector, slice(0, items)))
-                done = collector.finish(np.inf if screen is ladder.screens[-1] else most_open)
+                done = collector.finish(np.inf if screen is chain.screens[-1] else most_open)
                 yield done / (block.stop - block.start)
                 first += done
                 if first < block.stop:
@@ -142,7 +142,7 @@ def _rank_screened(job: Job, scores: Embeddings) -> None:
 
     probed = 0 if has_products else min(rows // 16, PROBED_ROWS)  # so that no large product is made in vain
     run_tasks(work, list(spans(probed, probed)), job.run.part(probed / rows))
-    row_bytes = ScreenedRows.BYTES_PER_PAIR * items + ladder.bytes_per_row + PairScorer.bytes_per_row(scores)
+    row_bytes = ScreenedRows.BYTES_PER_PAIR * items + chain.bytes_per_row + PairScorer.bytes_per_row(scores)
     blocks = [slice(max(block.start, probed), block.stop) for block in _blocks(job, row_bytes) if block.stop > probed]
     run_tasks(work, blocks, job.run.part(1 - probed / rows))
 

@@ -20,7 +20,7 @@ from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer, matrix_tile
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.backends.screening import policy
@@ -128,9 +128,9 @@ def _tile_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Tilin
     rough_row_bytes = 8 * width + PairScorer.bytes_per_row(scores)  # the finest screen's
     run = run.with_threads_of(2 * min(rows, LEAST_THREAD_ROWS) * rough_row_bytes)
     is_one_block = len(_tall_blocks(rough_row_bytes, targets, run)) == 1 and not Centred.of(scores).has_other_rows
-    ladder = Ladder.of("ranks", scores, run, keeps=not is_one_block)
-    run = run.reserving(ladder.kept_bytes)
-    blocks = _tall_blocks(ladder.bytes_per_row + PairScorer.bytes_per_row(scores), targets, run)
+    chain = ScreenChain.of("ranks", scores, run, keeps=not is_one_block)
+    run = run.reserving(chain.kept_bytes)
+    blocks = _tall_blocks(chain.bytes_per_row + PairScorer.bytes_per_row(scores), targets, run)
 
     slabs = _slabs(scores, len(blocks), run)
     tile_memory = run.thread_memory // 4
@@ -140,7 +140,7 @@ def _tile_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Tilin
     tile_items = max(1, min(items, in_cache, tile_memory // (8 * width + RankCounts.BYTES_PER_TILE_ITEM)))
     tile_rows = max(1, min(MAX_TILE_PRODUCTS, tile_memory // 8, 2**31 // width) // tile_items)
     tasks = [(block, slab) for block in blocks for slab in slabs]
-    return _Tiling(tasks, (tile_rows, tile_items), partial(_count_embeddings, ladder), run)
+    return _Tiling(tasks, (tile_rows, tile_items), partial(_count_embeddings, chain), run)
 
 
 def _tall_blocks(row_bytes: int, targets: ItemLists, run: Run) -> list[slice]:
@@ -164,5 +164,5 @@ def _slabs(scores: Embeddings, blocks: int, run: Run) -> list[slice]:
     return list(spans(items, tiles.round_up(max(-(-items // count), least_items), policy.PROBED_ITEMS)))
 
 
-def _count_embeddings(ladder: Ladder, collector: RankCounts, slab: slice) -> Iterator[float]:
-    return policy.scan(ladder.screens, collector, slab, policy.Patience(MOST_SETTLED * collector.scores.shape[0]))
+def _count_embeddings(chain: ScreenChain, collector: RankCounts, slab: slice) -> Iterator[float]:
+    return policy.scan(chain.screens, collector, slab, policy.Patience(MOST_SETTLED * collector.scores.shape[0]))

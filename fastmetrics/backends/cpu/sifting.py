@@ -16,7 +16,7 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.screening import policy
 from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.matching import Labels
@@ -39,9 +39,9 @@ def sift(scores: Embeddings, labels: Labels, bands: Bands, first_item: int | Non
         return counts
     scores = prepare(scores, run)
     width = padded_width(scores.width)
-    ladder = Ladder.of("pairs", scores, run, keeps=False)
-    row_bytes = ladder.bytes_per_row + PairScorer.bytes_per_row(scores)
-    run = costs.with_useful_threads(run.reserving(ladder.kept_bytes), costs.screening(rows, items, width))
+    chain = ScreenChain.of("pairs", scores, run, keeps=False)
+    row_bytes = chain.bytes_per_row + PairScorer.bytes_per_row(scores)
+    run = costs.with_useful_threads(run.reserving(chain.kept_bytes), costs.screening(rows, items, width))
     run = run.with_threads_of(2 * min(rows, LEAST_BLOCK_ROWS) * row_bytes)
     job = Sides.of(labels), bands, keep
     lock = threading.Lock()
@@ -52,7 +52,7 @@ def sift(scores: Embeddings, labels: Labels, bands: Bands, first_item: int | Non
         shape = estimates.tile_shape(own.shape[0], width, run.thread_memory, Sieve.BYTES_PER_PAIR)
         sieve = Sieve(own, block.start, None if first_item is None else first_item + block.start, job, shape, run)
         yield from policy.scan(
-            ladder.screens, sieve, slab, policy.Patience(MOST_SETTLED * own.shape[0], 64 * own.shape[0])
+            chain.screens, sieve, slab, policy.Patience(MOST_SETTLED * own.shape[0], 64 * own.shape[0])
         )
         with lock:
             counts[:] += sieve.counts

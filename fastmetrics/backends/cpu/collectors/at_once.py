@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.backends.cpu.collectors.estimates import Estimates
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import routine
 from fastmetrics.backends.cpu.scores import true_sum
@@ -26,8 +26,8 @@ class AtOnce:
         self._rows = tiles.stored(scores.queries)
         self._row_norms = tiles.readable(scores.query_norms, np.float64)
 
-    def begin(self, terms: Terms) -> None:
-        self._estimates = Estimates.of(terms, self.scores)
+    def begin(self, scaling: Scaling) -> None:
+        self._estimates = Estimates.of(scaling, self.scores)
 
     def _exact(self, numbers: Ints) -> tuple[Any, ...]:
         """What `true_score` needs for these consecutive items."""

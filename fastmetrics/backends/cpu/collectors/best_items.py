@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.collectors import shortlists
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.collectors.shortlists import OFFERED, WAITING, Shortlists
-from fastmetrics.backends.cpu.collectors.terms import Terms
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import SORTED_BYTES, Sorted
@@ -62,15 +62,15 @@ class BestItems:
         products = 3 * 8 * tile_items  # and their selection
         return best + products + Shortlists.bytes_per_row(k, tile_items) + PairScorer.bytes_per_row(scores)
 
-    def begin(self, terms: Terms) -> None:
-        self._terms = terms
+    def begin(self, scaling: Scaling) -> None:
+        self._scaling = scaling
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
-        padded = np.full(tiles.round_up(len(numbers), shortlists.STEP), np.nan, self._terms.gain.dtype)
+        padded = np.full(tiles.round_up(len(numbers), shortlists.STEP), np.nan, self._scaling.gain.dtype)
         padded[: len(numbers)] = addends
         for first_row, tile in products:
             is_in_heaps = self._select_floors(first_row, tile, addends)
-            shortlists.scan_tile(tile, first_row, numbers, padded, *self._terms, is_in_heaps, self.lists)
+            shortlists.scan_tile(tile, first_row, numbers, padded, *self._scaling, is_in_heaps, self.lists)
         return self.settle()
 
     def settle(self) -> int:
@@ -97,7 +97,7 @@ class BestItems:
         place = tile.shape[1] - k - int(self.lists.skipped.lengths[rows].max())
         if place < 0:
             return False
-        gain, mix, bound = (term[rows, None] for term in self._terms)
+        gain, mix, bound = (term[rows, None] for term in self._scaling)
         y = tile * gain
         if mix.any():
             y += mix * addends.astype(y.dtype)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper
@@ -27,11 +27,11 @@ class Estimates(NamedTuple):
     bound: Floats
 
     @classmethod
-    def of(cls, terms: Terms, scores: Embeddings) -> "Estimates":
+    def of(cls, scaling: Scaling, scores: Embeddings) -> "Estimates":
         queries = Centred.of(scores).queries
         scale = queries.scale
         with np.errstate(over="ignore"):  # such a bound leaves every pair open
-            return cls(terms.gain * scale, terms.mix * scale, queries.offset, terms.bound * scale)
+            return cls(scaling.gain * scale, scaling.mix * scale, queries.offset, scaling.bound * scale)
 
 
 def padded(addends: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.collectors import fold
 from fastmetrics.backends.cpu.collectors.fold import Tally, Windows
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.screening.centring import Centred
@@ -53,12 +53,12 @@ class RankCounts:
         if not isinstance(scores, Matrix):
             self._middles = Centred.of(scores).queries.as_y(target_scores, targets.lengths)
 
-    def begin(self, terms: Terms) -> None:
+    def begin(self, scaling: Scaling) -> None:
         # A bound this wide decides nothing, and capping it keeps infinity minus infinity out of the windows.
-        bound = np.repeat(np.where(terms.bound < 4, terms.bound, np.inf), self._targets.lengths)
+        bound = np.repeat(np.where(scaling.bound < 4, scaling.bound, np.inf), self._targets.lengths)
         low = np.subtract(self._middles, bound, out=np.empty(len(bound), np.float32))
         high = np.add(self._middles, bound, out=np.empty(len(bound), np.float32))
-        self.windows = Windows(low, high, terms.gain, terms.mix, False)
+        self.windows = Windows(low, high, scaling.gain, scaling.mix, False)
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
         items = slice(int(numbers[0]), int(numbers[-1]) + 1)  # the screens for ranks keep the items' own order

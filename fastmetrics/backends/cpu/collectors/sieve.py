@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.collectors.estimates import Estimates, estimated, padded
 from fastmetrics.backends.cpu.collectors.matches import NEITHER, Sides, kinds_of
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.vectors import bits, lowest_bit, splat, store
@@ -46,8 +46,8 @@ class Sieve:
         self._lanes = np.empty(LANES), np.empty(LANES, np.int32)
         self.counts = np.zeros((2, len(self._bands.low)), np.int64)
 
-    def begin(self, terms: Terms) -> None:
-        self._estimates = Estimates.of(terms, self.scores)
+    def begin(self, scaling: Scaling) -> None:
+        self._estimates = Estimates.of(scaling, self.scores)
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
         addends = padded(addends)

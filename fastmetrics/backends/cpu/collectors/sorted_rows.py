@@ -10,7 +10,7 @@ from fastmetrics.backends.cpu.collectors import keys, levels
 from fastmetrics.backends.cpu.collectors.keys import Open
 from fastmetrics.backends.cpu.collectors.levels import Levels
 from fastmetrics.backends.cpu.collectors.matches import Codes, Ranked, Sides
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.core.arrays import Floats, Ints
@@ -109,11 +109,11 @@ class ScreenedRows:
         self._scorer = PairScorer(scores, job.run)
         self._sorter = _Sorter(job, min(job.chunk_rows, scores.shape[0]))
 
-    def begin(self, terms: Terms) -> None:
-        self._terms = terms
+    def begin(self, scaling: Scaling) -> None:
+        self._scaling = scaling
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
-        gain, mix, _ = self._terms
+        gain, mix, _ = self._scaling
         for row, tile in products:
             place = self._first_row + row, int(numbers[0])
             keys.keys_of_products(tile, gain[row:], mix[row:], addends, *place, self._job.sides, self._keys[row:])
@@ -121,7 +121,7 @@ class ScreenedRows:
 
     def finish(self, most_open: float) -> int:
         """Collect rows until a chunk has more than `most_open` open pairs a row, and return how many were collected."""
-        windows = keys.windows_of(self._terms.bound)
+        windows = keys.windows_of(self._scaling.bound)
         for chunk in spans(len(self._keys), self._job.chunk_rows):
             if self._sorter.sort(self._keys[chunk], windows[chunk]) > most_open * (chunk.stop - chunk.start):
                 return chunk.start

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel, routine
 from fastmetrics.backends.cpu.runtime.vectors import (
@@ -91,7 +91,7 @@ def _bar(reached: np.float32, bound: float) -> Any:
 @kernel
 def find_candidates(
     products: Values,
-    terms: Terms,
+    scaling: Scaling,
     addends: Values,
     skipped: ItemLists,
     k: int,
@@ -112,7 +112,7 @@ def find_candidates(
     groups = min(len(y), -(-GROUPS_PER_K * k // STEP) * STEP)
     count = 0
     for row in range(len(products)):
-        gains, mixes = splat(terms.gain[row], STEP), splat(terms.mix[row], STEP)
+        gains, mixes = splat(scaling.gain[row], STEP), splat(scaling.mix[row], STEP)
         for at in range(0, items, STEP):
             own = load_up_to(products, row * items + at, items - at, STEP)
             store(y, at, multiply_add(own, gains, mixes * load(addends, at, STEP)))
@@ -121,7 +121,7 @@ def find_candidates(
         for entry in range(skipped.starts[row], skipped.starts[row + 1]):
             y[skipped.items[entry]] = -np.inf
 
-        bound = terms.bound[row]
+        bound = scaling.bound[row]
         _write_maxima(y, groups, others)
         bar = _bar(_reached_by(k, others, groups, bound), bound)
         found = 0

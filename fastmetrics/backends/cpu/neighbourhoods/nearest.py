@@ -12,7 +12,7 @@ from fastmetrics.backends.cpu.collectors.both_ways import BothWays, SoFar
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.screening import policy
 from fastmetrics.primitives.neighbourhoods import Neighbours
 from fastmetrics.primitives.ranking import Embeddings
@@ -28,8 +28,8 @@ def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> N
     count = scores.shape[0]
     scores = prepare(scores, run)
     width = padded_width(scores.width)
-    ladder = Ladder.of("pairs", scores, run, keeps=False)
-    row_bytes = ladder.bytes_per_row + 8 * width
+    chain = ScreenChain.of("pairs", scores, run, keeps=False)
+    row_bytes = chain.bytes_per_row + 8 * width
     run = costs.with_useful_threads(run, costs.screening(count, count, width) / 2)
     run = run.with_threads_of(2 * LEAST_BLOCK_ROWS * row_bytes)
     blocks = _blocks(count, min(estimates.MAX_BLOCK_ROWS, run.thread_memory // 2 // row_bytes), run)
@@ -39,7 +39,7 @@ def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> N
         own = scores.take_rows(rows)
         shape = estimates.tile_shape(own.shape[0], width, run.thread_memory, BothWays.BYTES_PER_PAIR)
         patience = policy.Patience(MOST_IN_VAIN * own.shape[0], 4 * k * own.shape[0])
-        return policy.scan(ladder.screens, BothWays(own, rows.start, so_far, shape), items, patience)
+        return policy.scan(chain.screens, BothWays(own, rows.start, so_far, shape), items, patience)
 
     def meet_itself(block: slice) -> Iterator[float]:
         strips = list(

@@ -1,4 +1,4 @@
-"""The CPU's screens. Each follows `screening.policy.Screen`, and `ladders` lists them for each job.
+"""The CPU's screens. Each follows `screening.policy.Screen`, and `chains` lists them for each job.
 
 `repeats` and `small_integers` know items whose true scores are as cheap as a screen's.
 

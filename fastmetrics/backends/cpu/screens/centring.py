@@ -53,7 +53,7 @@ class Items(NamedTuple):
     typical_mix: float
     """The share of the addend in the queries' y. It is 0 only if there are no addends."""
     has_products: bool
-    """Whether the early screen has made them, so that no other of its precision or less is needed."""
+    """Whether there are `raw_products`, so that no other screen of their precision or less is needed."""
     order: Ints | None = None
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, write_queries
 from fastmetrics.backends.cpu.screens.kept import ItemForm
@@ -25,8 +25,8 @@ class TileCollector(Protocol):
     PROBES: bool
     """Whether a short first tile shows it how many pairs will be open."""
 
-    def begin(self, terms: Terms) -> None:
-        """The tiles from now on are in these terms."""
+    def begin(self, scaling: Scaling) -> None:
+        """The tiles from now on are read with this scaling."""
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
         """Take some items' products, as tiles with their first rows, and return how many pairs were open.
@@ -81,16 +81,16 @@ class FloatScreen:
                 multiply(queries[span, : scores.width], moved[:, : scores.width], self.part_columns, tile)
                 yield span.start, tiles.readable(tile, self.dtype)
 
-        collector.begin(self.terms(scores))
+        collector.begin(self.scaling(scores))
         for positions, moved in self._moved.tiles(items, tile_items, probes=collector.PROBES):
             numbers = self.items.numbers(positions)
             yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[numbers], products(moved)))
 
     @classmethod
-    def terms(cls, scores: Embeddings) -> Terms:
+    def scaling(cls, scores: Embeddings) -> Scaling:
         queries = Centred.of(scores).queries
         bound = bounds.of_floats(depth_of(scores.width, cls.part_columns), cls.dtype, queries.gain) + queries.noise
-        return Terms(queries.gain.astype(cls.dtype), queries.mix.astype(cls.dtype), bound)
+        return Scaling(queries.gain.astype(cls.dtype), queries.mix.astype(cls.dtype), bound)
 
 
 class Float32Screen(FloatScreen):

@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics.backends.cpu.collectors.estimates import LEAST_TILE_ITEMS
 from fastmetrics.backends.cpu.collectors.fold import Tally, Windows, fold_row
 from fastmetrics.backends.cpu.collectors.rank_counts import RankCounts
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
@@ -57,8 +57,8 @@ class Int16Screen:
         return HAS_DOT_PRODUCTS and fits and repays_the_queries
 
     def scan(self, collector: RankCounts, items: slice) -> Iterator[Step]:
-        queries, terms = encode_queries(collector.scores)
-        collector.begin(terms)
+        queries, scaling = encode_queries(collector.scores)
+        collector.begin(scaling)
         in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
         tile_items = max(1, min(collector.most_tile_items, in_cache) // PANEL) * PANEL
         products = tiles.aligned((STRIP * tile_items,), np.int32)
@@ -67,7 +67,7 @@ class Int16Screen:
             addends = collector.addends(tile, self.items.centred.addends[tile], np.float32)
             strip = products[: STRIP * len(panels) * PANEL].reshape(STRIP, -1)
             row = open_pairs = 0
-            while row < len(terms.gain):
+            while row < len(scaling.gain):
                 row, waiting = _fold_int16(
                     queries, row, panels, strip, tile.start, count, addends, collector.tally, collector.windows
                 )
@@ -80,9 +80,9 @@ class Int16Tiles(Int16Screen):
     """The same products, handed over as float32 tiles to any collector."""
 
     def scan(self, collector: Any, items: slice) -> Iterator[Step]:
-        queries, terms = encode_queries(collector.scores)
-        collector.begin(terms)
-        rows = len(terms.gain)
+        queries, scaling = encode_queries(collector.scores)
+        collector.begin(scaling)
+        rows = len(scaling.gain)
         most_rows, most_items = collector.tile_shape
         in_cache = PANELS_BYTES // (2 * padded_width(self.items.width))
         tile_items = max(1, min(most_items, max(in_cache, LEAST_TILE_ITEMS)) // PANEL) * PANEL
@@ -101,7 +101,7 @@ class Int16Tiles(Int16Screen):
             yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[tile], products(panels)))
 
 
-def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
+def encode_queries(scores: Embeddings) -> tuple[Words, Scaling]:
     """The codes, with rows of zeros up to a whole strip."""
     queries = Centred.of(scores).queries
     rows = len(scores.queries)
@@ -113,7 +113,7 @@ def encode_queries(scores: Embeddings) -> tuple[Words, Terms]:
     magnitudes = np.abs(unit, out=unit).sum(axis=1)
     bound = bounds.of_int16(scores.width, misses / scales, magnitudes, queries.gain) + queries.noise
     gain = queries.gain / scales / INT16_PEAK
-    return codes.view(np.int32), Terms(gain.astype(np.float32), queries.mix.astype(np.float32), bound)
+    return codes.view(np.int32), Scaling(gain.astype(np.float32), queries.mix.astype(np.float32), bound)
 
 
 def write_panels(items: Items, positions: slice, panels: Words) -> None:

@@ -13,8 +13,8 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.screens.by_length import GROUP
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.cpu.screens.integer_products import STRIP
-from fastmetrics.backends.cpu.screens.ladders import Ladder
 from fastmetrics.backends.screening import policy
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
@@ -37,12 +37,12 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
     run = costs.with_useful_threads(
         run, costs.screening(rows, items, scores.width) + costs.settling(rows * k, scores.width)
     )
-    ladder = Ladder.of(costs.top_k_screen(rows, items, scores.width, k), scores, run, keeps=True)
-    run = run.reserving(ladder.kept_bytes)
+    chain = ScreenChain.of(costs.top_k_screen(rows, items, scores.width, k), scores, run, keeps=True)
+    run = run.reserving(chain.kept_bytes)
 
-    in_cache = max(TILE_PAIRS // rows, costs.selected_items(k if ladder.selects else 0))
+    in_cache = max(TILE_PAIRS // rows, costs.selected_items(k if chain.selects else 0))
     tile_items = max(1, min(in_cache, items, run.thread_memory // (16 * padded_width(scores.width))))
-    row_bytes = BestItems.bytes_per_row(k, scores, max(tile_items, GROUP)) + ladder.bytes_per_row
+    row_bytes = BestItems.bytes_per_row(k, scores, max(tile_items, GROUP)) + chain.bytes_per_row
     row_bytes += BYTES_PER_SKIPPED * len(skipped.items) // rows
     run = run.with_threads_of(BestItems.fixed_bytes(k) + STRIP * row_bytes)
     fitting_rows = (run.thread_memory * 3 // 4 - BestItems.fixed_bytes(k)) // row_bytes
@@ -53,11 +53,11 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
         own = skipped.take_rows(block) if isinstance(block, slice) else skipped.pick_rows(block)
         so_far = best_items[block], best_scores[block]
         collector = BestItems(scores.take_rows(block), so_far, own, tile_items, GROUP, run)
-        yield from policy.scan(ladder.screens, collector, slab, _patience(k, slab, own))
+        yield from policy.scan(chain.screens, collector, slab, _patience(k, slab, own))
         best_items[block], best_scores[block] = collector.finish()
 
     with blas_threads(1):
-        for slab in ladder.slabs():
+        for slab in chain.slabs():
             run_tasks(partial(work, slab), blocks, run.part((slab.stop - slab.start) / items))
 
 

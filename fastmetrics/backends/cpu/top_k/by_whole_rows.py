@@ -1,6 +1,6 @@
 """Top k where a block's products with all the items are at hand: a few rows, or some thousands of items.
 
-The products are the early screen's, so nothing is centred or encoded. Rows that it leaves too open are handed back.
+These are `raw_products`, so nothing is centred or encoded. Rows with too many open pairs are handed back.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from fastmetrics.backends.cpu.collectors import shortlists, whole_rows
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer
-from fastmetrics.backends.cpu.screens.early import EarlyScreen, Multiplier, are_safe
+from fastmetrics.backends.cpu.screens.raw_products import Multiplier, RawProductScreen, are_safe
 from fastmetrics.backends.cpu.sorting import SORTED_BYTES, Sorted
 from fastmetrics.backends.screening.centring import Centred, unmoved
 from fastmetrics.core.arrays import Floats, Ints
@@ -53,7 +53,7 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
     if scores.products is None:
         multiplier = Multiplier(scores.items, scores.item_norms, scores.metric)
         most_rows = min(most_rows, multiplier.most_rows(run))
-    terms = EarlyScreen.terms(scores, multiplier.depth if scores.products is None else scores.products.depth)
+    scaling = RawProductScreen.scaling(scores, multiplier.depth if scores.products is None else scores.products.depth)
 
     def work(span: slice) -> None:
         block = span if len(chosen) == rows else chosen[span]  # a slice copies nothing
@@ -66,7 +66,7 @@ def fill(best: tuple[Ints, Floats], chosen: Ints, scores: Embeddings, skipped: I
         pairs = np.empty((2, len(products) * most + 1), np.int64)
         count = whole_rows.find_candidates(
             tiles.readable(products, np.float32),
-            terms.take(block),
+            scaling.take(block),
             addends,
             skipped.take_rows(block) if isinstance(block, slice) else skipped.pick_rows(block),
             k,

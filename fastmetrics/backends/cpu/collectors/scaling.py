@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from fastmetrics.core.arrays import Floats, Ints
 
 
-class Terms(NamedTuple):
+class Scaling(NamedTuple):
     """``gain[row] * product + mix[row] * addend[item]``, in their own type, is within ``bound[row]`` of y."""
 
     gain: NDArray[Any]
     mix: NDArray[Any]
     bound: Floats
 
-    def take(self, rows: slice | Ints) -> "Terms":
-        return Terms(self.gain[rows], self.mix[rows], self.bound[rows])
+    def take(self, rows: slice | Ints) -> "Scaling":
+        return Scaling(self.gain[rows], self.mix[rows], self.bound[rows])

@@ -1,4 +1,4 @@
-"""The early screen: float32 products made in the pass that measures the items' norms.
+"""The raw product screen: float32 products made in the pass that measures the items' norms.
 
 For a few queries that pass is most of a call, and preparing the items would cost several more. So the items are
 multiplied as they are, by queries of length 1, and under cosine are divided by their norms afterwards.
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.jit import kernel
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
@@ -51,7 +51,7 @@ def norms_and_products(
 ) -> tuple[Floats, Products | None]:
     rows = len(queries)
     count, width = items.shape
-    if not costs.early_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
+    if not costs.raw_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
         return norms(items, run), None
     if not np.isfinite(query_norms).all():  # the call is about to be refused
         return norms(items, run), None
@@ -71,7 +71,7 @@ def norms_and_products(
             if metric == "cosine":
                 products[:, span] *= (1 / item_norms[span]).astype(np.float32)
 
-    run = costs.with_useful_threads(run, costs.early_products(rows, count, width))
+    run = costs.with_useful_threads(run, costs.raw_products(rows, count, width))
     if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
         return _by_rows(items, queries, query_norms, metric, products, run)
     tasks = tiles.streaming_spans(items.shape, run, copied=not (is_fused and tiles.in_place(items)))
@@ -129,7 +129,7 @@ class Multiplier:
             out *= self._factors
 
 
-class EarlyScreen:
+class RawProductScreen:
     """Embeddings that have these products are not centred, so the products are those of A and B but for a factor."""
 
     bytes_per_row = 0
@@ -145,7 +145,7 @@ class EarlyScreen:
         assert collector.scores.products is not None
         products = collector.scores.products.values
         tile_rows, tile_items = collector.tile_shape
-        collector.begin(self.terms(collector.scores, collector.scores.products.depth))
+        collector.begin(self.scaling(collector.scores, collector.scores.products.depth))
         for span in spans(items.stop, tile_items, items.start):
             tiles_of_rows = (
                 (rows.start, tiles.readable(products[rows, span], np.float32))
@@ -155,11 +155,11 @@ class EarlyScreen:
             yield Step(len(numbers), collector.take(numbers, self.items.centred.addends[span], tiles_of_rows))
 
     @staticmethod
-    def terms(scores: Embeddings, depth: int) -> Terms:
+    def scaling(scores: Embeddings, depth: int) -> Scaling:
         centred = Centred.of(scores)
         queries = centred.queries
         bound = bounds.of_floats(depth, np.float32, queries.gain) + queries.noise
-        return Terms((queries.gain / centred.items.radius).astype(np.float32), queries.mix.astype(np.float32), bound)
+        return Scaling((queries.gain / centred.items.radius).astype(np.float32), queries.mix.astype(np.float32), bound)
 
 
 @kernel

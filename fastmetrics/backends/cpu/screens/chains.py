@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from fastmetrics.backends.cpu.screens.by_length import ByLength, Int8ByLength, Int16ByLength
 from fastmetrics.backends.cpu.screens.centring import Items
-from fastmetrics.backends.cpu.screens.early import EarlyScreen
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.int16 import Int16Screen, Int16Tiles
+from fastmetrics.backends.cpu.screens.raw_products import RawProductScreen
 from fastmetrics.backends.screening.centring import ItemCache
 from fastmetrics.backends.screening.policy import Room
 from fastmetrics.primitives.ranking import Embeddings
@@ -15,24 +15,24 @@ from fastmetrics.primitives.run import Run
 
 FLOATS = (Float32Screen, Float64Screen)
 KINDS: dict[str, Sequence[Any]] = {
-    "ranks": (EarlyScreen, Int16Screen, *FLOATS),
-    "sorting": (EarlyScreen, FineFloat32Screen, Float64Screen),
-    "pairs": (EarlyScreen, Int16Tiles, *FLOATS),
-    "float32": (EarlyScreen, *FLOATS),
-    "int8": (EarlyScreen, Int8ByLength, *FLOATS),
-    "int16": (EarlyScreen, Int16ByLength, *FLOATS),
+    "ranks": (RawProductScreen, Int16Screen, *FLOATS),
+    "sorting": (RawProductScreen, FineFloat32Screen, Float64Screen),
+    "pairs": (RawProductScreen, Int16Tiles, *FLOATS),
+    "float32": (RawProductScreen, *FLOATS),
+    "int8": (RawProductScreen, Int8ByLength, *FLOATS),
+    "int16": (RawProductScreen, Int16ByLength, *FLOATS),
 }
 """The last three are for top k, by the screen that `costs.top_k_screen` chooses."""
 KEPT_SHARE = 0.6
 """Of the memory, for items that are kept."""
 
 
-class Ladder(NamedTuple):
+class ScreenChain(NamedTuple):
     screens: list[Any]
     kept_bytes: int
 
     @classmethod
-    def of(cls, job: str, scores: Embeddings, run: Run, *, keeps: bool) -> "Ladder":
+    def of(cls, job: str, scores: Embeddings, run: Run, *, keeps: bool) -> "ScreenChain":
         """`keeps` says whether the items will meet several blocks of rows, so that it pays to keep them."""
         made = ItemCache.of(scores).screens_by_job
         if job not in made:
