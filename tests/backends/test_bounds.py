@@ -109,7 +109,7 @@ def by_codes(kind, scores):
             strips(kind, queries.words, screen.panels)[:, : len(items)] - queries.zero[:, None], products
         )
     step, length, miss = (np.repeat(term, by_length.GROUP)[: len(items)] for term in screen.groups)
-    own = by_length.Codes(*(term[:, None] for term in queries.codes))
+    own = by_length.Quantisation(*(term[:, None] for term in queries.codes))
     slack = bounds.of_codes(own.length, own.miss, length, miss) + queries.noise[:, None]
     ceiling = own.length * length + queries.noise[:, None]
     assert (np.diff(length) <= 0).all()

@@ -27,15 +27,15 @@ def separate(device: Device, scores: Array, target: Array, run: Run) -> list[Sep
     found = []
     for group in spans(columns, device.memory(run) // (score_bytes * max(samples, 1))):
         labels = target[:, group] if has_flags else target
-        tile = _Tile.of(device, scores[:, group], device.upload(labels, label_type(labels)), group.start)
+        tile = _Columns.of(device, scores[:, group], device.upload(labels, label_type(labels)), group.start)
         found += _separations(device, tile)
         run.advance((group.stop - group.start) / columns)
     return found
 
 
 def count_below(device: Device, positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run: Run) -> Ints:
-    def all_alike(scores: NDArray[Any], flag: int) -> _Tile:
-        return _Tile.of(device, scores[:, None], device.xp.full((len(scores), 1), flag, np.uint8), 0)
+    def all_alike(scores: NDArray[Any], flag: int) -> _Columns:
+        return _Columns.of(device, scores[:, None], device.xp.full((len(scores), 1), flag, np.uint8), 0)
 
     places = _Places.of(device, all_alike(positives, 1))
     buffer = np.empty(max(1, min(device.memory(run) // 64, run.host_memory // 48)), positives.dtype)
@@ -48,14 +48,14 @@ def count_below(device: Device, positives: NDArray[Any], negatives: Iterable[NDA
     return np.stack([total - reached[::-1].cumsum()[::-1], tied[last_equal]])
 
 
-class _Tile(NamedTuple):
+class _Columns(NamedTuple):
     scores: Array
     walk: dict[str, Any]
     """What a kernel's ``Walk`` takes."""
     blocks: int
 
     @classmethod
-    def of(cls, device: Device, scores: Array, target: Array, first_column: int) -> "_Tile":
+    def of(cls, device: Device, scores: Array, target: Array, first_column: int) -> "_Columns":
         rows, columns = scores.shape
         ways = max(1, min(rows // LEAST_THREAD_ROWS, device.resident_blocks * BLOCK // columns))
         walk = {"target": target, "has_flags": target.ndim == 2, "first_column": first_column}
@@ -73,7 +73,7 @@ class _Places(NamedTuple):
     """2 x positives: ``reached`` and ``tied``."""
 
     @classmethod
-    def of(cls, device: Device, tile: _Tile) -> "_Places":
+    def of(cls, device: Device, tile: _Columns) -> "_Places":
         xp = device.xp
         columns, ways = tile.walk["columns"], tile.walk["ways"]
         counts = xp.empty(columns * ways, np.int64)
@@ -91,13 +91,13 @@ class _Places(NamedTuple):
                 keys[first:stop].sort()
         return cls(lengths, starts, keys, xp.zeros((2, len(keys)), np.uint64))
 
-    def add_negatives(self, device: Device, tile: _Tile) -> None:
+    def add_negatives(self, device: Device, tile: _Columns) -> None:
         positives = {"starts": self.starts, "key_words": self.keys.view(np.int32)}
         counts = {"reached": self.counts[0], "tied": self.counts[1]}
         device.launch("place_negatives", tile.blocks, scores=tile.scores, **positives, **counts, **tile.walk)
 
 
-def _separations(device: Device, tile: _Tile) -> list[Separation]:
+def _separations(device: Device, tile: _Columns) -> list[Separation]:
     rows, columns = tile.scores.shape
     places = _Places.of(device, tile)
     places.add_negatives(device, tile)

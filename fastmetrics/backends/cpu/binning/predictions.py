@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.runtime.vectors import (
     bits,
     convert,
@@ -25,7 +25,6 @@ from fastmetrics.backends.cpu.runtime.vectors import (
 from fastmetrics.core.arrays import Array
 from fastmetrics.primitives.binning import Pairs
 
-Labels = NDArray[np.int32]
 PLANE_RUN, PLANES_AT_ONCE = 2**14, 5
 """Planes often lie a power of two apart, so only a few at a time fit the cache's sets. Long runs stream well."""
 
@@ -46,7 +45,7 @@ class Predictor:
             )
         self.copies = self._whole is None
 
-    def predict(self, pixels: slice, index: tuple[Any, ...]) -> Labels:
+    def predict(self, pixels: slice, index: tuple[Any, ...]) -> Int32s:
         """The labels of one of `binning.pieces`."""
         pairs = self._pairs
         count = pixels.stop - pixels.start
@@ -67,7 +66,7 @@ class Predictor:
 
 
 @kernel
-def _threshold(scores: Array, first: int, count: int, threshold: float, least: float, most: float, out: Labels) -> bool:
+def _threshold(scores: Array, first: int, count: int, threshold: float, least: float, most: float, out: Int32s) -> bool:
     """``out = scores.flat[first : first + count] > threshold``; false if any is NaN or out of range."""
     outside = 0
     for at in range(0, count, LANES):
@@ -78,7 +77,7 @@ def _threshold(scores: Array, first: int, count: int, threshold: float, least: f
 
 
 @kernel
-def _argmax_planes(scores: Array, first: int, count: int, best: Array, out: Labels) -> bool:
+def _argmax_planes(scores: Array, first: int, count: int, best: Array, out: Int32s) -> bool:
     """images x classes x pixels -> the first maximum of `count` pixels; false on NaN. Only a higher score wins."""
     classes = scores.shape[1]
     plane = scores.shape[2]
@@ -113,7 +112,7 @@ def _entry(scores: Array, at: int) -> Any:
 
 
 @kernel
-def _argmax_rows(scores: Array, first: int, count: int, best: Array, out: Labels) -> bool:
+def _argmax_rows(scores: Array, first: int, count: int, best: Array, out: Int32s) -> bool:
     """pixels x classes x 1 -> the first maximum of `count` pixels; false on NaN.
 
     Each lane keeps its own first maximum. The last load overlaps the one before, which cannot change a maximum.

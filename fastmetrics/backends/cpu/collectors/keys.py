@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, MATCHES_FIRST, NEITHER, Codes, Ranked, Sides, kinds_of
+from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, MATCHES_FIRST, NEITHER, Ranked, Sides, kinds_of
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.runtime.vectors import (
     as_int32,
     bits,
@@ -38,7 +39,7 @@ CODES_PER_Y = 10**9
 """With `LARGEST_Y`, twice a code stays below `LEFT_OUT`."""
 
 
-def blank_keys(rows: int, items: int) -> Codes:
+def blank_keys(rows: int, items: int) -> Int32s:
     keys = np.empty((rows, items + STEP + -items % STEP), np.int32)
     keys[:, items:] = LEFT_OUT
     return keys
@@ -75,7 +76,7 @@ class Open(NamedTuple):
 
 
 @helper
-def _store_keys(twice_codes: Any, sides: Sides, row: int, item: int, count: int, keys: Codes, at: int) -> None:
+def _store_keys(twice_codes: Any, sides: Sides, row: int, item: int, count: int, keys: Int32s, at: int) -> None:
     """Lanes past `count` become `LEFT_OUT`."""
     kinds = kinds_of(sides, row, item, count)
     store(
@@ -87,7 +88,7 @@ def _store_keys(twice_codes: Any, sides: Sides, row: int, item: int, count: int,
 
 @kernel
 def keys_of_products(
-    tile: Array, gain: Array, mix: Array, addends: Floats, first_row: int, first_item: int, sides: Sides, keys: Codes
+    tile: Array, gain: Array, mix: Array, addends: Floats, first_row: int, first_item: int, sides: Sides, keys: Int32s
 ) -> None:
     """Write a screen's rows x items tile into the same rows of `keys`. Tiles must come in the items' order."""
     width = tile.shape[1]
@@ -105,7 +106,7 @@ def keys_of_products(
 
 
 @kernel
-def keys_of_scores(scores: Floats, first_row: int, sides: Sides, keys: Codes) -> None:
+def keys_of_scores(scores: Floats, first_row: int, sides: Sides, keys: Int32s) -> None:
     """From rows x items true scores. Rounding to float32 and dropping a bit keep their order, so the window is 0."""
     width = scores.shape[1]
     zeros = splat(np.int32(0), LANES)
@@ -118,7 +119,7 @@ def keys_of_scores(scores: Floats, first_row: int, sides: Sides, keys: Codes) ->
 
 
 @helper
-def _count_kept(ordered: Codes) -> int:
+def _count_kept(ordered: Int32s) -> int:
     first, stop = 0, len(ordered)
     while first < stop:
         middle = (first + stop) >> 1
@@ -130,7 +131,7 @@ def _count_kept(ordered: Codes) -> int:
 
 
 @helper
-def _mark_open(ordered: Codes, kept: int, window: int, least: int, shift: int, out: Open, count: int) -> int:
+def _mark_open(ordered: Int32s, kept: int, window: int, least: int, shift: int, out: Open, count: int) -> int:
     """List the open places of a sorted row, and mark their *buckets*, ``(key - least) >> shift``.
 
     Between a close match and wrong item, two neighbours differ in kind and are closer still, so only such neighbours
@@ -163,7 +164,7 @@ def _mark_open(ordered: Codes, kept: int, window: int, least: int, shift: int, o
 
 
 @kernel
-def find_open(keys: Codes, ordered: Codes, windows: Ints, out: Open) -> int:
+def find_open(keys: Int32s, ordered: Int32s, windows: Ints, out: Open) -> int:
     """Fill `out` from rows of `keys` and the same rows sorted, and return the number of open items."""
     for row in range(len(keys)):
         first = out.starts[row]
@@ -215,7 +216,7 @@ def _note_ties(opened: Open, settled: Sorted, row: int, ranked: Ranked) -> None:
 
 
 @helper
-def _write_back(ordered: Codes, opened: Open, settled: Sorted, first: int, stop: int, rule: int) -> bool:
+def _write_back(ordered: Int32s, opened: Open, settled: Sorted, first: int, stop: int, rule: int) -> bool:
     """Put a row's settled items in its open places, a run of equal scores at a time; true if a run has both kinds."""
     is_tied = False
     while first < stop:
@@ -232,7 +233,7 @@ def _write_back(ordered: Codes, opened: Open, settled: Sorted, first: int, stop:
 
 
 @kernel
-def read_ranks(ordered: Codes, opened: Open, settled: Sorted, rule: int, ranked: Ranked) -> None:
+def read_ranks(ordered: Int32s, opened: Open, settled: Sorted, rule: int, ranked: Ranked) -> None:
     """Fill `ranked` from sorted rows of keys, given their open items in true order, and by item among equals."""
     ones = splat(np.int32(1), STEP)
     for row in range(len(ordered)):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, WRONG_FIRST, Codes, Ranked, Sides, kinds_of
+from fastmetrics.backends.cpu.collectors.matches import BY_INDEX, WRONG_FIRST, Ranked, Sides, kinds_of
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.runtime.vectors import choose, store
 from fastmetrics.backends.cpu.sorting import Sorted, sort_entries
 from fastmetrics.core.arrays import Floats, Ints
@@ -28,16 +29,16 @@ class Levels(NamedTuple):
 
     bits: Ints
     shift: np.uint64
-    tallies: Codes
+    tallies: Int32s
     """4 x slots: the level's items of each kind, and the place of its next match among those of the row."""
     slots: Ints
     scores: Floats
     """These two list the levels as they were met."""
     ordered: Sorted
     buckets: Ints
-    matches: Codes
+    matches: Int32s
     """2 x matches: each one's slot, and the wrong items that the level had had by then."""
-    kinds: Codes
+    kinds: Int32s
     """Of the row's items."""
 
     @classmethod

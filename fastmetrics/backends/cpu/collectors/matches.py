@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.runtime.vectors import convert, lane_numbers, load_up_to, select, splat
 from fastmetrics.core.arrays import Ints
 from fastmetrics.primitives.matching import Collect, Labels
@@ -20,15 +21,13 @@ NEITHER = 2
 MAX_ITEMS = 2**30
 """Labels and counts then fit int32."""
 
-Codes = NDArray[np.int32]
-
 
 class Sides(NamedTuple):
-    row_labels: Codes
-    item_labels: Codes
-    row_marks: Codes
+    row_labels: Int32s
+    item_labels: Int32s
+    row_marks: Int32s
     """rules x rows: the labels of each rule."""
-    item_marks: Codes
+    item_marks: Int32s
     removes_equal: NDArray[np.bool_]
 
     @classmethod
@@ -61,7 +60,7 @@ class Ranked(NamedTuple):
 
     starts: Ints
     wrong_before: Ints
-    tied: Codes
+    tied: Int32s
     """It starts as zeros, so that only ties need be written."""
 
     @classmethod

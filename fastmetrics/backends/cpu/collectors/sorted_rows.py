@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fastmetrics.backends.cpu.collectors import keys, levels
 from fastmetrics.backends.cpu.collectors.keys import Open
 from fastmetrics.backends.cpu.collectors.levels import Levels
-from fastmetrics.backends.cpu.collectors.matches import Codes, Ranked, Sides
+from fastmetrics.backends.cpu.collectors.matches import Ranked, Sides
 from fastmetrics.backends.cpu.collectors.scaling import Scaling
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.core.arrays import Floats, Ints
@@ -138,7 +139,7 @@ class _Sorter:
         self._ordered = keys.blank_keys(rows, len(job.sides.item_labels))
         self._open = Open.blank(rows, len(job.sides.item_labels))
 
-    def sort(self, unsorted: Codes, windows: Ints) -> int:
+    def sort(self, unsorted: Int32s, windows: Ints) -> int:
         """Return how many pairs are open."""
         ordered = self._ordered[: len(unsorted)]
         ordered[:] = unsorted

@@ -26,7 +26,7 @@ class Sparse(NamedTuple):
     weights: Floats
 
 
-class Codes(NamedTuple):
+class Encodings(NamedTuple):
     of_queries: Sparse
     inverted: Sparse
     """columns x items, for the columns that some query has."""
@@ -35,7 +35,7 @@ class Codes(NamedTuple):
     """For each query, a limit on the items that it overlaps."""
 
 
-def encode(weighted: Weighted, averaged: Ints, queries: Ints, items: Ints, run: Run) -> Codes:
+def encode(weighted: Weighted, averaged: Ints, queries: Ints, items: Ints, run: Run) -> Encodings:
     from scipy import sparse
 
     count, each = averaged.shape
@@ -60,7 +60,7 @@ def encode(weighted: Weighted, averaged: Ints, queries: Ints, items: Ints, run: 
     columns = (np.cumsum(is_used) - 1)[of_queries.indices]
     reached = np.append(0, np.cumsum(np.diff(index.indptr)[columns]))
     most = np.minimum(np.diff(reached[of_queries.indptr]), len(items))
-    return Codes(
+    return Encodings(
         Sparse(of_queries.indptr.astype(np.int64), columns, of_queries.data),
         Sparse(index.indptr.astype(np.int64), index.indices, index.data),
         len(items),
@@ -68,7 +68,7 @@ def encode(weighted: Weighted, averaged: Ints, queries: Ints, items: Ints, run: 
     )
 
 
-def overlaps(codes: Codes, queries: slice, marks: Marks | None, most: int, run: Run) -> Weighted:
+def overlaps(codes: Encodings, queries: slice, marks: Marks | None, most: int, run: Run) -> Weighted:
     given = marks or Marks(ItemLists.empty(queries.stop - queries.start), np.zeros(0))
     limits = codes.most[queries]
     task_entries = min(most, run.host_memory // 32) // (TASKS_PER_THREAD * run.threads)

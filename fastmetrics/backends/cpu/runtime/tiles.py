@@ -13,6 +13,7 @@ from fastmetrics.core.arrays import Array, BFloat16, Ints
 from fastmetrics.core.gpu import Distant
 from fastmetrics.primitives.run import Run, spans
 
+Int32s = NDArray[np.int32]
 SMALL_ELEMENTS = 2**15
 """A pass over so few takes less time than planning it, and a copy of them is too small to count."""
 MIN_THREAD_ELEMENTS = 2**19

@@ -44,7 +44,7 @@ STEP_PRODUCTS = 2**32
 """The work between two looks at progress and Ctrl-C."""
 
 
-class Codes(NamedTuple):
+class Quantisation(NamedTuple):
     """What decodes and bounds each query, or each group of items."""
 
     step: Floats
@@ -55,7 +55,7 @@ class Codes(NamedTuple):
 
 class Queries(NamedTuple):
     words: Words
-    codes: Codes
+    codes: Quantisation
     zero: Floats
     """The product with an item of zeros, where items are stored unsigned."""
     noise: Floats
@@ -97,7 +97,9 @@ class ByLength:
 
         longest = np.maximum.reduceat(lengths[self.order], np.arange(0, len(lengths), GROUP))
         longest_from_here = np.maximum.accumulate(longest[::-1])[::-1]
-        self.groups = Codes(np.empty(len(longest)), bounds.padded_length(longest_from_here), np.empty(len(longest)))
+        self.groups = Quantisation(
+            np.empty(len(longest)), bounds.padded_length(longest_from_here), np.empty(len(longest))
+        )
         group_bytes = GROUP * self._columns * self.kind.BYTES
         slab_groups = int(np.clip(room.free // group_bytes, 1, len(longest)))
         room.claim(slab_groups * group_bytes)
@@ -151,13 +153,13 @@ class ByLength:
         measured = np.empty(len(rows))
         measure_norms(tiles.stored(rows), measured)
         length = bounds.padded_length(measured)
-        terms = Codes(1 / scales.astype(np.float64), length, bounds.padded_miss(misses / scales, length))
+        terms = Quantisation(1 / scales.astype(np.float64), length, bounds.padded_miss(misses / scales, length))
         words, zero = self.kind.query_words(codes, self._columns)
         # 1e-20 is above all that underflow can lose, in lengths and in float32.
         return Queries(words, terms, zero, queries.noise + 1e-20)
 
-    def _slab_groups(self) -> Codes:
-        return Codes(*(term[self._slab.start // GROUP : -(-self._slab.stop // GROUP)] for term in self.groups))
+    def _slab_groups(self) -> Quantisation:
+        return Quantisation(*(term[self._slab.start // GROUP : -(-self._slab.stop // GROUP)] for term in self.groups))
 
     def _encode_slab(self) -> None:
         group_elements = GROUP * padded_width(self._columns)
@@ -209,7 +211,9 @@ def _lift(floor: float, slack: float, step: float, zero: float) -> np.int32:
 
 
 @helper
-def _begin_group(queries: Queries, groups: Codes, group: int, active: Active, count: int, lists: Shortlists) -> int:
+def _begin_group(
+    queries: Queries, groups: Quantisation, group: int, active: Active, count: int, lists: Shortlists
+) -> int:
     """Drop the rows that no later item can change, set the lifts of the rest, and return their number."""
     codes = queries.codes
     kept = np.uint64(0)
@@ -284,7 +288,7 @@ def _scanner(strip: Any) -> Any:
     def scan(
         queries: Queries,
         panels: Words,
-        groups: Codes,
+        groups: Quantisation,
         order: Ints,
         first_group: int,
         stop_group: int,
