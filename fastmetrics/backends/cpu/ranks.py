@@ -20,7 +20,7 @@ from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import PairScorer, matrix_tile
 from fastmetrics.backends.cpu.screens.centring import padded_width, prepare
-from fastmetrics.backends.cpu.screens.ladders import Ladder
+from fastmetrics.backends.cpu.screens.chains import ScreenChain
 from fastmetrics.backends.cpu.screens.repeats import Repeats
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.backends.screening import policy
@@ -41,7 +41,7 @@ LEAST_THREAD_ROWS = 256
 """A thread whose memory holds fewer rows than this spends its time preparing items."""
 
 
-class _Plan(NamedTuple):
+class _Tiling(NamedTuple):
     tasks: list[tuple[slice, slice]]
     tile_shape: tuple[int, int]
     fill: Callable[[RankCounts, slice], Iterator[float]]
@@ -71,24 +71,24 @@ def count_ahead(
         rows, items = task
         entries = targets.entries(rows)
         block = scores.take_rows(rows), best_first.take_rows(rows), ordered.scores[entries], skipped.take_rows(rows)
-        collector = RankCounts(*block, removed, plan.tile_shape, plan.run)
-        yield from plan.fill(collector, items)
+        collector = RankCounts(*block, removed, tiling.tile_shape, tiling.run)
+        yield from tiling.fill(collector, items)
         found = collector.counts()
         with lock:
             counts[:, entries] += found
 
     if isinstance(scores, Matrix):
-        plan = _plan_matrix(scores, targets, run)
-        run_tasks(work, plan.tasks, plan.run)
+        tiling = _tile_matrix(scores, targets, run)
+        run_tasks(work, tiling.tasks, tiling.run)
     else:
         scores = prepare(scores, run)
-        plan = _plan_embeddings(scores, targets, run)
+        tiling = _tile_embeddings(scores, targets, run)
         with blas_threads(1):
-            run_tasks(work, plan.tasks, plan.run)
+            run_tasks(work, tiling.tasks, tiling.run)
     return Ahead(ordered.order, *counts)
 
 
-def _plan_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Plan:
+def _tile_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Tiling:
     rows, items = matrix.shape
     work = items + 64 * targets.lengths
     share = max(int(work.sum()) // (4 * run.threads) + items, tiles.MIN_THREAD_ELEMENTS)
@@ -99,7 +99,7 @@ def _plan_matrix(matrix: Matrix, targets: ItemLists, run: Run) -> _Plan:
         tile_rows = min(tiles.MAX_COPY_ELEMENTS, run.thread_memory // 32) // tile_items
     else:  # part of a row is contiguous where part of several rows is not
         tile_rows = rows if tile_items == items else 1
-    return _Plan(tasks, (tile_rows, tile_items), _count_matrix, run)
+    return _Tiling(tasks, (tile_rows, tile_items), _count_matrix, run)
 
 
 def _count_matrix(collector: RankCounts, slab: slice) -> Iterator[float]:
@@ -120,7 +120,7 @@ def _count_matrix(collector: RankCounts, slab: slice) -> Iterator[float]:
             yield tile.size / (rows * items)
 
 
-def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
+def _tile_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Tiling:
     """Half of a thread's memory is for its rows, and half for its tiles."""
     rows, items = scores.shape
     width = padded_width(scores.width)
@@ -128,9 +128,9 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
     rough_row_bytes = 8 * width + PairScorer.bytes_per_row(scores)  # the finest screen's
     run = run.with_threads_of(2 * min(rows, LEAST_THREAD_ROWS) * rough_row_bytes)
     is_one_block = len(_tall_blocks(rough_row_bytes, targets, run)) == 1 and not Centred.of(scores).has_other_rows
-    ladder = Ladder.of("ranks", scores, run, keeps=not is_one_block)
-    run = run.reserving(ladder.kept_bytes)
-    blocks = _tall_blocks(ladder.bytes_per_row + PairScorer.bytes_per_row(scores), targets, run)
+    chain = ScreenChain.of("ranks", scores, run, keeps=not is_one_block)
+    run = run.reserving(chain.kept_bytes)
+    blocks = _tall_blocks(chain.bytes_per_row + PairScorer.bytes_per_row(scores), targets, run)
 
     slabs = _slabs(scores, len(blocks), run)
     tile_memory = run.thread_memory // 4
@@ -140,7 +140,7 @@ def _plan_embeddings(scores: Embeddings, targets: ItemLists, run: Run) -> _Plan:
     tile_items = max(1, min(items, in_cache, tile_memory // (8 * width + RankCounts.BYTES_PER_TILE_ITEM)))
     tile_rows = max(1, min(MAX_TILE_PRODUCTS, tile_memory // 8, 2**31 // width) // tile_items)
     tasks = [(block, slab) for block in blocks for slab in slabs]
-    return _Plan(tasks, (tile_rows, tile_items), partial(_count_embeddings, ladder), run)
+    return _Tiling(tasks, (tile_rows, tile_items), partial(_count_embeddings, chain), run)
 
 
 def _tall_blocks(row_bytes: int, targets: ItemLists, run: Run) -> list[slice]:
@@ -164,5 +164,5 @@ def _slabs(scores: Embeddings, blocks: int, run: Run) -> list[slice]:
     return list(spans(items, tiles.round_up(max(-(-items // count), least_items), policy.PROBED_ITEMS)))
 
 
-def _count_embeddings(ladder: Ladder, collector: RankCounts, slab: slice) -> Iterator[float]:
-    return policy.scan(ladder.screens, collector, slab, policy.Patience(MOST_SETTLED * collector.scores.shape[0]))
+def _count_embeddings(chain: ScreenChain, collector: RankCounts, slab: slice) -> Iterator[float]:
+    return policy.scan(chain.screens, collector, slab, policy.Patience(MOST_SETTLED * collector.scores.shape[0]))

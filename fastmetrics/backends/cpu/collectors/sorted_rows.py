@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fastmetrics.backends.cpu.collectors import keys, levels
 from fastmetrics.backends.cpu.collectors.keys import Open
 from fastmetrics.backends.cpu.collectors.levels import Levels
-from fastmetrics.backends.cpu.collectors.matches import Codes, Ranked, Sides
-from fastmetrics.backends.cpu.collectors.terms import Terms
+from fastmetrics.backends.cpu.collectors.matches import Ranked, Sides
+from fastmetrics.backends.cpu.collectors.scaling import Scaling
+from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import sort_lists
 from fastmetrics.core.arrays import Floats, Ints
@@ -109,11 +110,11 @@ class ScreenedRows:
         self._scorer = PairScorer(scores, job.run)
         self._sorter = _Sorter(job, min(job.chunk_rows, scores.shape[0]))
 
-    def begin(self, terms: Terms) -> None:
-        self._terms = terms
+    def begin(self, scaling: Scaling) -> None:
+        self._scaling = scaling
 
     def take(self, numbers: Ints, addends: Floats, products: Iterator[tuple[int, NDArray[Any]]]) -> int:
-        gain, mix, _ = self._terms
+        gain, mix, _ = self._scaling
         for row, tile in products:
             place = self._first_row + row, int(numbers[0])
             keys.keys_of_products(tile, gain[row:], mix[row:], addends, *place, self._job.sides, self._keys[row:])
@@ -121,7 +122,7 @@ class ScreenedRows:
 
     def finish(self, most_open: float) -> int:
         """Collect rows until a chunk has more than `most_open` open pairs a row, and return how many were collected."""
-        windows = keys.windows_of(self._terms.bound)
+        windows = keys.windows_of(self._scaling.bound)
         for chunk in spans(len(self._keys), self._job.chunk_rows):
             if self._sorter.sort(self._keys[chunk], windows[chunk]) > most_open * (chunk.stop - chunk.start):
                 return chunk.start
@@ -138,7 +139,7 @@ class _Sorter:
         self._ordered = keys.blank_keys(rows, len(job.sides.item_labels))
         self._open = Open.blank(rows, len(job.sides.item_labels))
 
-    def sort(self, unsorted: Codes, windows: Ints) -> int:
+    def sort(self, unsorted: Int32s, windows: Ints) -> int:
         """Return how many pairs are open."""
         ordered = self._ordered[: len(unsorted)]
         ordered[:] = unsorted
