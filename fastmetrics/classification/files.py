@@ -60,8 +60,8 @@ def from_table(table: PathLike | ArrayLike, **keywords: Unpack[FileKeywords]) ->
     """
     from fastmetrics.io.predictions.labels import read_predictions
 
-    files, rest = FileOptions.split(keywords)
-    options, execution = Options.split(rest, ScoreKeywords)
+    files, rest = FileOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest, ScoreKeywords)
     source = Path(table) if isinstance(table, str | os.PathLike) else table
     check_outputs(inputs=[source], pictures=[files.plot])
     renamed = {str(old): str(new) for old, new in (files.pred_labels or {}).items()}

@@ -36,7 +36,7 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     >>> report.flat(per_class=True)["recall/cat"], report.roc.auc
     (0.5, 1.0)
     """
-    options, execution = Options.split(keywords)
+    options, execution = Options.from_keywords(keywords)
     if len(shape := np.shape(scores)) not in {1, 2}:
         raise InputError(f"scores must be samples x classes, but have the shape {shape}; for masks, use fm.confusion")
     if isinstance(options.classes, Iterator):

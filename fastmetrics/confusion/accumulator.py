@@ -58,7 +58,7 @@ class Accumulator(BaseAccumulator):
         classes: Iterable[Hashable] | None = None,
         **keywords: Unpack[CaseKeywords],
     ) -> None:
-        options, execution = CaseOptions.split(keywords)
+        options, execution = CaseOptions.from_keywords(keywords)
         is_several = isinstance(exclude_classes, Iterable) and not isinstance(exclude_classes, str)
         listed: Any = list(exclude_classes) if is_several else [exclude_classes]
         self._named = None if classes is None else Classes(classes, ignore_index)

@@ -120,7 +120,7 @@ def from_folders(
     from fastmetrics.confusion.reading import each_image
     from fastmetrics.confusion.reading.counting import MaskCounting
 
-    options, execution = FileOptions.split(keywords, regions=None if regions is None else Path(regions))
+    options, execution = FileOptions.from_keywords(keywords, regions=None if regions is None else Path(regions))
     check_execution(execution)
     counting = MaskCounting(target, pred, options, execution)
     pairs = counting.folders.pairs

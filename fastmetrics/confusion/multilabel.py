@@ -113,7 +113,7 @@ class MultilabelAccumulator(BaseAccumulator):
         per_image: bool = False,
         **keywords: Unpack[CaseKeywords],
     ) -> None:
-        options, execution = CaseOptions.split(keywords)
+        options, execution = CaseOptions.from_keywords(keywords)
         self._labels = checks.integer(num_labels, "num_labels", least=1, most=MAX_LABELS)
         self._ignored = batches.ignored_label(ignore_index)
         self._per_image = bool(per_image)

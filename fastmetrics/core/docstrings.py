@@ -49,7 +49,7 @@ def documented(*like: Callable[..., Any]) -> Callable[[Function], Function]:
 def parameters_of(function: Callable[..., Any]) -> dict[str, ParameterHelp]:
     """What its docstring, or its declaration, says of each."""
     if is_typeddict(function):
-        return {name: _help_of(each) for name, each in declared(function).items()}  # type: ignore[arg-type]
+        return {name: _help_of(each) for name, each in declared(function).items()}
     section = _sections(inspect.cleandoc(function.__doc__ or ""))[1]
     return {
         name: ParameterHelp(entry["type"], " ".join(entry["help"].split()))

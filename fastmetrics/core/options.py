@@ -74,7 +74,7 @@ class BaseOptions:
         def __setattr__(self, name: str, value: Any) -> None: ...
 
     @classmethod
-    def split(cls, keywords: Mapping[str, Any], taken: type | None = None, **fixed: Any) -> tuple[Self, Any]:
+    def from_keywords(cls, keywords: Mapping[str, Any], taken: type | None = None, **fixed: Any) -> tuple[Self, Any]:
         """These options, and the other `keywords`. A function that has only some of them names those as `taken`."""
         ours = _readers(taken or cls.KEYWORDS)
         given = {name: value for name, value in keywords.items() if name in ours}
@@ -145,10 +145,11 @@ def _reader(name: str, declaration: Declaration) -> Callable[[Any], Any]:
             return bool(value)
         elif kind == PathLike and not others:
             return Path(value)
-        elif others == [Sequence[kind]]:
-            is_several = isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1)
-            entries = list(value) if is_several else [value]
-            return [Path(each) for each in entries] if kind == PathLike else entries
+        elif kind != PathLike and [get_origin(each) for each in others] == [Sequence]:
+            is_lone = not isinstance(value, Iterable) or isinstance(value, str) or getattr(value, "ndim", 1) == 0
+            return [value] if is_lone else list(value)
+        elif kind == PathLike and others == [Sequence[PathLike]]:
+            return [Path(value)] if isinstance(value, str | os.PathLike) else list(map(Path, value))
         return value
 
     return read

@@ -72,7 +72,7 @@ def reid(
     """
     with Processes(group).together() as processes:
         sets = Sets.of(ItemSet(query, query_ids, query_cams), ItemSet(gallery, gallery_ids, gallery_cams), keywords)
-        options, execution = reid_options.Options.split(keywords)
+        options, execution = reid_options.Options.from_keywords(keywords)
         return reid_steps.evaluate(
             sets, options, execution, Sharding(processes, sharded, query_indices, gallery_indices)
         )
@@ -103,7 +103,7 @@ def reid_distances(
     """
     with Processes(group).together() as processes:
         sets = Sets.of(ItemSet(distances, query_ids, query_cams), ItemSet(None, gallery_ids, gallery_cams), keywords)
-        options, execution = reid_options.Options.split(keywords, reid_options.DistanceKeywords, metric=None)
+        options, execution = reid_options.Options.from_keywords(keywords, reid_options.DistanceKeywords, metric=None)
         return reid_steps.evaluate(sets, options, execution, Sharding(processes, "queries", query_indices))
 
 
@@ -132,7 +132,7 @@ def verification(
     """
     with Processes(group).together() as processes:
         sets = Sets.of(ItemSet(query, query_ids, query_cams), ItemSet(gallery, gallery_ids, gallery_cams), {})
-        return verification_steps.evaluate(sets, *verification_options.Options.split(keywords), processes)
+        return verification_steps.evaluate(sets, *verification_options.Options.from_keywords(keywords), processes)
 
 
 @documented(fastmetrics.reid.leave_one_out, team)
@@ -156,7 +156,7 @@ def all_pairs(
     {0.5: 1.0}
     """
     with Processes(group).together() as processes:
-        options, execution = verification_options.Options.split(keywords, verification_options.OneSetKeywords)
+        options, execution = verification_options.Options.from_keywords(keywords, verification_options.OneSetKeywords)
         sets = Sets.of(ItemSet(embeddings, ids, cams), None, {})
         return verification_steps.evaluate(sets, options, execution, processes)
 
@@ -215,7 +215,9 @@ def roc(
     0.75
     """
     with Processes(group).together() as processes:
-        return two_passes.evaluate(batches, *roc_options.Options.split(keywords, roc_options.BinaryKeywords), processes)
+        return two_passes.evaluate(
+            batches, *roc_options.Options.from_keywords(keywords, roc_options.BinaryKeywords), processes
+        )
 
 
 @documented(fastmetrics.rprecision.from_embeddings, team)
@@ -250,7 +252,7 @@ def rprecision(
     """
     with Processes(group).together() as processes:
         undrawn = {"seed": keywords.pop("seed")} if keywords.get("seed", 0) is None else {}
-        options, execution = rprecision_options.Options.split(keywords, None, **undrawn)
+        options, execution = rprecision_options.Options.from_keywords(keywords, None, **undrawn)
         processes.agree(true_text=true_text is not None)
         images, texts = embedding_rows(processes, images, "images"), embedding_rows(processes, texts, "texts")
         shard = Shard.of(processes, len(images), indices, "indices")

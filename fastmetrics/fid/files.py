@@ -40,7 +40,7 @@ def from_images(a: Source, b: Source, **keywords: Unpack[Keywords]) -> FidResult
     >>> round(fm.fid.from_images(images, images + 10, extractor=mean_colours).value, 3)
     300.0
     """
-    options, execution = Options.split(keywords)
+    options, execution = Options.from_keywords(keywords)
     first, second = ImageReader(options, execution).stats_of_each(a, b)
     result = options.team.from_main(lambda: from_stats(first, second, **execution))
     if result.standard is False and options.extractor is None and options.team.is_main:
@@ -69,7 +69,7 @@ def stats_of_images(images: Source, *, save_stats: PathLike | None = None, **key
     >>> fm.fid.stats_of_images(images, extractor=lambda batch: [image[0, 0] for image in batch])
     Stats(features=3, count=20, preset='custom')
     """
-    options, execution = Options.split(keywords)
+    options, execution = Options.from_keywords(keywords)
     path = Path(save_stats) if save_stats is not None and options.team.is_main else None
     if path and path.exists():
         raise InputError(f"{path} exists; `save_stats` never replaces a file")

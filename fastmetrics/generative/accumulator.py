@@ -39,7 +39,7 @@ class Accumulator(BaseAccumulator):
     SIDE = "real"
 
     def __init__(self, **keywords: Unpack[Keywords]) -> None:
-        self._options, execution = Options.split(keywords)
+        self._options, execution = Options.from_keywords(keywords)
         super().__init__(vars(self._options), {"family": "generative", **vars(self._options)}, execution)
 
     def _clear(self) -> None:

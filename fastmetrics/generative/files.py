@@ -61,9 +61,9 @@ def from_checkpoints(
     >>> [round(result.fid) for result in steps.values()]
     [16, 4]
     """
-    files, rest = FileOptions.split(keywords)
-    networks, rest = EncoderOptions.split(rest)
-    options, execution = Options.split(rest)
+    files, rest = FileOptions.from_keywords(keywords)
+    networks, rest = EncoderOptions.from_keywords(rest)
+    options, execution = Options.from_keywords(rest)
     paths = list(map(Path, [real, generated] if isinstance(generated, str | os.PathLike) else [real, *generated]))
     if len(set(paths[1:])) < max(len(paths[1:]), 1):
         raise InputError("a generated set is given twice" if paths[1:] else "give at least one generated set")

@@ -34,7 +34,7 @@ def from_features(real: ArrayLike, generated: ArrayLike, **keywords: Unpack[Keyw
     >>> round(result.fid), result.precision
     (400, 0.0)
     """
-    return evaluate(real, generated, *Options.split(keywords))
+    return evaluate(real, generated, *Options.from_keywords(keywords))
 
 
 @documented()
@@ -58,8 +58,8 @@ def from_images(real: Source, generated: Source, **keywords: Unpack[ImageKeyword
     >>> fm.generative.from_images(images, images, encoder=mean_colours).coverage
     1.0
     """
-    networks, rest = EncoderOptions.split(keywords)
-    options, execution = Options.split(rest)
+    networks, rest = EncoderOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest)
     reader = SetEncoder(networks, execution)
     first, second = map(reader.read, reader.open_all([("real", real), ("generated", generated)], options))
     return networks.team.from_main(lambda: evaluate(first, second, options, execution))
@@ -85,7 +85,7 @@ def features_of_images(images: Source, **keywords: Unpack[EncoderKeywords]) -> F
     20
     """
     opened = open_set(images, "images")
-    features = SetEncoder(*EncoderOptions.split(keywords)).read(opened)
+    features = SetEncoder(*EncoderOptions.from_keywords(keywords)).read(opened)
     if not isinstance(features, Features):
         raise InputError(f"{opened.name} holds only statistics, from which there is no way back to features")
     return features

@@ -15,8 +15,8 @@ Paths = Iterable[Path | None]
 
 def check_outputs(*, inputs: Iterable[Any], files: Paths = (), pictures: Paths = (), team: Team = ALONE) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
-    pictures = list(filter(None, pictures))
-    outputs = [*filter(None, files), *pictures]
+    drawn = [path for path in pictures if path]
+    outputs = [*(path for path in files if path), *drawn]
     if not team.is_main or not outputs:
         return
     taken = {Path(path).resolve() for path in inputs if isinstance(path, str | Path)}
@@ -25,7 +25,7 @@ def check_outputs(*, inputs: Iterable[Any], files: Paths = (), pictures: Paths =
             raise InputError(f"cannot write {path}: it is also an input, or another output")
         storage.require_writable(path)
         taken.add(path.resolve())
-    for path in pictures:
+    for path in drawn:
         check_can_save(path)
 
 

@@ -42,7 +42,7 @@ class Accumulator(BaseAccumulator):
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "gain": "binary"}
 
     def __init__(self, **keywords: Unpack[CatalogueKeywords]) -> None:
-        self._options, execution = Options.split(keywords)
+        self._options, execution = Options.from_keywords(keywords)
         chosen = [name for name, value in keywords.items() if value is not None]
         super().__init__(vars(self._options), self._options.settings(), execution, chosen)
 

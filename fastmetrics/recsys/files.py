@@ -76,7 +76,7 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
     >>> fm.recsys.from_files(users="users.npy", items="items.npy", test="test.csv", k=1).recall
     {1: 0.5}
     """
-    files, rest = FileOptions.split(keywords)
+    files, rest = FileOptions.from_keywords(keywords)
     inputs = [test, files.users, files.items, files.train, files.run, *map(rest.get, OF_FACTORS)]
     check_outputs(inputs=inputs, files=[files.per_user], pictures=[files.plot], team=files.team)
     has_factors = files.changed("users", "items", "train", "keys") or any(

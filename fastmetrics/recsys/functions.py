@@ -78,7 +78,7 @@ def from_scores(
     {2: 0.75}
     """
     sources, rest = Sources.of(keywords, takes_ids=True)
-    scored = score_matrix(scores, test, train, None, sources, *Options.split(rest))
+    scored = score_matrix(scores, test, train, None, sources, *Options.from_keywords(rest))
     return result_of(scored.per_user, scored.options, sources.user_ids, scored.left_out)
 
 
@@ -108,7 +108,7 @@ def from_run(
     {10: 0.75}
     """
     sources, rest = Sources.of(keywords)
-    options, execution = Options.split(rest, GradeKeywords)
+    options, execution = Options.from_keywords(rest, GradeKeywords)
     check_execution(execution)
     if ties is not None:
         checks.choice(ties, "`ties`", Ties)
@@ -134,7 +134,7 @@ def from_lists(ranked_items: ArrayLike, test: ArrayLike, **keywords: Unpack[List
     {2: 0.75}
     """
     sources, rest = Sources.of(keywords)
-    options, execution = Options.split(rest, GradeKeywords, ties="index")
+    options, execution = Options.from_keywords(rest, GradeKeywords, ties="index")
     check_execution(execution)
     if sources.identical_ids == "drop":
         raise InputError("identical_ids='drop' needs items that have ids; use from_run")

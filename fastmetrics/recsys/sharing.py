@@ -42,8 +42,8 @@ class FactorJob:
     @classmethod
     def of(cls, users: Any, items: Any, test: Any, train: Any, keywords: Mapping[str, Any]) -> tuple[Self, Execution]:
         sources, rest = Sources.of(keywords, takes_ids=True)
-        factors, rest = FactorOptions.split(rest)
-        options, execution = Options.split(rest)
+        factors, rest = FactorOptions.from_keywords(rest)
+        options, execution = Options.from_keywords(rest)
         sources.refuse_ignored_labels([test, train], getattr(users, "index", None), getattr(items, "index", None))
         return cls(users, items, test, train, sources, factors, options), execution
 

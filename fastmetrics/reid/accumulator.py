@@ -56,7 +56,7 @@ class Accumulator(BaseAccumulator):
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"ties": "index", "self_matches": "keep"}
 
     def __init__(self, **keywords: Unpack[Keywords]) -> None:
-        self._options, execution = Options.split(keywords)
+        self._options, execution = Options.from_keywords(keywords)
         self._excluded = self._options.exclusions
         if taken := {"ids", "cams"} & set(self._excluded):
             raise InputError(f"an exclusion cannot be named {min(taken)!r}")

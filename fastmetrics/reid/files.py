@@ -130,8 +130,8 @@ def from_files(
     >>> fm.reid.from_files("query.npz", "gallery.npz").map
     0.75
     """
-    files, rest = FileOptions.split(keywords)
-    options, execution = Options.split(rest)
+    files, rest = FileOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest)
     options = files.applied_to(options)
     paths = [Path(path) for path in (query, gallery) if path is not None]
     check_outputs(

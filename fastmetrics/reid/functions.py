@@ -46,7 +46,7 @@ def from_embeddings(
     (0.75, 0.5)
     """
     sets = Sets.of(ItemSet(query, query_ids, query_cams), ItemSet(gallery, gallery_ids, gallery_cams), keywords)
-    return evaluate(sets, *Options.split(keywords))
+    return evaluate(sets, *Options.from_keywords(keywords))
 
 
 @documented(from_embeddings)
@@ -75,7 +75,7 @@ def from_distances(
     array([1. , 0.5])
     """
     sets = Sets.of(ItemSet(distances, query_ids, query_cams), ItemSet(None, gallery_ids, gallery_cams), keywords)
-    return evaluate(sets, *Options.split(keywords, DistanceKeywords, metric=None))
+    return evaluate(sets, *Options.from_keywords(keywords, DistanceKeywords, metric=None))
 
 
 @documented()
@@ -104,7 +104,7 @@ def leave_one_out(
     1.0
     """
     sets = Sets.of(ItemSet(embeddings, ids, cams), None, keywords)
-    return evaluate(sets, *Options.split(keywords, OneSetKeywords))
+    return evaluate(sets, *Options.from_keywords(keywords, OneSetKeywords))
 
 
 @documented(from_embeddings)
@@ -141,5 +141,5 @@ def nearest(
     array([[1, 2]])
     """
     sets = Sets.of(ItemSet(query, query_ids, query_cams), ItemSet(gallery, gallery_ids, gallery_cams), keywords)
-    found = list_nearest(sets, n, *Options.split(keywords, NearestKeywords))
+    found = list_nearest(sets, n, *Options.from_keywords(keywords, NearestKeywords))
     return found.items, found.scores

@@ -72,9 +72,7 @@ def copies_in(scores: Embeddings | Rows, labels: Labels, queries: Ints) -> Itera
         yield OwnCopies(len(copies), len(matches) - len(copies), query in copies)
 
 
-def refuse_if_found(
-    of_queries: Iterable[OwnCopies], scores: Embeddings | Rows, shape: tuple[int, int], hint: str
-) -> None:
+def refuse_if_found(of_queries: Iterable[OwnCopies], scores: Embeddings | Rows, shape: tuple[int, int]) -> None:
     found = []
     for copies in of_queries:
         if not copies.equal:

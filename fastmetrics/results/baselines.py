@@ -121,7 +121,7 @@ def compare(baseline: Comparable, new: Comparable, **keywords: Unpack[CheckKeywo
     >>> fm.compare(old, new)[0]
     Change(metric='auc', baseline=1.0, new=0.75, worse=True)
     """
-    options, unknown = CheckOptions.split(keywords)
+    options, unknown = CheckOptions.from_keywords(keywords)
     checks.no_keywords(unknown)
     old, now = NamedResult.read(baseline, "the baseline"), NamedResult.read(new, "the new result")
     require_one_family(old, now)

@@ -77,7 +77,7 @@ def compare_models(
     >>> comparison.is_significant("large", "accuracy@1")
     True
     """
-    options, unknown = TestOptions.split(keywords)
+    options, unknown = TestOptions.from_keywords(keywords)
     checks.no_keywords(unknown)
     method = Method(options.confidence, options.seed, options.resamples)
     if not isinstance(results, Mapping):

@@ -65,7 +65,7 @@ def _recsys(old: Attributes) -> tuple[dict[str, Any], State]:
         name: np.concatenate([none, *(getattr(batch, name) for batch in old["_batches"])], axis=-1)
         for name, none in empty.items()
     }
-    return vars(old["_options"]), state | {"tied": None, "keys": None}
+    return dict(vars(old["_options"])), state | {"tied": None, "keys": None}
 
 
 def _roc(old: Attributes) -> tuple[dict[str, Any], State]:

@@ -37,7 +37,7 @@ class Accumulator(BaseAccumulator):
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"average": "macro"}
 
     def __init__(self, **keywords: Unpack[Keywords]) -> None:
-        self._options, execution = Options.split(keywords)
+        self._options, execution = Options.from_keywords(keywords)
         settings = {"family": "roc", **self._options.settings()}
         super().__init__(vars(self._options), settings, execution, self._options.changed("average"))
 

@@ -78,7 +78,7 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
     """
     from fastmetrics.io.predictions.scores import read_scored
 
-    files, rest = FileOptions.split(keywords)
+    files, rest = FileOptions.from_keywords(keywords)
     check_outputs(inputs=[scores, target], pictures=[files.plot])
     described = files.table_options(rest.pop("positive", None))
     given = read_scored(Path(scores), None if target is None else Path(target), described, binary=True)
@@ -122,8 +122,8 @@ def from_folders(*, scores: PathLike, target: PathLike, **keywords: Unpack[MapKe
     from fastmetrics.io.masks.paired_folders import PairedFolders
     from fastmetrics.roc.reading import maps
 
-    files, rest = MapOptions.split(keywords)
-    options, execution = Options.split(rest, BinaryKeywords)
+    files, rest = MapOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest, BinaryKeywords)
     if isinstance(options.positive, str):
         options.positive = _mask_label(options.positive)
     folders = PairedFolders(target, scores, files.scores_suffix, DATASETS.get(files.dataset, NO_DATASET), files)

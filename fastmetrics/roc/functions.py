@@ -40,7 +40,7 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     >>> fm.roc.from_scores([0.1, 0.4, 0.35, 0.8], ["ham", "ham", "spam", "spam"], positive="spam").auc
     0.75
     """
-    options, execution = Options.split(keywords)
+    options, execution = Options.from_keywords(keywords)
     if options.classes is None and options.positive is None and not arrays.is_flat(scores):
         options.classes = classes_of_columns(scores, target, options.ignore_index)
 
@@ -75,4 +75,4 @@ def from_batches(batches: Batches, **keywords: Unpack[BinaryKeywords]) -> RocRes
     >>> fm.roc.from_batches(lambda: zip(maps, masks)).auc
     0.75
     """
-    return two_passes.evaluate(batches, *Options.split(keywords, BinaryKeywords), ALONE)
+    return two_passes.evaluate(batches, *Options.from_keywords(keywords, BinaryKeywords), ALONE)

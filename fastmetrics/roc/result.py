@@ -64,7 +64,7 @@ class RocResult(Result, family="roc"):
     def report(self) -> Report:
         means = self.titled()
         if per_class := self._per_class():
-            rows = zip(self._classes(), *per_class.values(), strict=True)  # type: ignore[arg-type]
+            rows = zip(self._classes(), *per_class.values(), strict=True)
             return [Grid(("class", *means), [*rows, ("mean", *means.values())])]
         samples = {} if self.positives is None else {"samples": int(self.positives[0] + self.negatives[0])}
         column = {"scores of": self.class_names[0]} if self.class_names else {}

@@ -63,7 +63,7 @@ class Embedded:
     @documented()
     def evaluate(self, **keywords: Unpack[Keywords]) -> RPrecisionResult:
         """As `from_embeddings`, or `from_candidates` if those are given, with the result's ``expected`` filled in."""
-        options, execution = Options.split(keywords)
+        options, execution = Options.from_keywords(keywords)
         pool = self.pool()
         if self.candidates is None:
             result = evaluate(self.images, self.texts, pool, options, execution)
@@ -81,7 +81,7 @@ class Embedded:
         """The images x candidates that `evaluate` uses."""
         if self.candidates is not None:
             return arrays.integers(self.candidates, "candidates")
-        return draw_from(self.pool(), *Options.split(keywords, DrawKeywords))
+        return draw_from(self.pool(), *Options.from_keywords(keywords, DrawKeywords))
 
     def pool(self) -> CaptionPool:
         images = _rows(self.images, "images")

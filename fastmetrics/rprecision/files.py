@@ -88,8 +88,8 @@ def from_files(
     >>> fm.rprecision.from_files("embeddings.npz").score
     1.0
     """
-    files, rest = FileOptions.split(keywords)
-    options, execution = Options.split(rest)
+    files, rest = FileOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest)
     paths = [Path(path) for path in (embeddings, texts) if path is not None]
     inputs = [getattr(files, name) for name in ("captions", "true_text", "groups", *DAMSM_FILES)]
     check_outputs(

@@ -51,7 +51,7 @@ def from_embeddings(
     >>> fm.rprecision.from_embeddings(texts, texts).score
     1.0
     """
-    return evaluate(images, texts, Embedded(images, texts, true_text, groups).pool(), *Options.split(keywords))
+    return evaluate(images, texts, Embedded(images, texts, true_text, groups).pool(), *Options.from_keywords(keywords))
 
 
 @documented(from_embeddings)
@@ -77,7 +77,7 @@ def expected(
     """
     pool = Embedded(images, texts, true_text, groups).pool()
     folds = max(1, min(USUAL_FOLDS, len(pool.true_text)))
-    return evaluate(images, texts, pool, *Options.split(keywords, ExpectationKeywords, folds=folds, seed=None))
+    return evaluate(images, texts, pool, *Options.from_keywords(keywords, ExpectationKeywords, folds=folds, seed=None))
 
 
 @documented(from_embeddings)
@@ -100,7 +100,7 @@ def from_candidates(
     >>> fm.rprecision.from_candidates([[1, 0], [1, 0]], [[1, 0], [0, 1]], [[0, 1], [1, 0]], folds=1).hits
     array([1., 0.])
     """
-    return evaluate_listed(images, texts, candidate_indices, *Options.split(keywords, ListedKeywords))
+    return evaluate_listed(images, texts, candidate_indices, *Options.from_keywords(keywords, ListedKeywords))
 
 
 @documented(from_embeddings)
@@ -131,4 +131,4 @@ def draw_candidates(
            [1, 0]])
     """
     sizes = checks.integer(num_images, "num_images", least=0), checks.integer(num_texts, "num_texts", least=0)
-    return draw_from(CaptionPool.of(*sizes, true_text, groups), *Options.split(keywords, DrawKeywords))
+    return draw_from(CaptionPool.of(*sizes, true_text, groups), *Options.from_keywords(keywords, DrawKeywords))

@@ -67,7 +67,7 @@ class Accumulator(BaseAccumulator):
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         """Add samples x classes `scores`, and the true label of each sample."""
         arrays.require_aligned(scores, target, "scores and target")
-        scores = in_class_order(scores, self._named and self._named.labels)
+        scores = in_class_order(scores, self._named.labels if self._named else None)
         if self._named and not is_one_hot_of(scores, target):
             target = self._named.numbers_of(target, "target")
 

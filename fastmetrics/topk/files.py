@@ -49,7 +49,7 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
     """
     from fastmetrics.io.predictions.scores import read_scored
 
-    files, rest = FileOptions.split(keywords)
+    files, rest = FileOptions.from_keywords(keywords)
     check_outputs(inputs=[scores, target], pictures=[files.plot])
     given = read_scored(Path(scores), None if target is None else Path(target), files.table_options(), binary=False)
     values = last_check.negated(given.scores) if files.negate else given.scores

@@ -57,8 +57,8 @@ def from_files(
     >>> fm.verification.from_files("items.npz", far=0.25).tar
     {0.25: 1.0}
     """
-    files, rest = FileOptions.split(keywords)
-    options, execution = Options.split(rest)
+    files, rest = FileOptions.from_keywords(keywords)
+    options, execution = Options.from_keywords(rest)
     paths = [Path(path) for path in (query, gallery) if path is not None]
     check_outputs(inputs=[*paths, *files.label_files().values()], pictures=[files.plot], team=files.team)
 

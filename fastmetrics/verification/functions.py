@@ -37,7 +37,7 @@ def from_embeddings(
     {0.25: 0.5}
     """
     sets = Sets.of(ItemSet(query, query_ids, query_cams), ItemSet(gallery, gallery_ids, gallery_cams), {})
-    return evaluate(sets, *Options.split(keywords))
+    return evaluate(sets, *Options.from_keywords(keywords))
 
 
 @documented(reid.leave_one_out)
@@ -57,4 +57,4 @@ def all_pairs(
     >>> result.tar, result.genuine, result.impostors
     ({0.25: 1.0}, 2, 4)
     """
-    return evaluate(Sets.of(ItemSet(embeddings, ids, cams), None, {}), *Options.split(keywords, OneSetKeywords))
+    return evaluate(Sets.of(ItemSet(embeddings, ids, cams), None, {}), *Options.from_keywords(keywords, OneSetKeywords))

@@ -15,7 +15,7 @@ import fastmetrics as fm
 from tests.commands.conftest import write
 
 DURING_A_QUERY = """
-from fastmetrics.files.engine import Engine
+from fastmetrics.io.engine import Engine
 def endless(self, *_):
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     self.value("SELECT max(hash(range)) FROM range(1000000000000000)")

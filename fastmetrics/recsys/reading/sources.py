@@ -47,7 +47,7 @@ class Sources:
     @classmethod
     def of(cls, keywords: Mapping[str, Any], takes_ids: bool = False) -> tuple["Sources", Any]:
         """From the keywords that say how to read the inputs, with the other keywords."""
-        given, rest = SourceOptions.split(keywords, RowKeywords if takes_ids else SourceKeywords)
+        given, rest = SourceOptions.from_keywords(keywords, RowKeywords if takes_ids else SourceKeywords)
         description = Description(
             columns=given.columns or {},
             formats=given.formats or {},
