@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint test-bounds test-processors test-orders test-large test-arm test-windows test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
+.PHONY: demo test lint docs docs-outputs test-bounds test-processors test-orders test-large test-arm test-windows test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -18,6 +18,9 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs-outputs: .venv/ready
+	FASTMETRICS_REWRITE_DOCS=1 $(BIN)/pytest -q tests/test_docs.py
 
 # Numba's cache does not know about bounds checks, so this run gets an empty one.
 test-bounds: .venv/ready

@@ -17,9 +17,10 @@ from benchmarks import harness
 from benchmarks.cases import CASES
 from benchmarks.harness import Job
 from fastmetrics.backends.cpu.runtime import instruction_sets
-from fastmetrics.cli.output import print_table
+from fastmetrics.cli.output import print_report
 from fastmetrics.dispatch import default_threads
 from fastmetrics.io import storage
+from fastmetrics.results.report import Grid
 
 BASELINE = Path(__file__).with_name("baseline.json")
 MOST_SLOWER, MOST_LARGER, SLACK_MEGABYTES = 1.25, 1.2, 4
@@ -72,7 +73,7 @@ def main() -> None:
         with storage.whole_file(BASELINE) as stream:
             stream.write(json.dumps(stored, indent=2).encode() + b"\n")
         return
-    print_table(("case", "time over baseline", "MB before", "MB now", ""), rows)
+    print_report([Grid(("case", "time over baseline", "MB before", "MB now", ""), rows)])
     sys.exit(any(row[-1] for row in rows))
 
 

@@ -14,7 +14,8 @@ import numpy as np
 import fastmetrics as fm
 from benchmarks import harness, plain, report
 from fastmetrics.cli import synthetic
-from fastmetrics.cli.output import print_table
+from fastmetrics.cli.output import print_report
+from fastmetrics.results.report import Grid
 
 MOST_PAIRS = 6e7
 MOST_PRODUCTS = 2e10
@@ -123,7 +124,7 @@ def main() -> None:
         f"The plain code takes over a millisecond at {len(found)} of {arguments.points} points. "
         f"We are slower at {slower} of those, and the median is {report.times(found[len(found) // 2][0])} its speed."
     )
-    print_table(header, rows)
+    print_report([Grid(header, rows)])
     print(f"\n{summary}")
     if arguments.write:
         report.fill(report.ROOT / "docs/benchmarks.md", sweep=f"{summary}\n\n{report.table(header, rows)}")

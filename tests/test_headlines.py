@@ -55,9 +55,7 @@ def test_flat_compare_and_the_samples_agree(make, names, means):
     assert len(per_sample) == means
     for name, values in per_sample.items():
         assert len(values) == 40 and np.nanmean(values) == pytest.approx(flat[name], abs=1e-14)
-    saved = {each.name: each.per_sample for each in result.declare(result.to_dict())}
-    for name, values in per_sample.items():
-        np.testing.assert_array_equal(np.asarray(saved[name](), float), values)
+    np.testing.assert_equal(fm.load_result(result.to_dict()).per_sample(), per_sample)
 
 
 def test_confusion_has_each_images_values_if_asked():
@@ -72,9 +70,8 @@ def test_a_new_family_needs_only_its_declaration(monkeypatch):
     class ErrorResult(Result, family="error"):
         mean: float
 
-        @staticmethod
-        def declare(fields):
-            yield Headline("mae", "mean absolute error", fields["mean"], higher_is_better=False)
+        def _declare(self):
+            yield Headline("mae", "mean absolute error", self.mean, higher_is_better=False)
 
     small, large = (ErrorResult({"family": "error"}, mean) for mean in (0.1, 0.2))
     assert fm.compare(small.to_dict(), large) == [("mae", 0.1, 0.2, True)]

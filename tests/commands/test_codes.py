@@ -5,8 +5,7 @@ import pytest
 from scipy import ndimage
 
 import fastmetrics as fm
-from fastmetrics.cli import last_check
-from fastmetrics.io import codes
+from fastmetrics.io import codes, last_check
 from tests.commands.conftest import save, write
 
 MASKS = "confusion --target target --pred pred"
@@ -96,7 +95,8 @@ def test_bad_classifiers_pass(rng, samples):
         assert last_check.of_class_scores(np.eye(classes)[pred] + rng.random((samples, classes)) / 2, target) is None
         is_positive = np.append([False, True], target[2:] == 0)
         scores = rng.standard_normal(samples) - rng.choice([0, 0.5]) * is_positive
-        assert last_check.of_binary_scores(fm.roc.from_scores(scores, is_positive)) is None
+        result = fm.roc.from_scores(scores, is_positive)
+        assert last_check.of_binary_scores(result.auc, result.positives, result.negatives) is None
 
 
 @pytest.mark.parametrize("images", [1, 3, 10])
