@@ -80,6 +80,17 @@ def test_a_real_epoch_hides_nothing(tmp_path):
         fit(Model(), tmp_path, samples=20)
 
 
+def test_undefined_values_are_nan_or_an_error_as_asked():
+    lenient, strict = (Metric(fm.roc.Accumulator(), value="auc", undefined=rule) for rule in ("nan", "error"))
+    for _ in range(2):
+        for metric in [lenient, strict] * 3:
+            metric.update(torch.rand(4), torch.zeros(4, dtype=torch.long))
+        with pytest.warns(UserWarning, match="only one class"):
+            assert lenient.compute().isnan()
+        with pytest.raises(fm.InputError, match="only one class"):
+            strict.compute()
+
+
 def test_two_processes_give_the_value_of_one_if_samples_are_numbered(tmp_path):
     done = torchrun(2, "-m", "tests.test_training_loops", tmp_path)
     assert done.returncode == 0, done.stderr[-3000:]

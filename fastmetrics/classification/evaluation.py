@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fastmetrics import roc, topk
 from fastmetrics.classification.options import Options
 from fastmetrics.classification.result import ClassificationResult
@@ -25,7 +23,7 @@ def with_scores(
     """`counted` has the confusion of the same samples."""
     report = of_labels(counted)
     names = counted._classes()
-    is_binary = arrays.is_flat(scores) or np.shape(scores)[1] == 1
+    is_binary = not arrays.has_columns(scores)
     cutoffs = [k for k in options.k if k < len(names) and not is_binary]
     ranked = topk.from_scores(scores, target, k=cutoffs, classes=options.classes, **execution) if cutoffs else None
     try:

@@ -41,7 +41,7 @@ for _command in (
     compare,
     commands.info,
 ):
-    app.command()(_command)
+    app.command(_command.__name__)(_command)
 
 
 def main(may_join_torchrun: bool = False) -> None:

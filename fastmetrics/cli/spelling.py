@@ -1,6 +1,5 @@
 """Keywords as flags, for the options themselves and for the messages that name them."""
 
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +10,6 @@ RENAMED = {"exclude_classes": "--exclude-class", "exclude_items": "--exclude-ite
 NEGATED = {"match_case": "--ignore-case", "same_data": "--any-data"}
 """The flag for False, where that does not start with ``--no-``."""
 CAPTION_ROLES = {"image", "caption", "group"}
-MENTION = re.compile(r"`([a-z][a-z0-9_]*)`")
 
 
 def flag_of(keyword: str) -> str:
@@ -24,7 +22,7 @@ def negated_flag_of(keyword: str) -> str:
 
 def in_a_shell(text: str, choices: Sequence[Fix] = ()) -> str:
     """A message with flags in place of its keywords."""
-    return worded(MENTION.sub(lambda mention: flag_of(mention[1]), text), choices, as_flags)
+    return worded(text, choices, as_flags, flag_of)
 
 
 def as_flags(keywords: Mapping[str, Any]) -> str:

@@ -182,6 +182,14 @@ def is_flat(value: ArrayLike) -> bool:
     return len(getattr(value, "shape", ())) == 1
 
 
+def has_columns(value: ArrayLike) -> bool:
+    """Whether `value` has several numbers a row, without converting it."""
+    if isinstance(value, list | tuple):
+        return len(value) > 0 and isinstance(value[0], Sized) and getattr(value[0], "ndim", 1) > 0 and len(value[0]) > 1
+    shape = getattr(value, "shape", ())
+    return len(shape) > 1 and shape[1] > 1
+
+
 def as_entries(value: Any) -> Any:
     """An array as a list, and a lone entry as a list of one. Any other collection stays as it is."""
     value = value.tolist() if hasattr(value, "tolist") else value

@@ -1,9 +1,11 @@
 """The error for input that cannot be scored, and the keywords that would mend the call."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
+MENTION = re.compile(r"`([a-z][a-z0-9_]*)`")
 Spelling = Callable[[Mapping[str, Any]], str]
 """Writes keywords as their caller would type them."""
 
@@ -82,7 +84,9 @@ def as_keywords(keywords: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={_literal(value)}" for name, value in keywords.items())
 
 
-def worded(cause: str, choices: Sequence[Fix], spell: Spelling = as_keywords) -> str:
+def worded(cause: str, choices: Sequence[Fix], spell: Spelling = as_keywords, name: Callable[[str], str] = str) -> str:
+    """`name` writes a keyword that the `cause` only mentions."""
+    cause = MENTION.sub(lambda mention: name(mention[1]), cause)
     offers = [f"{spell(choice.keywords)} {choice.when}".rstrip() for choice in choices]
     return f"{cause}; pass {', or '.join(offers)}" if offers else cause
 

@@ -20,7 +20,9 @@ from fastmetrics.results.result import Result
 torchmetrics = require("torchmetrics", "torchmetrics", "A torchmetrics.Metric")
 torch = require("torch", "torchmetrics", "A torchmetrics.Metric")
 
-Undefined = Literal["nan", "error"]
+Undefined = Literal["auto", "nan", "error"]
+SANITY_BATCHES = 2
+"""As many as Lightning's sanity check takes by default."""
 STATE_KEY = "accumulator"
 UNUSED_KEYWORDS = "dist_sync_fn", "dist_sync_on_step", "distributed_available_fn", "compute_on_cpu"
 
@@ -41,9 +43,9 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
     padded : bool, default True
         On several processes, a sampler repeats some samples as padding, so each batch needs its ``indices`` or a
         ``mask``. Pass False if there are no repeats.
-    undefined : {'nan', 'error'}, default 'nan'
-        For batches that have no value, as when Lightning's sanity check sees only one class: NaN with a warning, or
-        an error.
+    undefined : {'auto', 'nan', 'error'}, default 'auto'
+        For batches that have no value, as when they hold only one class: NaN with a warning, or an error. With auto,
+        it is NaN only where that may be Lightning's sanity check: at the first `compute`, or after at most 2 batches.
     **keywords
         Those of ``torchmetrics.Metric``.
 
@@ -68,7 +70,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         value: str | None = None,
         reference: fid.Stats | generative.Features | None = None,
         padded: bool = True,
-        undefined: Undefined = "nan",
+        undefined: Undefined = "auto",
         **keywords: Any,
     ) -> None:
         if unused := [name for name in UNUSED_KEYWORDS if keywords.get(name)]:
@@ -92,6 +94,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
         self._batches = NumberedBatches()
         self._is_padded = padded
         self._undefined = undefined
+        self._has_computed = False
         self._is_persistent = False
 
     def update(self, *batch: Any, indices: ArrayLike | None = None, **keywords: Any) -> None:
@@ -128,10 +131,12 @@ class Metric(torchmetrics.Metric):  # type: ignore[name-defined]
 
     def compute(self) -> Any:
         merged = self._merged()
+        may_be_a_trial = not self._has_computed or self._update_count <= SANITY_BATCHES
+        self._has_computed = True
         try:
             return self._tensors(self._flat_of(merged))
         except UndefinedError as error:
-            if self._undefined == "error":
+            if self._undefined == "error" or (self._undefined == "auto" and not may_be_a_trial):
                 raise
             warnings.warn(f"These batches give NaN, as the few of a sanity check may: {error}", stacklevel=2)
             return self._tensors({})

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, get_args
 from fastmetrics.core.arrays import ArrayLike, Floats
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.options import PathLike
-from fastmetrics.dispatch import Execution
+from fastmetrics.dispatch import Execution, check_execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.accumulator import Accumulator
 from fastmetrics.fid.distance import STANDARD_FEATURES, STANDARD_WEIGHTS, common_origin
@@ -28,6 +28,7 @@ SAMPLES = Role("samples", ("arr_0", "images", "samples", "features feats", "acti
 
 class ImageReader:
     def __init__(self, options: Options, execution: Execution) -> None:
+        check_execution(execution)
         self.options = options
         self.preset: Preset | None = options.preset
         """None follows the statistics that the images are compared with."""

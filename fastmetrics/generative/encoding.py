@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics.core import arrays
 from fastmetrics.core.errors import InputError, located
 from fastmetrics.core.extras import require
-from fastmetrics.dispatch import Execution
+from fastmetrics.dispatch import Execution, check_execution
 from fastmetrics.fid import probes
 from fastmetrics.fid.distance import STANDARD_FEATURES
 from fastmetrics.fid.images import DEFAULT_PRESET, Source, load_inception, origin_of_function, preset_among
@@ -27,6 +27,7 @@ DINOV2_WEIGHTS = "facebook/dinov2-large"
 
 class SetEncoder:
     def __init__(self, options: EncoderOptions, execution: Execution) -> None:
+        check_execution(execution)
         self.encoder = options.encoder
         self.preset = options.preset
         self._options = options

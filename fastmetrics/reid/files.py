@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics import plots
 from fastmetrics.core import arrays
+from fastmetrics.core.digests import PLAIN_INTEGER
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import Option, PathLike
@@ -150,6 +151,7 @@ def from_files(
 
     sets = _expanded(as_read, options, files.expansion, execution) if files.expand_queries else as_read
     result = _evaluate(sets, options, execution, files.team)
+    result = replace(result, sample_names=_as_numbers_if_plain(result.sample_names))
     if files.expand_queries:
         result = replace(result, settings=result.settings | {"expand_queries": files.expansion})
     if files.expand_queries or options.rerank:
@@ -200,6 +202,12 @@ def _evaluate(sets: Sets, options: Options, execution: Execution, team: Team) ->
         count = len(arrays.numbers(sets.query.rows, "query", axes="queries x columns"))
         own = sets.query.checked("query_", count, "queries").take(team.share(count))
         return evaluate(sets._replace(query=own), options, execution, Sharding(team, "queries"))
+
+
+def _as_numbers_if_plain(ids: Any) -> Any:
+    """A text file then gives the same result as an array."""
+    are_plain = ids.dtype.kind == "U" and all(map(PLAIN_INTEGER.fullmatch, ids.tolist()))
+    return ids.astype(np.int64) if are_plain else ids
 
 
 def _refuse_backward_distances(result: ReidResult, sets: Sets, junk_id: int | str | None) -> None:

@@ -110,7 +110,7 @@ def _is_of_one_set(distances: Matrix, labels: Labels) -> bool:
 def _error() -> InputError:
     return InputError(
         "the gallery holds the queries themselves, so each would find itself first. To score one set, give it once: "
-        "to `leave_one_out` for ranks, or to all_pairs (the verify command) for pairs. If the queries are a part of "
+        "with `leave_one_out` for ranks, or to all_pairs (the verify command) for pairs. If the queries are a part of "
         "the gallery, give each image's own number as its camera",
         Fix("if the protocol counts such a match", self_matches="keep"),
     )

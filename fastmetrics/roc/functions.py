@@ -41,7 +41,7 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     0.75
     """
     options, execution = Options.from_keywords(keywords)
-    if options.classes is None and options.positive is None and not arrays.is_flat(scores):
+    if options.classes is None and options.positive is None and arrays.has_columns(scores):
         options.classes = classes_of_columns(scores, target, options.ignore_index)
 
     def sort(backend: Backend, run: Run) -> RocResult:

@@ -25,6 +25,11 @@ def save(name, values, palette=None):
     image.save(name)
 
 
+def unnamed(saved):
+    """A result's JSON without the names that only some inputs give."""
+    return {key: value for key, value in saved.items() if key not in {"class_names", "sample_names"}}
+
+
 class Outcome(NamedTuple):
     status: int
     out: str
@@ -56,10 +61,10 @@ class Command:
         assert (status, out) == (2, "") and "Traceback" not in err
         return message.replace(os.sep, "/")
 
-    def cured(self, line, cure):
-        """The result of a line that is refused, once it has the `cure` that the refusal offers."""
-        assert cure in self.error(line)
-        return self.json(line, *shlex.split(cure))
+    def fixed(self, line, fix):
+        """The result of a line that is refused, once it has the `fix` that the refusal offers."""
+        assert fix in self.error(line)
+        return self.json(line, *shlex.split(fix))
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ def test_predictions_that_were_saved_without_reducing_their_labels(command):
     save("target/a.png", [[0, 1, 1, 2, 2, 3]])
     save("pred/a.png", [[1, 1, 1, 2, 2, 3]])
     line = f"{MASKS} --num-classes 7 --reduce-zero-label"
-    assert command.cured(line, "--pred-label-ids")["mean_iou"] == 1
-    assert command.cured(line, "--as-given")["mean_iou"] == 0
+    assert command.fixed(line, "--pred-label-ids")["mean_iou"] == 1
+    assert command.fixed(line, "--as-given")["mean_iou"] == 0
 
 
 def test_masks_with_their_classes_in_another_order(command, rng):
@@ -33,31 +33,31 @@ def test_masks_with_their_classes_in_another_order(command, rng):
 
 
 @pytest.mark.parametrize(
-    ("target", "pred", "cure", "accuracy"),
+    ("target", "pred", "fix", "accuracy"),
     [
         ([0, 0, 0, 1, 1, 1], [1, 1, 1, -1, -1, 1], "--pred-labels=-1=1,1=0", 5 / 6),
-        ([-1, -1, 1, 1], [0, 0, 1, 1], "--pred-labels=0=-1,1=1", 1),
-        ([0, 0, 1, 1, 2, 2], [1, 1, 2, 2, 3, 3], "--pred-labels=1=0,2=1,3=2", 1),
-        (["a", "b", "c"] * 20, ["b", "c", "a"] * 20, "--pred-labels=a=c,b=a,c=b", 1),
+        ([-1, -1, 1, 1], [0, 0, 1, 1], "--pred-labels 0=-1,1=1", 1),
+        ([0, 0, 1, 1, 2, 2], [1, 1, 2, 2, 3, 3], "--pred-labels 1=0,2=1,3=2", 1),
+        (["a", "b", "c"] * 20, ["b", "c", "a"] * 20, "--pred-labels a=c,b=a,c=b", 1),
     ],
 )
-def test_predicted_labels_in_another_code(command, target, pred, cure, accuracy):
+def test_predicted_labels_in_another_code(command, target, pred, fix, accuracy):
     write_columns(y_true=target, y_pred=pred)
-    assert command.cured("classify t.csv", cure)["accuracy"] == pytest.approx(accuracy)
-    assert command.cured("classify t.csv", "--as-given")["accuracy"] <= 0.5
+    assert command.fixed("classify t.csv", fix)["accuracy"] == pytest.approx(accuracy)
+    assert command.fixed("classify t.csv", "--as-given")["accuracy"] <= 0.5
 
 
 def test_scores_that_run_backwards(command, rng):
     target = np.arange(200) % 2
     scores = np.clip(0.8 - 0.6 * target + 0.1 * rng.standard_normal(200), 0, 1)
     write_columns(label=target, score=scores)
-    assert command.cured("roc t.csv", "--negate")["auc"] > 0.99
-    assert command.cured("roc t.csv", "--as-given")["auc"] == fm.roc.from_scores(scores, target).auc
+    assert command.fixed("roc t.csv", "--negate")["auc"] > 0.99
+    assert command.fixed("roc t.csv", "--as-given")["auc"] == fm.roc.from_scores(scores, target).auc
     assert "--as-given" in command.error("classify t.csv")
     assert command.json("classify t.csv --negate")["accuracy"] > 0.99
     save("target/a.png", target[None].astype(np.uint8))
     save("maps/a.png", (scores[None] * 255).astype(np.uint8))
-    assert command.cured("roc --scores maps --target target", "--negate")["auc"] > 0.99
+    assert command.fixed("roc --scores maps --target target", "--negate")["auc"] > 0.99
 
 
 def test_columns_of_scores_in_another_order_or_backwards(command):
@@ -65,14 +65,14 @@ def test_columns_of_scores_in_another_order_or_backwards(command):
     np.savez(
         "losses.npz", scores=1 - np.eye(3)[target] + np.eye(3)[(target + 1 + np.arange(90) // 45) % 3], target=target
     )
-    assert command.cured("topk losses.npz", "--negate")["accuracy"]["1"] == 1
+    assert command.fixed("topk losses.npz", "--negate")["accuracy"]["1"] == 1
     np.savez("moved.npz", scores=np.eye(3)[(target + 1) % 3], target=target)
     assert all("in another order" in command.error(f"{name} moved.npz") for name in ("topk", "roc"))
 
 
 def test_similarities_as_distances(command, rng):
     np.savez("d.npz", distances=np.eye(60) + rng.random((60, 60)) / 2, query_ids=range(60), gallery_ids=range(60))
-    assert command.cured("reid --distances d.npz", "--negate")["map"] == 1
+    assert command.fixed("reid --distances d.npz", "--negate")["map"] == 1
     np.savez("d.npz", distances=rng.random((60, 60)), query_ids=range(60), gallery_ids=range(60))
     assert command.json("reid --distances d.npz")["map"] < 0.2
 

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import fastmetrics as fm
+from tests.commands.conftest import unnamed
 
 LINE = "confusion --target target --pred pred --num-classes"
 
@@ -43,7 +44,7 @@ def test_masks_as_people_have_them(command, rng):
     save("target/city/0_colour.png", [[1]])
     for stray in ("pred/notes.txt", "pred/city/._0.png"):
         Path(stray).write_text("not a mask")
-    assert command.json(f"{LINE} 12 --target-suffix _gt") == accumulator.compute().to_dict()
+    assert unnamed(command.json(f"{LINE} 12 --target-suffix _gt")) == accumulator.compute().to_dict()
 
 
 @pytest.mark.parametrize(("flags", "mode"), [("", None), ("", "1"), ("--ignore-index 255", "1")])
@@ -164,8 +165,8 @@ def test_palettes_that_swap_their_colours(command, swapped):
     for name in ("target/a.png", "target/b.png", "pred/a.png", "pred/b.png"):
         save_with_palette(name, [[0, 1, 2]], [BLACK, RED, BLUE])
     save_with_palette(swapped, [[0, 2, 1]], [BLACK, BLUE, RED])
-    assert command.cured(f"{LINE} 3", "--palettes colour")["accuracy"] == 1
-    assert command.cured(f"{LINE} 3", "--palettes index")["accuracy"] == 2 / 3
+    assert command.fixed(f"{LINE} 3", "--palettes colour")["accuracy"] == 1
+    assert command.fixed(f"{LINE} 3", "--palettes index")["accuracy"] == 2 / 3
 
 
 def test_ignoring_255_must_leave_a_foreground(command):
@@ -174,14 +175,14 @@ def test_ignoring_255_must_leave_a_foreground(command):
     line = f"{LINE} 2 --ignore-index 255"
     assert "leave --ignore-index out" in command.error(line)
     assert command.json(f"{LINE} 2")["iou"][1] == 1 / 3
-    assert command.cured(line, "--exclude-class 1")["matrix"] == [[1, 1], [0, 0]]
+    assert command.fixed(line, "--exclude-class 1")["matrix"] == [[1, 1], [0, 0]]
 
 
 def test_white_has_one_meaning_in_a_set(command):
     for name, target in (("a", [[0, 255]]), ("b", [[1, 0]])):
         save(f"target/{name}.png", target)
         save(f"pred/{name}.png", [[0, 1]])
-    assert command.cured(f"{LINE} 2", "--ignore-index 255")["matrix"] == [[1, 1], [1, 0]]
+    assert command.fixed(f"{LINE} 2", "--ignore-index 255")["matrix"] == [[1, 1], [1, 0]]
 
 
 def test_reduce_zero_label_with_many_classes(command):
@@ -196,6 +197,7 @@ def test_reduce_zero_label_with_many_classes(command):
 def test_the_class_axis_of_arrays(command, rng):
     target, scores = rng.integers(0, 3, (4, 5)), rng.random((4, 5, 3), np.float32)
     wanted = fm.confusion.from_labels(target=target, pred=scores.argmax(-1), num_classes=3).to_dict()
+    wanted["sample_names"] = ["a"]
     save("target/a.npy", target)
     save("pred/a.npy", scores, dtype=np.float32)
     assert command.json(f"{LINE} 3") == wanted
@@ -221,7 +223,7 @@ def test_a_mask_that_only_looks_one_hot(command):
     mask = np.eye(2)[np.array([[0, 1, 0], [1, 0, 1]])]
     save("target/a.npy", mask)
     save("pred/a.npy", np.ones_like(mask))
-    assert command.cured(f"{LINE} 2", "--no-one-hot")["matrix"] == [[0, 6], [0, 6]]
+    assert command.fixed(f"{LINE} 2", "--no-one-hot")["matrix"] == [[0, 6], [0, 6]]
 
 
 def test_pages_with_different_palettes(command):
@@ -231,4 +233,4 @@ def test_pages_with_different_palettes(command):
     save("pred/a.npy", [[[0, 1]], [[1, 1]]])
     Path("target").mkdir()
     pages[0].save("target/a.tif", save_all=True, append_images=pages[1:])
-    assert command.cured(f"{LINE} 2", "--palettes index")["matrix"] == [[1, 1], [0, 2]]
+    assert command.fixed(f"{LINE} 2", "--palettes index")["matrix"] == [[1, 1], [0, 2]]

@@ -156,7 +156,7 @@ def test_the_command_with_pytorch_fids_flags(command, folder, weights):
         outcome.out.startswith("FID:  ") and float(outcome.out.split()[1]) < 1e-9 and "not standard FID" in outcome.err
     )
     assert "'pytorch-fid' and 'clean'" in command.error(f"fid stats.npz images {flags} --preset clean")
-    assert "64 features, but dims is 2,048" in command.error("fid stats.npz images")
+    assert "64 features, but --dims is 2,048" in command.error("fid stats.npz images")
 
 
 def test_statistics_and_features_need_no_torch(command):

@@ -143,7 +143,7 @@ def test_bad_sets_are_named(command, pictures, tiny_dinov2, monkeypatch):
     for name, cause in causes.items():
         message = command.error(line, name)
         assert name in message and cause in message
-    assert command.cured(f"{line} stats.npz", "--metrics fid")["generated_samples"] is None
+    assert command.fixed(f"{line} stats.npz", "--metrics fid")["generated_samples"] is None
     for limit in ("MAX_IMAGE_BYTES", "MAX_UNPACKED_BYTES"):
         with monkeypatch.context() as patch:
             patch.setattr(archives, limit, 300)

@@ -45,7 +45,7 @@ def test_cityscapes_as_it_ships(command):
     assert command.json(f"{line} --target-suffix _gtFine_labelTrainIds") == wanted
     assert "traffic light" in command(line).out
     save(name, [[7, 8, 8, 26, 33, 0, 17]])
-    assert command.cured(line, "--pred-label-ids") == wanted
+    assert command.fixed(line, "--pred-label-ids") == wanted
     save(name, [[(128, 64, 128), (244, 35, 232), (244, 35, 232), (0, 0, 142), (119, 11, 32), (0, 0, 70), (0, 0, 70)]])
     assert command.json(line) == wanted
     save(name, [[0, 8, 8, 26, 33, 0, 17]])
@@ -59,8 +59,8 @@ def test_ade20k_and_label_ids_that_are_all_in_range(command):
     wanted = command.json(f"{LINE} --dataset ade20k")
     assert wanted["matrix"] == command.json(f"{LINE} --num-classes 150 --reduce-zero-label")["matrix"]
     save("pred/a.png", [[10, 1, 2, 1, 149]])
-    assert command.cured(f"{LINE} --dataset ade20k", "--pred-label-ids") == wanted
-    assert command.cured(f"{LINE} --dataset ade20k", "--no-pred-label-ids")["accuracy"] == 0.25
+    assert command.fixed(f"{LINE} --dataset ade20k", "--pred-label-ids") == wanted
+    assert command.fixed(f"{LINE} --dataset ade20k", "--no-pred-label-ids")["accuracy"] == 0.25
     assert [DATASETS["ade20k"].names[at] for at in (0, 12, 149)] == ["wall", "person", "flag"]
 
 
@@ -76,7 +76,7 @@ def test_voc_by_index_or_colour_and_its_split(command):
         assert command.json(line)["accuracy"] == 0.75
     assert "--split" in command.error(f"{LINE} --dataset voc")
     save("pred/2007_000033.png", [[2, 0, 1, 1, 0]], palette[[1, 20, 0]])
-    assert command.cured(line, "--palettes colour")["accuracy"] == 0.75
+    assert command.fixed(line, "--palettes colour")["accuracy"] == 0.75
 
 
 def test_camvid_in_its_own_colours(command):
@@ -102,7 +102,7 @@ def test_label_maps_for_each_side(command, masks, name, lines):
     save("pred/a.png", pred)
     assert command.json(f"{LINE} --label-map {name}")["matrix"] == wanted
     save("pred/a.png", ids[pred].astype(np.uint16))
-    assert command.cured(f"{LINE} --label-map {name}", "--pred-label-ids")["matrix"] == wanted
+    assert command.fixed(f"{LINE} --label-map {name}", "--pred-label-ids")["matrix"] == wanted
     save("target/a.png", target)
     assert command.json(f"{LINE} --pred-label-map {name} --ignore-index 3")["matrix"] == wanted
     assert f"which is not in the label map of {name}" in command.error(f"{LINE} --label-map {name} --pred-label-ids")
@@ -114,7 +114,7 @@ def test_a_mapped_target_with_scores(command, masks):
     save("target/a.png", (target.astype(np.uint16) + 1) * 1000)
     Path("pred").mkdir()
     np.save("pred/a.npy", np.eye(3)[pred])
-    assert command.cured(f"{LINE} --label-map map.txt --num-classes 3", "--ignore-index 255")["matrix"] == wanted
+    assert command.fixed(f"{LINE} --label-map map.txt --num-classes 3", "--ignore-index 255")["matrix"] == wanted
     assert "give --num-classes" in command.error(f"{LINE} --label-map map.txt")
 
 

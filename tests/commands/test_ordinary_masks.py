@@ -49,28 +49,28 @@ def test_targets_with_noise(command):
     save("pred/a.png", [[0, 0, 1, 1]])
     save("target/a.png", [[0, 3, 250, 255]])
     for line, name in ((f"{LINE} --num-classes 2", "mean_iou"), (MAPS, "auc")):
-        assert command.cured(line, "--target-threshold 0.5")[name] == 1
+        assert command.fixed(line, "--target-threshold 0.5")[name] == 1
     Path("target/a.png").unlink()
     halves = np.kron([[0, 255]], np.ones((12, 12))).astype(np.uint8)
     save("target/a.jpg", halves)
     save("pred/a.png", halves)
-    assert command.cured(LINE, "--target-threshold 0.5")["mean_iou"] == 1
+    assert command.fixed(LINE, "--target-threshold 0.5")["mean_iou"] == 1
 
 
 def test_foregrounds_of_several_values(command):
     for name, value in (("a", 255), ("b", 240)):
         save(f"target/{name}.png", [[0, value]])
         save(f"pred/{name}.png", [[10, 300 - value]])
-    assert command.cured(MAPS, "--target-threshold 0")["auc"] == 1
+    assert command.fixed(MAPS, "--target-threshold 0")["auc"] == 1
 
 
 def test_a_threshold_on_images_that_hold_labels(command):
     save("target/a.png", [[0, 1]])
     save("pred/a.png", [[0, 1]])
-    assert command.cured(f"{LINE} --threshold 0.5", "--threshold 0")["mean_iou"] == 1
+    assert command.fixed(f"{LINE} --threshold 0.5", "--threshold 0")["mean_iou"] == 1
     assert "share of white" in command.error(f"{LINE} --target-threshold 0.5")
     save("pred/a.png", np.uint16([[3, 250]]))
-    assert command.cured(f"{LINE} --threshold 0.5", "--threshold 125")["mean_iou"] == 1
+    assert command.fixed(f"{LINE} --threshold 0.5", "--threshold 125")["mean_iou"] == 1
     for dark in ([0, 0], [1, 40]):
         save("pred/a.png", [dark])
         assert command.json(f"{LINE} --threshold 0.5")["accuracy"] == 0.5
@@ -105,7 +105,7 @@ def test_volumes_whose_affines_differ(command, rng):
     labels = rng.integers(0, 2, (4, 5, 6), np.uint8)
     save_volume("target/a.nii", labels, np.diag([-2, 2, 3, 1]))
     save_volume("pred/a.nii", labels, np.eye(4))
-    assert command.cured(LINE, "--as-stored")["accuracy"] == command.cured(MAPS, "--as-stored")["auc"] == 1
+    assert command.fixed(LINE, "--as-stored")["accuracy"] == command.fixed(MAPS, "--as-stored")["auc"] == 1
 
 
 @pytest.mark.parametrize("labels", [np.uint8([0, 26, 208]), np.uint16([0, 26, 14175])])
@@ -142,7 +142,7 @@ def test_mvtecs_good_images_have_no_masks(command):
     assert command.json(f"{MAPS} --dataset mvtec")["auc"] == pytest.approx(2 / 3)
     assert command.json(f"{LINE} --dataset mvtec --threshold 0.5")["matrix"] == [[2, 1], [0, 1]]
     plain = "roc --scores pred/bottle/test --target target/bottle/ground_truth --target-suffix _mask"
-    assert command.cured(plain, "--missing-masks normal")["auc"] == pytest.approx(2 / 3)
+    assert command.fixed(plain, "--missing-masks normal")["auc"] == pytest.approx(2 / 3)
     save("pred/bottle/test/crack/001.png", [[10, 200]])
     assert "001.png has no partner" in command.error(f"{MAPS} --dataset mvtec")
 

@@ -11,6 +11,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics import cli
 from fastmetrics.io import storage
+from tests.commands.conftest import unnamed
 
 SCORES, TARGET = [[0.5, 0.25, 0.25], [0.5, 0.125, 0.375], [0.25, 0.125, 0.625]], [0, 1, 2]
 
@@ -26,7 +27,7 @@ def test_scores_in_every_format(command, family):
     )
     wanted = getattr(fm, family).from_scores(SCORES, TARGET).to_dict()
     for files in ("scores.npy target.npy", "both.npz", "numbered.csv", "named.tsv"):
-        assert command.json(f"{family} {files} --plot out.png") == wanted
+        assert unnamed(command.json(f"{family} {files} --plot out.png")) == wanted
     assert command(f"{family} named.tsv").status == 0
     assert "holds no labels" in command.error(f"{family} scores.npy")
 
@@ -60,7 +61,7 @@ def test_compare_knows_which_way_is_worse(command):
     other_k = saved("k.json", fm.topk.from_scores(SCORES, TARGET, k=2))
     assert "different settings: k is [1] in one and [2] in the other" in command.error(f"compare {good} {other_k}")
     Path("odd.json").write_text("[1]")
-    assert "odd.json is not a result" in command.error(f"compare {good} odd.json")
+    assert "odd.json is not a saved result" in command.error(f"compare {good} odd.json")
 
 
 def test_the_same_check_in_a_test(command):

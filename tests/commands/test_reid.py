@@ -70,14 +70,14 @@ def test_ids_in_text_files_stay_text_in_the_csv(command, sides):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "give QUERY and GALLERY"),
+        ("", "give a query file"),
         ("query.npz absent.npz", "absent.npz: No such file"),
         ("query.npz cut.npz", "cannot read cut.npz"),
         ("query.npz objects.npz", "never loaded"),
         ("query.npz other.npz", "no array named features; it has: x"),
         ("query.npz gallery_features.npy", "pass --gallery-ids ..."),
         ("cut.mat", "cannot read cut.mat as a MATLAB file"),
-        ("query.npz gallery.npz --per-query query.npz", "this command reads it"),
+        ("query.npz gallery.npz --per-query query.npz", "it is also an input"),
         ("query.npz gallery.npz --per-query nowhere/out.csv", "folder that exists"),
         ("query.npz gallery.npz --plot cmc.doc", "must end in .png"),
         ("query.npz gallery.npz --memory-limit lots", "such as 500M"),

@@ -30,7 +30,8 @@ def sides(command, rng):
 
 
 def result_of(sides, keys=("features", "ids", "cams")):
-    return fm.reid.from_embeddings(*(sides[side][key] for key in keys for side in SIDES)).to_dict()
+    saved = fm.reid.from_embeddings(*(sides[side][key] for key in keys for side in SIDES)).to_dict()
+    return saved | {"sample_names": list(map(int, saved["sample_names"]))}
 
 
 def save_hdf5_mat(name, arrays):
@@ -119,17 +120,17 @@ def test_an_unused_array_that_could_be_the_cameras(command, sides):
         np.savez(side, features=arrays["features"], ids=arrays["ids"], **harmless, notes=np.array([{}]))
         np.savez(f"{side}-view", features=arrays["features"], ids=arrays["ids"], view=arrays["cams"], **harmless)
     line, without = "reid query-view.npz gallery-view.npz", result_of(sides, ("features", "ids"))
-    assert command.cured(line, "--keys query_cams=view,gallery_cams=view") == result_of(sides)
+    assert command.fixed(line, "--keys query_cams=view,gallery_cams=view") == result_of(sides)
     assert command.json(f"{line} --keys cams=view") == result_of(sides)
-    assert command.cured(line, "--no-cams") == command.json(LINE) == without
-    alone = command.cured("reid gallery-view.npz --leave-one-out", "--keys query_cams=view")
+    assert command.fixed(line, "--no-cams") == command.json(LINE) == without
+    alone = command.fixed("reid gallery-view.npz --leave-one-out", "--keys query_cams=view")
     assert alone == fm.reid.leave_one_out(*sides["gallery"].values()).to_dict()
 
 
 def test_two_arrays_that_could_be_the_ids(command, sides):
     np.savez("query", **sides["query"], labels=sides["query"]["ids"] + 100)
     np.savez("gallery", **sides["gallery"] | {"ids": np.arange(45), "labels": sides["gallery"]["ids"]})
-    assert command.cured(LINE, "--keys gallery_ids=labels") == result_of(sides)
+    assert command.fixed(LINE, "--keys gallery_ids=labels") == result_of(sides)
 
 
 @pytest.mark.parametrize("key", ["ids", "cams"])
@@ -139,14 +140,14 @@ def test_labels_in_two_spellings(command, sides, key, spelling):
         np.savez(side, **arrays)
         write(f"{side}.txt", " / ".join(map((spelling if side == "gallery" else "{}").format, arrays[key])))
     for files in (f"--gallery-{key} gallery.txt", f"--query-{key} query.txt --gallery-{key} gallery.txt"):
-        assert command.cured(f"{LINE} {files}", "--compare-ids number") == result_of(sides)
+        assert command.fixed(f"{LINE} {files}", "--compare-ids number") == result_of(sides)
 
 
 def test_the_junk_id_in_another_spelling(command, sides):
     for side, arrays in sides.items():
         np.savez(side, **arrays | {"ids": arrays["ids"].astype(float).astype(str)})
-    assert command.cured(LINE, "--compare-ids number") == result_of(sides)
-    assert command.cured(LINE, "--compare-ids text")["skipped"] == 0
+    assert command.fixed(LINE, "--compare-ids number") == result_of(sides)
+    assert command.fixed(LINE, "--compare-ids text")["skipped"] == 0
 
 
 @pytest.mark.parametrize(("query_cams", "gallery_cams"), [(["C1"], ["c1", "c2", "c1"]), (["cam1"], ["1", "2", "1"])])
@@ -181,7 +182,7 @@ def test_labels_in_tables(command, sides):
 def test_minus_one_as_a_class(command, rng):
     features, labels = rng.random((20, 3)), np.resize([-1, 1], 20)
     np.savez("items", features=features, labels=labels)
-    result = command.cured("reid items.npz --leave-one-out", "--junk-id none")
+    result = command.fixed("reid items.npz --leave-one-out", "--junk-id none")
     assert result["map"] == fm.reid.leave_one_out(features, labels > 0).map < 1
 
 

@@ -109,8 +109,8 @@ def test_labels_come_from_names_only_where_no_guess_is_needed(command, market):
         np.savez(f"{side}_names", features=features, img_paths=[path.replace("/", "\\") for path in paths])
         np.savez(f"{side}_ids", features=features, ids=ids, paths=paths)
     assert command.json("reid query_names.npz gallery_names.npz") == wanted
-    assert command.cured("reid query_ids.npz gallery_ids.npz", "--labels-from-names") == wanted
-    assert command.cured("reid query_ids.npz gallery_ids.npz", "--no-cams") == without_cams
+    assert command.fixed("reid query_ids.npz gallery_ids.npz", "--labels-from-names") == wanted
+    assert command.fixed("reid query_ids.npz gallery_ids.npz", "--no-cams") == without_cams
     write("query.txt", " / ".join(["0001_c1s1.jpg"] * 11 + ["Thumbs.db"]))
     assert "'Thumbs.db' does not start with an id and a camera" in command.error(line)
 
@@ -170,7 +170,7 @@ def test_verify_takes_two_files_one_with_both_or_one_set(command, market):
         ("reid query.npz gallery.npz --exclude-same ids", "cannot be named"),
         ("reid query.npz gallery.npz --gallery-images query.txt --save-lists a.csv", "12 gallery images, but 70 ids"),
         ("reid query.npz gallery.npz --keys images=none --plot-worst a.png", "needs the path of each query image"),
-        ("reid query.npz gallery.npz --save-lists query.npz", "this command reads it"),
+        ("reid query.npz gallery.npz --save-lists query.npz", "it is also an input"),
         ("verify gallery.npz --far 2", "between 0 and 1"),
     ],
 )

@@ -14,6 +14,7 @@ import fastmetrics as fm
 from fastmetrics.encoders.clip import Clip
 from fastmetrics.encoders.damsm import MAX_WORDS_BY_VOCABULARY, Damsm
 from tests import networks
+from tests.commands.conftest import unnamed
 
 
 class Recorder:
@@ -162,6 +163,7 @@ def test_the_command_on_embeddings(command, rng):
     options = {"groups": groups, "true_text": np.arange(12), "candidates": 8, "r": 2}
     wanted = fm.rprecision.from_embeddings(images, texts, seed=3, **options).to_dict()
     wanted["expected"] = fm.rprecision.expected(images, texts, **options).score
+    wanted["captions"] = 30
     for files in ("all.npz", "images.npy texts.npy --groups groups.npy --true-text true.npy"):
         assert command.json(f"rprecision {files} -r 2 --candidates 8 --seed 3 --save-candidates drawn.npy") == wanted
     assert fm.rprecision.from_candidates(images, texts, np.load("drawn.npy"), r=2).score == wanted["score"]
@@ -234,7 +236,7 @@ def test_coco_equals_a_plain_loop_over_images(command, data, plain):
         better, tied = int((cosines[1:] > cosines[0] + 1e-7).sum()), int((abs(cosines[1:] - cosines[0]) <= 1e-7).sum())
         hits.append(np.clip((30 - better) / (tied + 1), 0, 1))
     assert result["hits"] == hits and 0 < result["score"] < 1
-    assert command.json("rprecision saved.npz -r 30") == result
+    assert command.json("rprecision saved.npz -r 30") == unnamed(result)
 
 
 def test_five_texts_an_image_are_not_paired_by_row(command, rng):
@@ -253,11 +255,11 @@ def test_five_texts_an_image_are_not_paired_by_row(command, rng):
 def test_unused_arrays_of_embeddings(command, rng):
     texts, order, labels = rng.standard_normal((30, 4)), rng.permutation(30), np.arange(30) % 5
     np.savez("paired", image_embeds=texts[order], text_embeds=texts, caption_row=order)
-    assert command.cured("rprecision paired.npz --candidates 5", "--keys true_text=caption_row")["score"] == 1
+    assert command.fixed("rprecision paired.npz --candidates 5", "--keys true_text=caption_row")["score"] == 1
     np.savez("grouped", images=texts[order], texts=texts, labels=labels)
-    for cure, groups in (("--keys groups=labels", labels), ("--keys groups=none", None)):
+    for fix, groups in (("--keys groups=labels", labels), ("--keys groups=none", None)):
         wanted = fm.rprecision.from_embeddings(texts[order], texts, groups=groups, candidates=5).score
-        assert command.cured("rprecision grouped.npz --candidates 5", cure)["score"] == wanted
+        assert command.fixed("rprecision grouped.npz --candidates 5", fix)["score"] == wanted
 
 
 def test_an_unused_column_that_could_be_the_groups(command, rng):

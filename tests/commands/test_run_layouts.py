@@ -46,14 +46,14 @@ def test_ms_marco(command, flags):
 def test_three_columns_that_are_not_ms_marcos(command, values, role, mrr):
     write("run.tsv", "u\ta\t{} / u\tb\t{}".format(*values))
     write("test.csv", "user,item / u,b")
-    cure = f"--run-format no-header --run-columns user=1,item=2,{role}=3"
-    assert command.cured("recsys --run run.tsv --test test.csv", cure)["mrr"] == {"10": mrr}
+    fix = f"--run-format no-header --run-columns user=1,item=2,{role}=3"
+    assert command.fixed("recsys --run run.tsv --test test.csv", fix)["mrr"] == {"10": mrr}
 
 
 def test_ms_marco_with_gaps_in_its_ranks(command):
     write("run.tsv", "u\ta\t1 / u\tb\t3")
     write("test.csv", "user,item / u,b")
-    assert command.cured("recsys --run run.tsv --test test.csv", "--run-format msmarco")["mrr"] == {"10": 0.5}
+    assert command.fixed("recsys --run run.tsv --test test.csv", "--run-format msmarco")["mrr"] == {"10": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_usual_names_of_an_order(command, name, recall):
 
 
 @pytest.mark.parametrize(
-    ("rows", "cure", "recall"),
+    ("rows", "fix", "recall"),
     [
         ("affinity / u,a,0.1 / u,b,0.9", "--score-column affinity", 1),
         ("affinity / u,a,0.1 / u,b,0.9", "--rank-column affinity", 0),
@@ -76,10 +76,10 @@ def test_usual_names_of_an_order(command, name, recall):
         ("score,prediction / u,a,2,1 / u,b,1,2", "--score-column prediction", 1),
     ],
 )
-def test_a_column_that_could_order_the_run(command, rows, cure, recall):
+def test_a_column_that_could_order_the_run(command, rows, fix, recall):
     write("run.csv", f"user,item,{rows}")
     write("test.csv", "user,item / u,b")
-    assert command.cured(f"{RUN} -k 1", cure)["recall"] == {"1": recall}
+    assert command.fixed(f"{RUN} -k 1", fix)["recall"] == {"1": recall}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_columns_that_could_not_change_the_order(command, rows):
 
 
 @pytest.mark.parametrize(
-    ("rows", "flags", "cure", "ndcg"),
+    ("rows", "flags", "fix", "ndcg"),
     [
         ("clicked / u,a,0 / u,b,1", "", "--grade-column clicked", 0),
         ("clicked / u,a,False / u,b,True", "", "--grade-column none", 1),
@@ -103,10 +103,10 @@ def test_columns_that_could_not_change_the_order(command, rows):
         ("rating,label / u,a,2,0 / u,b,5,1", "", "--grade-column label", 0),
     ],
 )
-def test_a_column_that_could_hold_the_grades(command, rows, flags, cure, ndcg):
+def test_a_column_that_could_hold_the_grades(command, rows, flags, fix, ndcg):
     write("run.csv", "user,item / u,a / u,b")
     write("test.csv", f"user,item,{rows}")
-    assert command.cured(f"{RUN} -k 1 {flags}", cure)["ndcg"] == {"1": ndcg}
+    assert command.fixed(f"{RUN} -k 1 {flags}", fix)["ndcg"] == {"1": ndcg}
 
 
 @pytest.mark.parametrize("spelled", ["101.0", "0101", "1.01e+02", "+101", '"101,0"'])
@@ -114,8 +114,8 @@ def test_a_column_that_could_hold_the_grades(command, rows, flags, cure, ndcg):
 def test_one_number_in_two_spellings(command, side, spelled):
     for name in ("run.csv", "test.csv"):
         write(name, f"user,item / u,5 / v,{spelled if name == side else 101}")
-    assert command.cured(RUN, "--compare-ids number")["recall"] == {"10": 1}
-    assert command.cured(RUN, "--compare-ids text")["recall"] == {"10": 0.5}
+    assert command.fixed(RUN, "--compare-ids number")["recall"] == {"10": 1}
+    assert command.fixed(RUN, "--compare-ids text")["recall"] == {"10": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -136,15 +136,15 @@ def test_ids_that_stay_apart(command, listed, tested, mrr):
 def test_a_float_among_integers_is_no_other_id(command):
     write("run.csv", "user,item / u,7 / v,7.0")
     write("test.csv", "user,item / u,7 / v,7")
-    assert command.cured(RUN, "--compare-ids number")["recall"] == {"10": 1}
+    assert command.fixed(RUN, "--compare-ids number")["recall"] == {"10": 1}
 
 
 def test_ids_that_a_spreadsheet_has_changed(command):
     write("run.csv", 'user,item / u,1 / u,"1,000"')
     write("test.csv", "user,item / u,1000")
-    assert command.cured(RUN, "--compare-ids number")["mrr"] == {"10": 0.5}
+    assert command.fixed(RUN, "--compare-ids number")["mrr"] == {"10": 0.5}
     write("run.csv", "user,item / u,1.23457E+18 / u,1000")
-    assert command.cured(RUN, "--compare-ids text")["mrr"] == {"10": 0.5}
+    assert command.fixed(RUN, "--compare-ids text")["mrr"] == {"10": 0.5}
 
 
 def test_files_that_were_joined_repeat_their_header(command):
@@ -180,7 +180,7 @@ def test_no_item_in_common(command, count, prefix):
     write("run.csv", " / ".join(["user,item", *(f"{n},{prefix}{n}" for n in range(count))]))
     write("test.csv", " / ".join(["user,item", *(f"{n},d{n}" for n in range(count))]))
     assert "no item in common" in command.error(RUN)
-    assert command.cured(RUN, "--compare-ids text")["recall"] == {"10": 0}
+    assert command.fixed(RUN, "--compare-ids text")["recall"] == {"10": 0}
 
 
 def test_trec_files_as_trec_eval_reads_them(command):
@@ -249,7 +249,7 @@ def test_each_file_gets_a_line(command):
         "read qrels: TREC qrels, 1 row; user = query, item = doc, grade = grade; "
         "a user with nothing relevant scores 0; unused: iteration",
         "note: the values of 1 user are averaged over all orders of tied scores; "
-        "--ties pessimistic and --ties optimistic give the bounds",
+        "pass --ties pessimistic for the lowest values, or --ties optimistic for the highest",
     ]
 
 
@@ -260,13 +260,13 @@ def test_a_pipe_is_refused_before_it_is_read(command):
 
 
 @pytest.mark.parametrize(
-    ("cure", "recall"),
+    ("fix", "recall"),
     [("--test-format lists", 0.25), ("--test-format no-header --test-columns user=1,item=2,grade=3", 0.5)],
 )
-def test_lists_or_triples(command, factors, cure, recall):
+def test_lists_or_triples(command, factors, fix, recall):
     write("test.txt", "0 7 5 / 1 3 4")
     assert "triples" in command.error(f"{FACTORS} --test test.txt")
-    assert command.cured(f"{FACTORS} --test test.txt -k 1", cure)["recall"] == {"1": recall}
+    assert command.fixed(f"{FACTORS} --test test.txt -k 1", fix)["recall"] == {"1": recall}
 
 
 def test_many_lists_of_two_items_could_still_be_triples(command, rng):
@@ -276,7 +276,7 @@ def test_many_lists_of_two_items_could_still_be_triples(command, rng):
     np.save("items", items)
     np.savetxt("test.txt", np.column_stack([np.arange(500), test]), "%d")
     assert (
-        command.cured(f"{FACTORS} --test test.txt", "--test-format lists")
+        command.fixed(f"{FACTORS} --test test.txt", "--test-format lists")
         == fm.recsys.from_embeddings(users, items, test).to_dict()
     )
 
@@ -312,9 +312,9 @@ def test_ids_that_do_not_fit_the_factors(command, factors):
     line = f"{FACTORS} --test test.csv --user-ids users.txt"
     assert command.json(line)["mrr"] == {"10": 0.75}
     write("test.csv", "user,item / 1,7 / 3,6")
-    assert command.cured(line, "--unknown-ids drop")["mrr"] == {"10": 1}
+    assert command.fixed(line, "--unknown-ids drop")["mrr"] == {"10": 1}
     write("test.csv", "user,item / 1.0,7.0 / 2,6")
-    assert command.cured(line, "--compare-ids number")["mrr"] == {"10": 0.75}
+    assert command.fixed(line, "--compare-ids number")["mrr"] == {"10": 0.75}
     for ids, message in (("1 / 1", "more than once"), ("1 / 2 / 3", "has 3 ids, but there are 2 users")):
         write("users.txt", ids)
         assert message in command.error(f"{line} --compare-ids number")
@@ -322,7 +322,7 @@ def test_ids_that_do_not_fit_the_factors(command, factors):
 
 def test_two_columns_that_could_number_the_rows(command, factors):
     write("test.csv", "user_id,user_idx,item / 1,0,7")
-    result = command.cured(f"{FACTORS} --test test.csv", "--test-columns user=user_idx")
+    result = command.fixed(f"{FACTORS} --test test.csv", "--test-columns user=user_idx")
     assert result["per_user"]["mrr"]["10"] == [1, None]
 
 
@@ -365,11 +365,11 @@ def test_a_train_file_of_lists_or_triples(command, factors):
     write("test.csv", "user,item / 0,4 / 1,7")
     write("train.txt", "0 7 5 / 1 3 4")
     line = f"{FACTORS} --test test.csv --train train.txt -k 2"
-    assert command.cured(line, "--train-format lists")["recall"] == {"2": 1}
-    assert command.cured(line, "--train-format no-header --train-columns user=1,item=2")["recall"] == {"2": 0.5}
+    assert command.fixed(line, "--train-format lists")["recall"] == {"2": 1}
+    assert command.fixed(line, "--train-format no-header --train-columns user=1,item=2")["recall"] == {"2": 0.5}
 
 
 def test_qrels_without_their_signature(command):
     write("run.csv", "user,item,score / 1,10,2 / 1,11,1")
     write("qrels", "1 4 10 0 / 1 5 11 1")
-    assert command.cured("recsys --run run.csv --test qrels", "--test-format trec")["mrr"] == {"10": 0.5}
+    assert command.fixed("recsys --run run.csv --test qrels", "--test-format trec")["mrr"] == {"10": 0.5}

@@ -33,7 +33,7 @@ def test_a_predicted_label_is_no_class(command, name):
 )
 def test_columns_that_are_left_over_are_no_scores(command, header):
     binary_table(header)
-    assert command.cured("roc t.csv", f"--score-column {header.rpartition(',')[2]}")["auc"] == 8 / 9
+    assert command.fixed("roc t.csv", f"--score-column {header.rpartition(',')[2]}")["auc"] == 8 / 9
 
 
 def test_a_lone_prediction_is_the_score(command):
@@ -71,7 +71,7 @@ def test_only_the_classes_are_classes(command, table):
 
 
 @pytest.mark.parametrize(
-    ("table", "cure"),
+    ("table", "fix"),
     [
         ("age,label,cat,dog / 51,cat,2,1 / 62,dog,4,3", "--score-column cat --score-column dog"),
         ("label,cat,dog,eel / cat,3,2,1 / dog,1,2,3", "--score-column cat --score-column dog --score-column eel"),
@@ -81,9 +81,9 @@ def test_only_the_classes_are_classes(command, table):
         ("label,p0,p1,logit0,logit1 / 0,2,1,0,1 / 1,4,3,0,1", "--score-column p0 --score-column p1"),
     ],
 )
-def test_columns_that_may_be_classes(command, table, cure):
+def test_columns_that_may_be_classes(command, table, fix):
     write("t.csv", table)
-    assert command.cured("topk t.csv -k 1", cure)["ranks"] == [1, 2]
+    assert command.fixed("topk t.csv -k 1", fix)["ranks"] == [1, 2]
 
 
 def test_a_score_of_the_negative_class(command):
@@ -91,7 +91,7 @@ def test_a_score_of_the_negative_class(command):
     assert "pass --positive ..." in command.error("roc t.csv")
     assert command.json("roc t.csv --positive 0")["auc"] == 1
     write("t.csv", "label,p_benign / benign,.9 / malignant,.2")
-    assert command.cured("roc t.csv --positive malignant", "--score-column p_benign")["auc"] == 0
+    assert command.fixed("roc t.csv --positive malignant", "--score-column p_benign")["auc"] == 0
     write("t.csv", "label,prob_benign,prob_malignant / benign,.9,.1 / malignant,.2,.8")
     assert command.json("roc t.csv --positive malignant")["per_class_auc"] == [1]
 
@@ -118,13 +118,13 @@ def test_arrays_by_their_usual_names(command):
 
 def test_logits_need_softmax(command):
     np.savez("t", logits=[[0, 1], [9, 5]], labels=[1, 0])
-    assert command.cured("roc t.npz", "--softmax")["auc"] == 1
-    assert command.cured("roc t.npz", "--no-softmax")["auc"] == 1 / 2
+    assert command.fixed("roc t.npz", "--softmax")["auc"] == 1
+    assert command.fixed("roc t.npz", "--no-softmax")["auc"] == 1 / 2
 
 
 def test_a_map_and_its_mask(command, rng):
     scores, mask = rng.random((20, 30)), rng.random((20, 30)) < 0.3
     np.savez("t", scores=scores, target=mask)
-    assert command.cured("roc t.npz", "--no-multilabel")["auc"] == fm.roc.from_scores(scores.ravel(), mask.ravel()).auc
+    assert command.fixed("roc t.npz", "--no-multilabel")["auc"] == fm.roc.from_scores(scores.ravel(), mask.ravel()).auc
     by_column = [fm.roc.from_scores(*pair).auc for pair in zip(scores.T, mask.T, strict=True)]
-    assert command.cured("roc t.npz", "--multilabel")["per_class_auc"] == by_column
+    assert command.fixed("roc t.npz", "--multilabel")["per_class_auc"] == by_column

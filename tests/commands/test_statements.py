@@ -39,8 +39,8 @@ def test_beir_drops_the_document_with_its_querys_id(command):
 def test_a_rank_and_a_score(command):
     write("run.csv", "qid,docno,rank,score / q,a,0,0.1 / q,b,1,0.9")
     write("test.csv", "user,item / q,b")
-    assert command.cured(RUN, "--score-column score")["recall"] == {"1": 1}
-    assert command.cured(RUN, "--rank-column rank")["recall"] == {"1": 0}
+    assert command.fixed(RUN, "--score-column score")["recall"] == {"1": 1}
+    assert command.fixed(RUN, "--rank-column rank")["recall"] == {"1": 0}
     write("run.csv", "qid,docno,rank,score / q,a,1,0.9 / q,b,0,0.9 / q,c,2,0.1")
     assert command.json(RUN)["recall"] == {"1": 1}
 
@@ -48,21 +48,21 @@ def test_a_rank_and_a_score(command):
 def test_times_are_not_items(command):
     write("test.txt", " / ".join(f"{user} {user} {1600000000 + user}" for user in range(102)))
     write("run.csv", "user,item / " + " / ".join(f"{user},{user}" for user in range(102)))
-    cure = "--test-format no-header --test-columns user=1,item=2"
-    assert command.cured("recsys --run run.csv --test test.txt", cure)["recall"] == {"10": 1}
+    fix = "--test-format no-header --test-columns user=1,item=2"
+    assert command.fixed("recsys --run run.csv --test test.txt", fix)["recall"] == {"10": 1}
 
 
 def test_falling_scores_are_not_ms_marcos_ranks(command):
     write("run.txt", "1 10 3 / 1 11 2 / 1 12 1")
     write("qrels", "1 0 10 1")
-    cure = "--run-format no-header --run-columns user=1,item=2,score=3"
-    assert command.cured("recsys --run run.txt --test qrels", cure)["mrr"] == {"10": 1}
+    fix = "--run-format no-header --run-columns user=1,item=2,score=3"
+    assert command.fixed("recsys --run run.txt --test qrels", fix)["mrr"] == {"10": 1}
 
 
 def test_an_unused_column_that_falls_down_every_list(command):
     write("run.csv", "user,item,v / u,b,2 / u,a,1")
     write("test.csv", "user,item / u,b")
-    assert command.cured(RUN, "--score-column v")["recall"] == {"1": 1}
+    assert command.fixed(RUN, "--score-column v")["recall"] == {"1": 1}
 
 
 def test_grades_that_are_words(command):
@@ -77,7 +77,7 @@ def test_grades_that_are_words(command):
 def test_several_items_in_a_cell(command):
     write("test.csv", "customer_id,article_id / u1,11 12 / u2,14")
     write("run.csv", "user,item / u1,11 / u1,12 / u2,14")
-    assert command.cured("recsys --run run.csv --test test.csv", "--split-items")["recall"] == {"10": 1}
+    assert command.fixed("recsys --run run.csv --test test.csv", "--split-items")["recall"] == {"10": 1}
     for name in ("run.csv", "test.csv"):
         write(name, "user,item / u1,Toy Story 2 / u2,Heat / u3,12 Angry Men")
     assert command.json(RUN)["recall"] == {"1": 1}
@@ -116,10 +116,10 @@ def test_a_frame_with_unused_periods_and_intervals():
 
 def test_a_score_that_is_the_confidence_in_the_predicted_label(command):
     write("t.csv", CONFIDENCE)
-    assert command.cured("roc t.csv", "--confidence-column prediction_score")["auc"] == pytest.approx(8 / 9)
-    assert command.cured("roc t.csv", "--score-column prediction_score")["auc"] == pytest.approx(1 / 3)
+    assert command.fixed("roc t.csv", "--confidence-column prediction_score")["auc"] == pytest.approx(8 / 9)
+    assert command.fixed("roc t.csv", "--score-column prediction_score")["auc"] == pytest.approx(1 / 3)
     write("t.csv", CONFIDENCE.replace("prediction_score", "confidence"))
-    assert command.cured("roc t.csv", "--confidence-column confidence")["auc"] == pytest.approx(8 / 9)
+    assert command.fixed("roc t.csv", "--confidence-column confidence")["auc"] == pytest.approx(8 / 9)
     write("t.csv", "label,pred,probability / a,a,.9 / b,b,.8 / c,b,.6 / b,c,.7")
     assert "disagree" in command.error("roc t.csv --positive b")
     write("t.csv", "target,y_pred,score / 0,0,.1 / 0,1,.4 / 1,1,.8 / 1,0,.2")
@@ -136,7 +136,7 @@ def test_columns_that_were_sorted_as_text(command, prefix):
 
 def test_the_alphabet_does_not_number_classes(command):
     write("t.csv", "label,p_cancer,p_healthy / 1,.9,.1 / 0,.2,.8")
-    assert command.cured("roc t.csv", "--score-column p_cancer")["auc"] == 1
+    assert command.fixed("roc t.csv", "--score-column p_cancer")["auc"] == 1
     assert "--score-column" in command.error("classify t.csv")
 
 
@@ -150,7 +150,7 @@ def test_two_columns_in_a_table_are_binary(command):
 
 def test_a_missing_label(command):
     write("t.csv", "y_true,y_pred / cat,cat / NA,NA / dog,cat")
-    assert len(command.cured("classify t.csv", "--as-given")["classes"]) == 3
+    assert len(command.fixed("classify t.csv", "--as-given")["classes"]) == 3
     write("t.csv", "y_true,y_pred / None,None / Mild,Severe")
     assert command.json("classify t.csv")["accuracy"] == 0.5
     write("t.csv", "label,score / spam,.9 / ham,.1 / NA,.95")
@@ -183,8 +183,8 @@ def save_sides(query, gallery):
 def test_ids_and_the_names_of_images(command):
     queries, gallery = ["0005_c1s1.jpg", "0009_c1s1.jpg"], ["0002_c2s1.jpg", "0005_c2s1.jpg", "0009_c2s1.jpg"]
     save_sides({"ids": [0, 1], "cams": [1, 1], "paths": queries}, {"ids": [0, 1, 2], "cams": [2] * 3, "paths": gallery})
-    assert command.cured("reid q.npz g.npz", "--labels-from-names")["map"] == 1
-    assert command.cured("reid q.npz g.npz", "--no-labels-from-names")["map"] < 0.5
+    assert command.fixed("reid q.npz g.npz", "--labels-from-names")["map"] == 1
+    assert command.fixed("reid q.npz g.npz", "--no-labels-from-names")["map"] < 0.5
     save_sides({"ids": [1, 2], "cams": [0, 0], "paths": queries}, {"ids": [0, 1, 2], "cams": [1] * 3, "paths": gallery})
     assert command.json("reid q.npz g.npz")["map"] == 1
     save_sides({"ids": [1, 2], "cams": [0, 0], "paths": queries}, {"ids": [0, 1, 2], "cams": [0] * 3, "paths": gallery})
@@ -200,7 +200,7 @@ def test_cameras_in_the_names_of_other_sets(command, name):
     queries = [name.format(7, 1), name.format(8, 1)]
     gallery = [name.format(7, 2), name.format(7, 1), name.format(8, 2)]
     save_sides({"ids": [7, 8], "paths": queries}, {"ids": [7, 7, 8], "paths": gallery})
-    assert command.cured("reid q.npz g.npz", "--labels-from-names")["settings"]["cameras"]
+    assert command.fixed("reid q.npz g.npz", "--labels-from-names")["settings"]["cameras"]
     assert command("reid q.npz g.npz --no-cams").out.split()[-3:] == ["camera", "rule", "off"]
 
 
@@ -209,8 +209,8 @@ def test_queries_that_would_find_themselves(command, rng):
     np.savez("e.npz", features=rows, ids=ids)
     np.savez("part.npz", features=rows[:20], ids=ids[:20])
     for line in ("reid e.npz e.npz", "verify e.npz e.npz", "reid part.npz e.npz", "reid e.npz e.npz --expand-queries"):
-        assert "leave_one_out" in command.error(line)
-        assert command.cured(line, "--self-matches keep")
+        assert "--leave-one-out" in command.error(line)
+        assert command.fixed(line, "--self-matches keep")
     codes = np.sign(rng.standard_normal((10, 16)))[ids]
     np.savez("e.npz", features=np.where(np.arange(60)[:, None] < 50, codes, -codes), ids=ids)
     np.savez("part.npz", features=codes[:20], ids=ids[:20])

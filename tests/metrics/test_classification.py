@@ -163,7 +163,7 @@ def test_roc_labels_of_other_kinds(place):
     assert fm.roc.from_scores(scores, place.put([-1, 0, 2, 2]), positive=2, **how).auc == 0.875
     words = ["benign", "benign", "malignant", "malignant"]
     assert fm.roc.from_scores(scores, words, positive="malignant", **how).auc == 0.875
-    with pytest.raises(ValueError, match="'benign', 'malignant'; say which is positive, with positive="):
+    with pytest.raises(ValueError, match="'benign', 'malignant'; pass positive="):
         fm.roc.from_scores(scores, words, **how)
 
 

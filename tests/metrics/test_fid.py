@@ -171,7 +171,7 @@ def test_bad_features(backend, a, message):
 @pytest.mark.parametrize(
     ("side", "message"),
     [
-        (([0, 0], [[1, 0.5], [0, 1]]), "in b, covariance is not symmetric"),
+        (([0, 0], [[1, 0.5], [0, 1]]), "in b: covariance is not symmetric"),
         (([0, 0], [[1, 2], [2, 1]]), "second covariance is not positive semi-definite"),
         (([0, 0], [[0, 1], [1, 0]]), "not positive semi-definite"),
         (([0, 0], -np.eye(2)), "not positive semi-definite"),

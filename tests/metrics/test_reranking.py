@@ -152,7 +152,7 @@ def test_a_query_without_a_match_is_skipped_but_is_still_a_neighbour(backend, rn
             lambda: fm.reid.leave_one_out(np.eye(3), [1, 1, 2], single_gallery_shot=True, rerank=KReciprocal()),
             "whole gallery",
         ),
-        (lambda: fm.reid.leave_one_out(np.eye(3), [1, 1, 2], rerank=True), "KReciprocal"),
+        (lambda: fm.reid.leave_one_out(np.eye(3), [1, 1, 2], rerank="yes"), "KReciprocal"),
         (lambda: KReciprocal(k1=0), "k1 must be at least 1"),
         (lambda: KReciprocal(k2=10**6), "k2 must be at most"),
         (lambda: KReciprocal(mix=1.5), "mix must be"),

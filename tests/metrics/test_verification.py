@@ -93,7 +93,7 @@ def test_one_pass_is_enough_and_agrees_with_scikit_learn(rng):
     [
         ([1, 2, 3], {}, "no genuine pair"),
         ([1, 1, -1], {}, "no impostor pair"),
-        ([1, 1, 2], {"cams": [0, 0, 0]}, "--no-cams"),
+        ([1, 1, 2], {"cams": [0, 0, 0]}, "leave the cameras out"),
         *(([1, 1, 2], {"far": far}, "far must") for far in (0, 1, np.nan, "0.1", [])),
         ([1, 1], {}, "ids must have one value for each of the 3"),
     ],

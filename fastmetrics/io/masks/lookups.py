@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Ints
 from fastmetrics.core.errors import InputError
+from fastmetrics.primitives.binning import LabelError
 
 VOID = -1
 
@@ -40,9 +41,8 @@ class Lookup:
     def classes_of(self, keys: NDArray[Any], owner: str) -> Ints:
         if not (is_known := self.has(keys)).all():
             key = keys[is_known.argmin()]
-            raise InputError(
-                f"{owner} has the {colour_text(int(key)) if self.of_colours else f'label {key}'}, {self.lack}"
-            )
+            cause = f"{owner} has the {colour_text(int(key)) if self.of_colours else f'label {key}'}, {self.lack}"
+            raise LabelError(cause, "pred") if owner == "pred" else InputError(cause)
         return self.classes[self.keys.searchsorted(keys)]
 
     def applied(self, mask: NDArray[Any], void: int | None, owner: str) -> NDArray[Any]:
