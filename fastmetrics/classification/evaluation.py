@@ -25,9 +25,9 @@ def with_scores(
     names = counted._classes()
     is_binary = not arrays.has_columns(scores)
     cutoffs = [k for k in options.k if k < len(names) and not is_binary]
-    ranked = topk.from_scores(scores, target, k=cutoffs, classes=options.classes, **execution) if cutoffs else None
+    ranked = topk.from_scores(scores, target, k=cutoffs, **options.of_labels, **execution) if cutoffs else None
     try:
-        curves = roc.from_scores(scores, target, softmax=options.softmax, classes=options.classes, **execution)
+        curves = roc.from_scores(scores, target, softmax=options.softmax, **options.of_labels, **execution)
     except InputError as error:  # the rest of the report stands without it
         note(f"there is no AUC: {error.cause}", *error.choices)
         return replace(report, topk=ranked)

@@ -1,6 +1,5 @@
 """The public functions on arrays."""
 
-from collections.abc import Iterator
 from typing import Unpack
 
 import numpy as np
@@ -39,9 +38,7 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     options, execution = Options.from_keywords(keywords)
     if len(shape := np.shape(scores)) not in {1, 2}:
         raise InputError(f"scores must be samples x classes, but have the shape {shape}; for masks, use fm.confusion")
-    if isinstance(options.classes, Iterator):
-        options.classes = list(options.classes)
-    counted = confusion.from_scores(scores, target, threshold=options.threshold, classes=options.classes, **execution)
+    counted = confusion.from_scores(scores, target, threshold=options.threshold, **options.of_labels, **execution)
     return evaluation.with_scores(counted, scores, target, options, execution).indexed_like(target, scores)
 
 

@@ -1,7 +1,7 @@
 """The options of a classifier's report."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Annotated
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Annotated, Any
 
 from fastmetrics.core import checks
 from fastmetrics.core.options import BaseOptions, Option
@@ -27,6 +27,7 @@ class LabelKeywords(Execution, total=False):
             "labels that occur.",
         ),
     ]
+    ignore_index: Annotated[Hashable | None, Option(None, "Leave out the samples with this true label.")]
 
 
 class Keywords(LabelKeywords, ScoreKeywords, total=False): ...
@@ -37,3 +38,10 @@ class Options(BaseOptions):
 
     def check(self) -> None:
         self.k: tuple[int, ...] = checks.cutoffs(self.k)
+        if isinstance(self.classes, Iterator):  # each part reads them
+            self.classes: Any = list(self.classes)
+
+    @property
+    def of_labels(self) -> dict[str, Any]:
+        """The keywords that every part takes."""
+        return {"classes": self.classes, "ignore_index": self.ignore_index}

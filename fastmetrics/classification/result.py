@@ -44,7 +44,8 @@ class ClassificationResult(Result, family="classification"):
     def to_dict(self) -> dict[str, Any]:
         """That of `confusion`, with the keys ``classes``, and ``topk`` and ``roc`` where there are those."""
         parts = {name: part.to_dict() for name, part in (("topk", self.topk), ("roc", self.roc)) if part}
-        return self.confusion.to_dict() | {"classes": self.class_names} | parts
+        of_confusion = {key: value for key, value in self.confusion.to_dict().items() if key != "class_names"}
+        return of_confusion | {"classes": self.class_names} | parts
 
     def report(self) -> Report:
         confusion = self.confusion

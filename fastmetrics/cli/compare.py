@@ -27,11 +27,13 @@ def compare(
         list[Path], typer.Argument(help="Saved with --json. The first is the baseline.", metavar="RESULTS")
     ],
     *,
-    name: Annotated[list[str] | None, typer.Option(help="Of each model, in order. Default: its file's name.")] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(help="Of each model, in order. Default: its file's name.", metavar="TEXT")
+    ] = None,
     table: Annotated[bool, typer.Option("--table", help="Print the table, also of two results.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the table as Markdown.")] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print the table as LaTeX, for booktabs.")] = False,
-    digits: Annotated[int, typer.Option(min=0, max=15, help="Digits after the point, in the table.")] = 4,
+    digits: Annotated[int, typer.Option(min=0, max=15, help="Digits after the point, in the table.", metavar="N")] = 4,
     plot: Annotated[Path | None, typer.Option(help="Draw the differences and their intervals.", metavar="FILE")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")] = False,
     **keywords: Any,

@@ -11,6 +11,7 @@ from fastmetrics import plots
 from fastmetrics.confusion.multilabel import MultilabelResult
 from fastmetrics.confusion.options import CaseKeywords
 from fastmetrics.confusion.result import ConfusionResult
+from fastmetrics.core import checks
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.options import BaseOptions, Option, PathLike
@@ -113,14 +114,16 @@ def from_folders(
     >>> os.mkdir("output")
     >>> np.save("labels/street.npy", [[0, 0], [1, 1]])
     >>> np.save("output/street.npy", [[0, 1], [1, 1]])
-    >>> result = fm.confusion.from_folders(target="labels", pred="output", class_names=["sky", "road"], num_classes=2)
+    >>> result = fm.confusion.from_folders(target="labels", pred="output", class_names=["sky", "road"])
     >>> result.flat(per_class=True)["iou/sky"]
     0.5
     """
     from fastmetrics.confusion.reading import each_image
     from fastmetrics.confusion.reading.counting import MaskCounting
 
-    options, execution = FileOptions.from_keywords(keywords, regions=None if regions is None else Path(regions))
+    options, execution = FileOptions.from_keywords(
+        keywords, regions=None if regions is None else checks.path(regions, "`regions`")
+    )
     check_execution(execution)
     counting = MaskCounting(target, pred, options, execution)
     pairs = counting.folders.pairs

@@ -22,6 +22,7 @@ from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS, Pairs
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import ratio
 from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums
@@ -77,6 +78,9 @@ class MultilabelResult(ClassRates, family="multilabel"):
         scored = np.sum([each.sum(axis=1) for each in terms.values()], axis=0) > 0
         statistics = self._statistics(COUNTS, partial(_values, settings=self.settings))
         return SampleSums("samples", scored, terms, statistics, truth=terms["tp"] + terms["fn"])
+
+    def _rows(self) -> Rows:
+        return super()._rows()._replace(noun="region" if "regions" in self.settings else "label")
 
     def _classes(self) -> list[str]:
         return self.class_names or list(map(str, self.settings.get("regions", range(self.settings["num_labels"]))))

@@ -75,7 +75,7 @@ class ConfusionResult(ClassRates, family="confusion"):
             terms = _one_hot_terms(labels, self.settings)
         else:
             raise NoSamplesError(
-                f"each image's counts were not kept, nor are the labels of more than {MOST_SAMPLES:,} samples",
+                f"the result has neither each image's counts, nor the labels of at most {MOST_SAMPLES:,} samples",
                 Fix("and evaluate again", per_image=True),
             )
         statistics = self._statistics(tuple(terms), partial(_values, averaged=_averaged(self.settings)))

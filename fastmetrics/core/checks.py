@@ -1,7 +1,9 @@
 """Checks of arguments that are not arrays."""
 
 import operator
+import os
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any, get_args
 
 from fastmetrics.core.errors import InputError, InputTypeError
@@ -33,6 +35,12 @@ def integer(value: Any, name: str, *, least: int | None = None, most: int | None
     if most is not None and number > most:
         raise InputError(f"{name} must be at most {most:,}, not {number:,}")
     return number
+
+
+def path(value: Any, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputTypeError(f"{name} must be the path of a file or a folder, not a {type(value).__name__}")
+    return Path(value)
 
 
 def no_keywords(unknown: Collection[str]) -> None:

@@ -144,7 +144,7 @@ def _reader(name: str, declaration: Declaration) -> Callable[[Any], Any]:
         elif kind is bool and not others:
             return bool(value)
         elif kind == PathLike and not others:
-            return Path(value)
+            return checks.path(value, mention)
         elif kind != PathLike and [get_origin(each) for each in others] == [Sequence]:
             is_lone = not isinstance(value, Iterable) or isinstance(value, str) or getattr(value, "ndim", 1) == 0
             return [value] if is_lone else list(value)

@@ -45,10 +45,14 @@ def named_among(names: Sequence[Any], labels: Sequence[Any]) -> list[Any] | None
     """The class of each column, if every label has one. Any other column is a class that no sample has."""
     for places, own in _matches(names, labels):
         classes = dict(enumerate(own)) | dict(zip(places, labels, strict=True))
-        if others := [own[place] for place in classes if place not in places and describes_the_row(own[place])]:
-            raise InputError(f"the column {others[0]!r} of scores is not that of a class; leave it out")
+        refuse_columns_of_no_class([own[place] for place in classes if place not in places])
         return list(classes.values())
     return None
+
+
+def refuse_columns_of_no_class(unlabelled: Sequence[str]) -> None:
+    if others := list(filter(describes_the_row, unlabelled)):
+        raise InputError(f"the column {others[0]!r} of scores is not that of a class; leave it out")
 
 
 def _matches(names: Sequence[Any], labels: Sequence[Any]) -> Iterator[tuple[list[int], list[str]]]:

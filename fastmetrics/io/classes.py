@@ -10,7 +10,7 @@ from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.messages import some
-from fastmetrics.io.class_names import column_names, named_among, places_of
+from fastmetrics.io.class_names import column_names, named_among, places_of, refuse_columns_of_no_class
 
 VOID = -1
 """The number of an ignored label that is no class."""
@@ -83,11 +83,20 @@ def classes_of_columns(scores: ArrayLike, target: ArrayLike, ignored: Any) -> li
     labels = [label for label in distinct_labels(target, "target") if label != ignored]
     classes = None if names is None or is_one_hot_of(scores, target) else named_among(names, labels)
     if classes is None and is_text:
+        refuse_columns_of_no_class([name for name in map(str, names or ()) if name not in labels])
         raise InputError(
             f"target has the labels {_listed(labels)}, but nothing says which column of scores is for which",
             Fix("if the columns are in this order, as in scikit-learn", classes=sorted(labels, key=str)),
         )
     return classes
+
+
+def require_class_numbers(scores: ArrayLike, target: ArrayLike) -> None:
+    """For an accumulator without `classes`. One batch cannot say what they are, since the next may differ."""
+    if _holds_text(target):
+        classes = classes_of_columns(scores, target, None) if column_names(scores) else ...
+        cause = "target holds text, so the accumulator needs the label of each column of scores when it is made"
+        raise InputError(cause, Fix(classes=classes))
 
 
 def is_one_hot_of(scores: ArrayLike, target: ArrayLike) -> bool:

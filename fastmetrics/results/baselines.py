@@ -11,8 +11,8 @@ from fastmetrics.core.messages import note, some
 from fastmetrics.core.options import BaseOptions, Option
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Printable, Report
-from fastmetrics.results.result import Headline, Result, describe_differences, plain
-from fastmetrics.results.same_data import NamedResult, require_one_family, require_same_data
+from fastmetrics.results.result import Headline, Result, plain
+from fastmetrics.results.same_data import NamedResult, differences_in_settings, require_one_family, require_same_data
 from fastmetrics.results.saved import Comparable
 
 if TYPE_CHECKING:
@@ -161,8 +161,7 @@ def assert_no_regression(baseline: Comparable, new: Comparable, **keywords: Unpa
 def _differences(old: Result, new: Result) -> str:
     """The rule for ties does not count if neither result has any. The first release did not count them."""
     has_no_ties = {getattr(each, "tied", None) for each in (old, new)} - {None} == {0}
-    idle = {"ties": None} if has_no_ties else {}
-    return describe_differences(plain(old.settings) | idle, plain(new.settings) | idle)
+    return differences_in_settings(old, new, ["ties"] if has_no_ties else [])
 
 
 def _values_of_unlike_parts(old: Result, new: Result) -> set[str]:

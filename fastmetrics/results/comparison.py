@@ -90,7 +90,7 @@ class Comparison(Printable):
                 row.append(Bold(text) if cell.is_best else text)
             rows.append(row + (self._test_cells(metric, digits) if has_room else []))
         more = ["change", f"{self.confidence * 100:g}% interval", "p"] if has_room else []
-        return [Grid(["metric", *table.models, *more], rows), table.note]
+        return [Grid(["metric", *table.models, *more], rows), self.note]
 
     def _test_of(self, model: str, metric: str) -> tuple[float, float, float, float]:
         """The difference, the two ends of its interval, and p."""

@@ -16,8 +16,14 @@ from fastmetrics.core.options import Option
 from fastmetrics.results.baselines import CheckKeywords, CheckOptions
 from fastmetrics.results.comparison import Comparison
 from fastmetrics.results.estimates import Method, Test, paired_tests
-from fastmetrics.results.result import RESAMPLES, Headline, describe_differences, plain
-from fastmetrics.results.same_data import NamedResult, different_labels, require_one_family, require_same_data
+from fastmetrics.results.result import RESAMPLES, Headline
+from fastmetrics.results.same_data import (
+    NamedResult,
+    differences_in_settings,
+    different_labels,
+    require_one_family,
+    require_same_data,
+)
 from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums
 from fastmetrics.results.saved import Comparable, damage_in
 
@@ -130,15 +136,10 @@ def _require_alike(models: Sequence[NamedResult], same_data: bool) -> None:
     first = models[0]
     for other in models[1:]:
         require_one_family(first, other)
-        if differences := _differences(first, other):
+        if differences := differences_in_settings(first.result, other.result, first.result.FREE_SETTINGS):
             raise InputError(f"{first.name} and {other.name} measure different things: {differences}")
     for pair in itertools.combinations(models, 2) if same_data else ():
         require_same_data(*pair, in_one_order=True)
-
-
-def _differences(first: NamedResult, second: NamedResult) -> str:
-    free = dict.fromkeys(first.result.FREE_SETTINGS)
-    return describe_differences(plain(first.result.settings) | free, plain(second.result.settings) | free)
 
 
 def _shared_headlines(models: Sequence[Mapping[str, Headline]], options: TestOptions) -> list[Headline]:

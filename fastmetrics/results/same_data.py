@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from fastmetrics.core.errors import Fix, InputError
-from fastmetrics.results.result import Headline, Result
+from fastmetrics.results.result import Headline, Result, describe_differences, plain
 from fastmetrics.results.saved import Comparable, as_result, name_of
+
+LISTS_OF_LABELS = "classes", "labels"
 
 
 class NamedResult(NamedTuple):
@@ -32,6 +35,14 @@ def require_one_family(first: NamedResult, second: NamedResult) -> None:
     ours, theirs = first.result.settings["family"], second.result.settings["family"]
     if ours != theirs:
         raise InputError(f"cannot compare a {ours} result with a {theirs} result")
+
+
+def differences_in_settings(first: Result, second: Result, free: Collection[str]) -> str:
+    """In words, but for those that are `free`. The labels of the classes count only if both results list them."""
+    ours, theirs = plain(first.settings), plain(second.settings)
+    unlisted = [name for name in LISTS_OF_LABELS if name not in ours or name not in theirs]
+    passed_over = dict.fromkeys([*free, *unlisted])
+    return describe_differences(ours | passed_over, theirs | passed_over)
 
 
 def require_same_data(first: NamedResult, second: NamedResult, *, in_one_order: bool) -> None:

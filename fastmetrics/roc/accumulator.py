@@ -11,6 +11,7 @@ from fastmetrics.core.arrays import Array, ArrayLike
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError, UndefinedError
 from fastmetrics.dispatch import Backend
+from fastmetrics.io.classes import require_class_numbers
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
 from fastmetrics.results.states import State, saved_array
@@ -52,6 +53,8 @@ class Accumulator(BaseAccumulator):
     @changes_state
     def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
         """Add a batch of `scores` and their labels."""
+        if self._options.classes is None and self._options.positive is None and arrays.has_columns(scores):
+            require_class_numbers(scores, target)
 
         def read(backend: Backend, run: Run) -> Batch:
             batch = read_batch(scores, target, mask, self._options)

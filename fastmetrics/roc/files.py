@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict, Unpack
 
 from fastmetrics import plots
+from fastmetrics.core import checks
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import BaseOptions, Option, PathLike
@@ -81,7 +82,7 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
     files, rest = FileOptions.from_keywords(keywords)
     check_outputs(inputs=[scores, target], pictures=[files.plot])
     described = files.table_options(rest.pop("positive", None))
-    given = read_scored(Path(scores), None if target is None else Path(target), described, binary=True)
+    given = read_scored(checks.path(scores, "scores"), None if target is None else Path(target), described, binary=True)
     values = last_check.negated(given.scores) if files.negate else given.scores
     result = from_scores(values, given.target, positive=given.positive, **rest)
     curves = len(result.per_class_auc)

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.messages import some
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
@@ -141,18 +142,18 @@ class RocResult(Result, family="roc"):
         influences = {name: self._influences(name).astype("<f8") for name in NAMES}
         return {"influences": {name: base64.b64encode(values.data).decode() for name, values in influences.items()}}
 
-    def curve(self, class_index: int | None = None) -> tuple[Floats, Floats, Floats]:
+    def curve(self, class_index: int | str | None = None) -> tuple[Floats, Floats, Floats]:
         """False and true positive rates of ``score >= threshold``, and the thresholds: infinity, then each score."""
         false, true, thresholds = self._counts(class_index)
         return np.append(0, false / false[-1]), np.append(0, true / true[-1]), np.append(np.inf, thresholds)
 
-    def precision_recall_curve(self, class_index: int | None = None) -> tuple[Floats, Floats, Floats]:
+    def precision_recall_curve(self, class_index: int | str | None = None) -> tuple[Floats, Floats, Floats]:
         """Precision and recall of ``score >= threshold``, and the thresholds: each distinct score, falling."""
         false, true, thresholds = self._counts(class_index)
         return true / (true + false), true / true[-1], thresholds
 
     def at(
-        self, *, tpr: float | None = None, fpr: float | None = None, class_index: int | None = None
+        self, *, tpr: float | None = None, fpr: float | None = None, class_index: int | str | None = None
     ) -> OperatingPoint:
         """The fewest false positives with at least this `tpr`; or the most true ones with at most this `fpr`."""
         steps = self._steps(class_index)
@@ -162,18 +163,22 @@ class RocResult(Result, family="roc"):
             return steps.point(steps.within(fpr), self._precisions)
         raise InputTypeError("give either tpr or fpr")
 
-    def best_f1(self, class_index: int | None = None) -> OperatingPoint:
+    def best_f1(self, class_index: int | str | None = None) -> OperatingPoint:
         """Of equally good thresholds, the highest. It is chosen on these very samples, so its F1 is optimistic."""
         steps = self._steps(class_index)
         return steps.point(steps.best_f1(), self._precisions)
 
-    def _steps(self, class_index: int | None) -> Steps:
+    def _steps(self, class_index: int | str | None) -> Steps:
         number = self._class_with_a_curve(class_index)
         kept = self._scored
         return (kept if isinstance(kept, Places) else Places.of(*kept.column(number))).steps()
 
-    def _class_with_a_curve(self, class_index: int | None) -> int:
+    def _class_with_a_curve(self, class_index: int | str | None) -> int:
         classes = len(self.per_class_auc)
+        if isinstance(class_index, str):
+            if class_index not in self._classes():
+                raise InputError(f"there is no class named {class_index!r}; there are {some(self._classes())}")
+            class_index = self._classes().index(class_index)
         if class_index is None and classes > 1:
             raise InputError(
                 f"there is a curve for each of {classes:,} classes; say which, as in curve(0) or class_index=0"
@@ -184,7 +189,7 @@ class RocResult(Result, family="roc"):
             raise InputError(f"class {number} has no curve: it needs both positives and negatives")
         return number
 
-    def _counts(self, class_index: int | None) -> tuple[Ints, Ints, Floats]:
+    def _counts(self, class_index: int | str | None) -> tuple[Ints, Ints, Floats]:
         if isinstance(self._scored, Places):
             return self._steps(class_index).corners()
         scores, is_positive = self._scored.column(self._class_with_a_curve(class_index))

@@ -13,7 +13,7 @@ from fastmetrics.core.errors import InputError, UndefinedError
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.io.class_names import in_class_order
-from fastmetrics.io.classes import Classes, is_one_hot_of
+from fastmetrics.io.classes import Classes, is_one_hot_of, require_class_numbers
 from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
 from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
@@ -68,7 +68,9 @@ class Accumulator(BaseAccumulator):
         """Add samples x classes `scores`, and the true label of each sample."""
         arrays.require_aligned(scores, target, "scores and target")
         scores = in_class_order(scores, self._named.labels if self._named else None)
-        if self._named and not is_one_hot_of(scores, target):
+        if self._named is None:
+            require_class_numbers(scores, target)
+        elif not is_one_hot_of(scores, target):
             target = self._named.numbers_of(target, "target")
 
         def rank(backend: Backend, run: Run) -> tuple[int, list[tuple[Floats, Ints]]]:

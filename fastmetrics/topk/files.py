@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Unpack
 
 from fastmetrics import plots
+from fastmetrics.core import checks
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.options import Option, PathLike
 from fastmetrics.io import last_check
@@ -51,7 +52,9 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
 
     files, rest = FileOptions.from_keywords(keywords)
     check_outputs(inputs=[scores, target], pictures=[files.plot])
-    given = read_scored(Path(scores), None if target is None else Path(target), files.table_options(), binary=False)
+    given = read_scored(
+        checks.path(scores, "scores"), None if target is None else Path(target), files.table_options(), binary=False
+    )
     values = last_check.negated(given.scores) if files.negate else given.scores
     result = from_scores(values, given.target, ignore_index=files.ignore_index, **rest)
     if not files.as_given and result.cmc[0] <= 0.5:

@@ -46,8 +46,8 @@ CALLS = {
         users="a.npy", items="c.npy", test="test.csv", k=5
     ),
     "rprecision captions.npz --candidates 9": lambda: fm.rprecision.from_files("captions.npz", candidates=9),
-    "confusion --target target --pred pred --num-classes 2 --class-names sky,road": lambda: fm.confusion.from_folders(
-        target="target", pred="pred", num_classes=2, class_names=["sky", "road"]
+    "confusion --target target --pred pred --class-names sky,road": lambda: fm.confusion.from_folders(
+        target="target", pred="pred", class_names=["sky", "road"]
     ),
     "classify table.csv -k 2": lambda: fm.classification.from_table("table.csv", k=2),
     "classify table.csv": lambda: fm.classification.from_table(pd.read_csv("table.csv")),
@@ -91,7 +91,9 @@ def test_an_error_names_keywords_in_python_and_flags_in_a_shell(command, files, 
 
 def test_no_module_but_the_commands_words_a_flag():
     package = Path(fm.__file__).parent
-    for path in set(package.rglob("*.py")) - set((package / "cli").glob("*.py")):
+    for path in (
+        each for each in package.rglob("*.py") if not {"cli", "backends"} & set(each.relative_to(package).parts)
+    ):
         assert not re.findall(r"[ (\"']--[a-z][a-z-]+", re.sub(r"``.*?``", "", path.read_text())), path
 
 
@@ -150,3 +152,18 @@ def test_every_flag_has_help():
 def test_a_keyword_that_a_function_lacks_is_refused(files, call):
     with pytest.raises(TypeError, match="unexpected keyword"):
         call()
+
+
+def test_a_table_compares_with_its_own_columns(files):
+    table = pd.read_csv("table.csv")
+    of_arrays = fm.classification.from_scores(table.drop(columns="label"), table["label"])
+    changes = fm.compare(fm.classification.from_table("table.csv"), of_arrays)
+    assert [change.new for change in changes] == pytest.approx([change.baseline for change in changes])
+    assert of_arrays.roc.best_f1("dog") == of_arrays.roc.best_f1(1)
+
+
+def test_a_last_row_of_totals_is_no_class(command):
+    write("totals.csv", "label,pred / cat,cat / dog,dog / dog,cat / Total,3")
+    assert command.fixed("classify totals.csv", "--as-given")["accuracy"] == 0.5
+    write("receipts.csv", "label,pred / total,total / date,date / date,total / total,total")
+    assert command.json("classify receipts.csv")["accuracy"] == 0.75

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 import fastmetrics as fm
-from tests.comparison import test_calibration as simulated
+from tests.results import test_calibration as simulated
 from tests.test_released import FOLDER
 
 HOSTILE = "[a]|b_**c** <i> $x$ \\input{z} 5% &\n\x1b[2J"

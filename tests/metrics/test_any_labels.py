@@ -46,7 +46,9 @@ def test_classes_must_fit_the_scores_and_the_labels(family):
     with pytest.raises(fm.InputError, match="'fox', which is not among the classes"):
         family.from_scores(SCORES, target, classes=["cat", "dog", "Fox"])
     with pytest.raises(fm.InputError, match="column 'id'"):
-        family.from_scores(pd.DataFrame(SCORES, columns=["cat", "dog", "fox"]).assign(id=range(60)), target)
+        family.from_scores(
+            pd.DataFrame(SCORES, columns=["cat", "dog", "fox"]).add_prefix("p_").assign(id=range(60)), target
+        )
 
 
 @pytest.mark.parametrize("family", FAMILIES[:3], ids=lambda family: family.__name__)
@@ -103,3 +105,11 @@ def test_usual_binary_labels_and_dead_models_pass(target, pred, accuracy):
 def test_a_doubt_about_the_classes_is_refused(target, pred, cause):
     with pytest.raises(fm.InputError, match=cause):
         fm.confusion.from_labels(target=target, pred=pred)
+
+
+@pytest.mark.parametrize("family", [fm.topk, fm.roc], ids=lambda family: family.__name__)
+def test_an_accumulator_asks_for_its_classes(family):
+    frame, target = pd.DataFrame(SCORES, columns=LABELS["text"]), np.array(LABELS["text"])[NUMBERS]
+    with pytest.raises(fm.InputError, match="when it is made") as refusal:
+        family.Accumulator().update(frame, target)
+    assert refusal.value.fix == {"classes": LABELS["text"]}

@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 import fastmetrics as fm
 from fastmetrics.results import resampling
 from fastmetrics.results.models import holm
-from tests.comparison import test_calibration as simulated
+from tests.results import test_calibration as simulated
 from tests.test_released import FOLDER, MADE_TODAY, accumulator
 
 FAMILIES = [

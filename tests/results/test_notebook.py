@@ -6,7 +6,8 @@ import nbclient
 import nbformat
 
 CELLS = [
-    "import fastmetrics as fm\nresult = fm.confusion.from_labels(target=['<i>', 'b'], pred=['<i>', '<i>'], backend='reference')",
+    "import fastmetrics as fm\n"
+    "result = fm.confusion.from_labels(target=['<i>', 'b'], pred=['<i>', '<i>'], backend='reference')",
     "result",
     "fm.plots.confusion_heat_map(result)",
 ]

@@ -34,16 +34,18 @@ class MaskClasses:
             own for table in (*maps.values(), *(each.classes for each in palettes.values())) for own in table.values()
         ]
         self.regions, self.void = _regions_and_void(options)
-        self.count = _count_of(options, listed, self.void)
+        given_names = _given_names(options.class_names, options.num_classes)
+        self.count = _count_of(options, listed, self.void, given_names)
         """0 where the classes are the labels that occur."""
         self._require_known_regions(options.regions)
         if self.void is None and known.void is not None and (options.dataset or VOID in listed):
             self.void = known.void if self.count <= known.void else DEEP_WHITE
         named = palettes[options.palette].names if options.palette else {}
         own_names = [named[own] for own in range(self.count) if own in named] or known.names
-        self.names = _given_names(options.class_names, self.count) or (
-            own_names if len(own_names) == self.count > 0 else None
-        )
+        if given_names is not None and len(given_names) != self.count:
+            start = f"{len(given_names):,} names, starting with {given_names[:3]}"
+            raise InputError(f"`class_names` has {start}, for {self.count:,} classes")
+        self.names = given_names or (own_names if len(own_names) == self.count > 0 else None)
 
         labels = {path: self._lookup(table, path, False) for path, table in maps.items()}
         colours = {path: self._lookup(table.classes, path, True) for path, table in palettes.items()}
@@ -146,7 +148,7 @@ def _regions_and_void(options: BaseOptions) -> tuple[dict[str, list[int]], int |
     return regions, options.ignore_index if ignored is None else ignored
 
 
-def _count_of(options: BaseOptions, listed: list[int], void: int | None) -> int:
+def _count_of(options: BaseOptions, listed: list[int], void: int | None, names: list[str] | None) -> int:
     """Only listed classes that run from 0 without a gap tell their number; a 255 after one could be void."""
     if options.num_classes is not None:
         return class_count(options.num_classes)
@@ -154,7 +156,9 @@ def _count_of(options: BaseOptions, listed: list[int], void: int | None) -> int:
         return len(DATASETS[options.dataset].names)
     if options.threshold is not None or options.target_threshold is not None:
         return 2
-    if not (listed or options.reduce_zero_label or options.class_names):
+    if names and not listed:
+        return class_count(len(names), "the number of `class_names`")
+    if not (listed or options.reduce_zero_label):
         return 0
     classes = {own for own in listed if own not in {VOID, void}}
     if not classes or len(classes) + (void in range(max(classes))) <= max(classes):
@@ -162,14 +166,12 @@ def _count_of(options: BaseOptions, listed: list[int], void: int | None) -> int:
     return max(classes) + 1
 
 
-def _given_names(given: PathLike | Sequence[str] | None, classes: int) -> list[str] | None:
+def _given_names(given: PathLike | Sequence[str] | None, classes: int | None) -> list[str] | None:
     if given is None:
         return None
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and "," not in given and classes > 1):
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and "," not in given and classes != 1):
         names = [line for _, line in text.read_lines(Path(given))]
         report(given, f"{len(names):,} class names")
     else:
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else list(map(str, given))
-    if len(names) != classes:
-        raise InputError(f"`class_names` has {len(names):,} names, starting with {names[:3]}, for {classes:,} classes")
     return names

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
@@ -19,6 +22,7 @@ from fastmetrics.io.text import Head
 PREDICTION = Role("prediction", (), likely=r"(y_)?(pred|preds|predicted|predictions?|outputs?|hat)(_(label|class))?")
 PREDICTED = replace(PREDICTION, name="pred")
 TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
+TOTAL_WORDS = "total", "totals", "sum", "mean", "average"
 BY_PLACE = "column "
 """Starts the name of a column without a header, since a bare number would pass for a class."""
 
@@ -51,6 +55,15 @@ class TableOptions:
         given = {role: name and _by_place(name) for role, name in self.given.items()}
         renamed = replace(self, given=given, score_columns=list(map(_by_place, self.score_columns)))
         return table_files.open_by_position(engine, Head(path), BY_PLACE), renamed
+
+    def refuse_a_row_of_totals(self, targets: NDArray[np.str_], source: object) -> None:
+        """A class may have such a name too, but then it is not on the last row alone."""
+        last = str(targets[-1]) if len(targets) else ""
+        if last.lower() in TOTAL_WORDS and np.count_nonzero(targets == last) == 1 and not self.as_given:
+            raise InputError(
+                f"the last row of {source} has the label {last!r}. If it sums up the other rows, take it out",
+                Fix("if it is a sample", as_given=True),
+            )
 
     def refuse_missing(self, labels: list[str], source: object) -> None:
         """Among words, "None" is a usual class."""

@@ -48,6 +48,7 @@ def read_predictions(
         reading = _with_roles(table, options.given, options.score_columns)
         refuse_totals(table, reading.unused)
         sides = [table.texts(reading.found[role]).astype(str) for role in ("target", "pred") if role in reading.found]
+        options.refuse_a_row_of_totals(sides[0], table.source)
         if renamed:
             reading.require("pred")
             sides[1] = _renamed(sides[1], renamed)

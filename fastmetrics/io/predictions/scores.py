@@ -14,7 +14,7 @@ from fastmetrics.io import bundles, id_lists
 from fastmetrics.io.bundles import Bundle
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.predictions import class_columns, confidences
-from fastmetrics.io.predictions.label_columns import PREDICTION, TRUTH_VALUES, TableOptions, column_fix
+from fastmetrics.io.predictions.label_columns import PREDICTION, TOTAL_WORDS, TRUTH_VALUES, TableOptions, column_fix
 from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 from fastmetrics.io.tables import Table
 
@@ -116,7 +116,9 @@ def _from_table(table: Table, options: TableOptions, binary: bool) -> LabelledSc
     reading = Reading(table, [TARGET], options.given, column_fix)
     reading.require("target")
     refuse_totals(table, reading.unused)
-    distinct, codes = np.unique(table.texts(reading.found["target"]).astype(str), return_inverse=True)
+    targets = table.texts(reading.found["target"]).astype(str)
+    options.refuse_a_row_of_totals(targets, table.source)
+    distinct, codes = np.unique(targets, return_inverse=True)
     labels = distinct.tolist()
     confidence = options.given.get("confidence")
     if confidence is not None:
@@ -157,7 +159,7 @@ def assign_scores(reading: Reading, columns: list[int]) -> None:
 def refuse_totals(table: Table, columns: list[int]) -> None:
     for column in columns:
         if describes_the_row(table.names[column]) and table.types[column] == "VARCHAR":
-            is_summary = f"lower({table.id_text(column)}) IN ('total', 'totals', 'sum', 'mean', 'average')"
+            is_summary = f"lower({table.id_text(column)}) IN {TOTAL_WORDS}"
             table.refuse(is_summary, "each row must be a sample; take out the one that sums up the others")
 
 
