@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint docs docs-outputs test-bounds test-processors test-orders test-large test-arm test-windows test-lowest test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
+.PHONY: demo test lint docs docs-outputs test-bounds test-processors test-orders test-large test-arm test-windows check-all test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -22,6 +22,11 @@ lint: .venv/ready
 docs-outputs: .venv/ready
 	FASTMETRICS_REWRITE_DOCS=1 $(BIN)/pytest -q tests/test_docs.py
 
+# CI, and the slow checks that it leaves out.
+check-all:
+	bash .ci/run
+	CI=1 $(MAKE) test-orders test-large test-processors test-bounds
+
 # Numba's cache does not know about bounds checks, so this run gets an empty one.
 test-bounds: .venv/ready
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
@@ -35,9 +40,6 @@ test-arm:
 
 test-windows:
 	PYTHON=$(PYTHON) bash .ci/check-windows
-
-test-lowest:
-	PYTHON=$(PYTHON) bash .ci/check-lowest
 
 test-package:
 	PYTHON=$(PYTHON) bash .ci/check-package

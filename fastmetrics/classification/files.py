@@ -13,9 +13,9 @@ from fastmetrics.classification.result import ClassificationResult
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import Fix, InputError
-from fastmetrics.core.options import Option, PathLike
+from fastmetrics.core.options import USUAL, Option, PathLike
 from fastmetrics.io import last_check
-from fastmetrics.io.predictions.options import USUAL, TableFileOptions, TableKeywords
+from fastmetrics.io.predictions.options import TableFileOptions, TableKeywords
 from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.roc.options import Label
 

@@ -12,7 +12,6 @@ import typer
 from fastmetrics.cli import commands, exits, launch, output, spelling
 from fastmetrics.cli.compare import compare
 from fastmetrics.cli.demo import demo
-from fastmetrics.cli.recsys import recsys
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
@@ -30,7 +29,7 @@ for _command in (
     demo,
     commands.reid,
     commands.verify,
-    recsys,
+    commands.recsys,
     commands.rprecision,
     commands.confusion,
     commands.classify,

@@ -16,6 +16,8 @@ from fastmetrics.cli.text_forms import SEVERAL, TextForm, roles_and_names
 from fastmetrics.core.errors import InputError
 from fastmetrics.results.report import Printable
 
+CLASS_COLUMNS = {"score_column": TextForm(SEVERAL)}
+FILE = TextForm(Path)
 FOLDER = TextForm(Path, metavar="DIR")
 
 
@@ -61,12 +63,31 @@ def verify(
     return fm.verification.from_files(query, gallery, **keywords)
 
 
+@command_of(
+    fm.recsys.from_files, without=("columns", "formats"), forms={"user_ids": FILE, "item_ids": FILE, "item_bias": FILE}
+)
+def recsys(**keywords: Any) -> Printable:
+    """Precision, recall, NDCG, MAP, MRR, hit rate and AUC over the whole catalogue.
+
+    Interactions are tables (CSV, TSV, Parquet), TREC, MS MARCO, BEIR, RecBole, MovieLens, LightGCN lists, JSON or
+    SciPy .npz. Text may be gzipped.
+
+    \b
+    Examples:
+      fastmetrics recsys --users U.npy --items V.npy --test test.npz --train train.npz -k 10 -k 20
+      fastmetrics recsys --users U.npy --items V.npy --user-ids u.txt --item-ids i.txt --test test.csv
+      fastmetrics recsys --run recommendations.csv --test test.csv -k 10
+      fastmetrics recsys --run results.txt --test qrels.txt -k 10
+    """
+    return fm.recsys.from_files(**keywords)
+
+
 CAPTION_COLUMNS = TextForm(
     SEVERAL, partial(roles_and_names, "caption_columns"), "ROLE=NAME,...", flag="--caption-columns"
 )
 
 
-@command_of(fm.rprecision.from_files, forms={"columns": CAPTION_COLUMNS})
+@command_of(fm.rprecision.from_files, forms={"columns": CAPTION_COLUMNS, "captions": TextForm(Path, metavar="PATH")})
 def rprecision(
     embeddings: Annotated[Path | None, _file("One .npz of embeddings, or an .npy of the images'.")] = None,
     texts: Annotated[Path | None, _file("An .npy of the texts' embeddings.")] = None,
@@ -102,7 +123,7 @@ def confusion(**keywords: Any) -> Printable:
     return fm.confusion.from_folders(**keywords)
 
 
-@command_of(fm.classification.from_table)
+@command_of(fm.classification.from_table, forms=CLASS_COLUMNS)
 def classify(
     table: Annotated[Path, _file("True labels, with predicted labels or scores.")], **keywords: Any
 ) -> Printable:
@@ -116,7 +137,7 @@ def classify(
     return fm.classification.from_table(table, **keywords)
 
 
-@command_of(fm.topk.from_files)
+@command_of(fm.topk.from_files, forms=CLASS_COLUMNS)
 def topk(
     scores: Annotated[Path, _file("A table, or arrays: the scores and perhaps the labels.")],
     target: Annotated[Path | None, _file("The labels, if SCORES has none.")] = None,
@@ -132,7 +153,7 @@ def topk(
     return fm.topk.from_files(scores, target, **keywords)
 
 
-@command_of(fm.roc.from_folders, fm.roc.from_files, forms={"ignore_index": TextForm(int)})
+@command_of(fm.roc.from_folders, fm.roc.from_files, forms=CLASS_COLUMNS | {"ignore_index": TextForm(int)})
 def roc(
     file: Annotated[Path | None, _file("A table, or arrays: the scores and perhaps the labels.")] = None,
     labels: Annotated[Path | None, _file("The labels, if FILE has none.")] = None,

@@ -97,7 +97,7 @@ class Flag:
     def _help(self) -> str:
         text = spelling.in_a_shell(PYTHON_SENTENCES.sub("", self._text)).replace("None", "'none'")
         if get_origin(self.form.type) is list and not self.form.metavar:
-            text += " Repeat it for several."
+            text += " Give the flag once for each."
         if self._default is True:
             return f"{text} Default: on."
         defaults = self._default if isinstance(self._default, tuple) else [self._default]

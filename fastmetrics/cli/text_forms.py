@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmetrics.core.errors import InputError
+from fastmetrics.recsys.reading.description import ROLES, ROLES_OF
 from fastmetrics.results.baselines import OTHERS
 
 
@@ -84,6 +85,7 @@ def _tolerances(texts: list[str]) -> float | dict[str, float]:
 
 
 SEVERAL = list[str]
+PAIRS = "ROLE=NAME,..."
 EXCLUSION_HELP = "Remove the matches {} the query's, for a label such as clothes. Repeat it for several."
 TEXT_FORMS = {
     "memory_limit": TextForm(str, _size_in_bytes, "SIZE", "Working memory, such as 500M or 2G. Default: 256M."),
@@ -93,8 +95,9 @@ TEXT_FORMS = {
     "exclude_different": TextForm(SEVERAL, metavar="NAME", help=EXCLUSION_HELP.format("whose label differs from")),
     "query_labels": TextForm(SEVERAL, partial(_files_by_name, "query_labels"), "NAME=FILE"),
     "gallery_labels": TextForm(SEVERAL, partial(_files_by_name, "gallery_labels"), "NAME=FILE"),
-    "keys": TextForm(SEVERAL, partial(roles_and_names, "keys"), "ROLE=NAME,..."),
-    "pred_column": TextForm(str, name_or_none),
+    "keys": TextForm(SEVERAL, partial(roles_and_names, "keys"), PAIRS),
+    **{f"{role}_column": TextForm(str, name_or_none) for role in ("pred", *ROLES)},
+    **{f"{part}_columns": TextForm(SEVERAL, partial(roles_and_names, f"{part}_columns"), PAIRS) for part in ROLES_OF},
     "pred_labels": TextForm(SEVERAL, partial(pairs_of, "pred_labels", "1=0,-1=1"), "OLD=NEW,..."),
     "positive": TextForm(str, metavar="LABEL"),
     "class_names": TextForm(str, metavar="NAMES"),

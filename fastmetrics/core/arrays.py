@@ -186,7 +186,7 @@ def has_columns(value: ArrayLike) -> bool:
     """Whether `value` has several numbers a row, without converting it."""
     if isinstance(value, list | tuple):
         return len(value) > 0 and isinstance(value[0], Sized) and getattr(value[0], "ndim", 1) > 0 and len(value[0]) > 1
-    shape = getattr(value, "shape", ())
+    shape: Sequence[int] = getattr(value, "shape", ())
     return len(shape) > 1 and shape[1] > 1
 
 

@@ -18,6 +18,15 @@ from fastmetrics.core import checks
 PathLike = str | os.PathLike[str]
 
 
+class _Usual:
+    def __repr__(self) -> str:
+        return "<its usual name>"
+
+
+USUAL = _Usual()
+"""The default of a column for which None means that there is none."""
+
+
 @dataclass(frozen=True)
 class Option:
     default: Any

@@ -23,7 +23,7 @@ class FidResult(Result, family="fid"):
     standard: bool | None
     """Whether the features are the 2,048 of the FID Inception weights; None if that is not known of both sides."""
     sample_counts: tuple[int | None, int | None] = None, None
-    """Of the two sides, where their statistics tell. FID falls as these rise."""
+    """Of the two sides, where their statistics give them. FID falls as these rise."""
 
     def _declare(self) -> Iterator[Headline]:
         yield Headline("value", "FID", self.value, higher_is_better=False)

@@ -22,9 +22,9 @@ class GenerativeResult(Result, family="generative"):
     FREE_SETTINGS = "metrics", "seed"
 
     real_samples: int | None
-    """None for statistics that do not tell."""
+    """The size of the set. None if its statistics do not give it."""
     generated_samples: int | None
-    """None for statistics that do not tell."""
+    """The size of the set. None if its statistics do not give it."""
     fid: float | None = None
     """The Fréchet distance. Lower is better."""
     kid: float | None = None

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from fastmetrics.recsys import RecsysResult
 
+MARKERS = "os^Dvx+"
+"""They differ, so that a line under another can still be seen."""
 RANKING_METRICS = "hit_rate", "mrr", "recall", "hit_ratio", "ndcg", "map", "precision"
 
 
@@ -44,7 +46,7 @@ def cmc_curve(cmc: ArrayLike, title: str = "Cumulative match characteristic", *,
     for name, curve in curves.items():
         marker = "." if longest <= 60 else None
         axes.plot(np.arange(1, len(curve) + 1), curve, marker=marker, clip_on=False, label=legend_text(name))
-    axes.set(xlabel="Rank k", ylabel="Share matched within k", ylim=(0, 1), title=title)
+    axes.set(xlabel="Rank k", ylabel="Share matched within k", ylim=(0, 1.02), title=title)
     if longest > 200:
         axes.set_xscale("log")
     else:
@@ -84,8 +86,15 @@ def metrics_against_k(
         lines = {name: _by_k(each, metric) for name, each in result.items()}
     else:
         lines = {name: _by_k(result, name) for name in ([metric] if metric else RANKING_METRICS)}
-    for name, by_k in lines.items():
-        axes.plot(list(by_k), list(by_k.values()), marker="o", markersize=4, label=legend_text(name))
+    for number, (name, by_k) in enumerate(lines.items()):
+        axes.plot(
+            list(by_k),
+            list(by_k.values()),
+            marker=MARKERS[number % len(MARKERS)],
+            markersize=5,
+            fillstyle="none",
+            label=legend_text(name),
+        )
     axes.set(xlabel="k", ylim=(0, None), title=f"{metric or 'Ranking metrics'} at k")
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     axes.grid(alpha=0.3)

@@ -14,6 +14,7 @@ from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.recsys.evaluation import evaluate
 from fastmetrics.recsys.functions import from_run
 from fastmetrics.recsys.options import Keywords
+from fastmetrics.recsys.reading.options import LayoutKeywords, LayoutOptions
 from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.sharing import FactorJob, Sharding
 from fastmetrics.results.frames import write_csv
@@ -35,7 +36,7 @@ class OwnKeywords(TeamKeyword, total=False):
     plot: Annotated[PathLike | None, Option(None, "Draw the metrics against k to this file.")]
 
 
-class FileKeywords(OwnKeywords, Keywords, total=False): ...
+class FileKeywords(OwnKeywords, Keywords, LayoutKeywords, total=False): ...
 
 
 class FileOptions(BaseOptions):
@@ -77,6 +78,8 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
     {1: 0.5}
     """
     files, rest = FileOptions.from_keywords(keywords)
+    layouts, rest = LayoutOptions.from_keywords(rest)
+    rest = layouts.added_to(rest)
     inputs = [test, files.users, files.items, files.train, files.run, *map(rest.get, OF_FACTORS)]
     check_outputs(inputs=inputs, files=[files.per_user], pictures=[files.plot], team=files.team)
     has_factors = files.changed("users", "items", "train", "keys") or any(

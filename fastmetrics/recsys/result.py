@@ -63,7 +63,7 @@ class RecsysResult(Result, family="recsys"):
     unserved: int = 0
     """Users of the test that a run does not have, and who therefore score 0."""
     items: int | None = None
-    """The size of the catalogue that was ranked. Ready lists and runs do not tell it."""
+    """The size of the catalogue that was ranked. None for ready lists and runs."""
 
     def _declare(self) -> Iterator[Headline]:
         for metric, k in itertools.product((*MEANS, "hit_ratio"), self.settings["k"]):

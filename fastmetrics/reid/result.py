@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline, Result, at
 from fastmetrics.results.samples import Samples, SampleSums
@@ -47,7 +48,7 @@ class ReidResult(Result, family="reid"):
     tied: int
     """The number of queries with a match that scores the same as a wrong item, so that ``ties`` affects them."""
     match_chances: dict[int, Floats] | None
-    """For k of 1, 5, 10 and 20, each query's chance of a match in the first k. None if `first_rank` tells all that."""
+    """For k of 1, 5, 10 and 20, each query's chance of a match in the first k. None if no first match is tied."""
     _query_keys: Callable[[], Ints]
     """`Matches.query_keys`, which most callers never need."""
     _counts: tuple[Any, ...]
@@ -85,6 +86,11 @@ class ReidResult(Result, family="reid"):
     def _matched_within(self, k: int) -> Floats:
         chances = self.match_chances[k] if self.match_chances else self.first_rank <= k
         return np.where(np.isnan(self.ap), np.nan, chances)
+
+    def _sample_rows(self) -> Rows:
+        return self._named_samples(
+            {"query": np.arange(len(self.ap)), **self.per_sample(), "first_rank": self.first_rank}
+        )
 
     def _labels(self) -> list[Any]:
         return [self._query_keys(), *self._counts]

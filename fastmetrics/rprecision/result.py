@@ -29,7 +29,7 @@ class RPrecisionResult(Result, family="rprecision"):
     expected: float | None = None
     """The exact mean of `score` over all draws. `Embedded.evaluate` and `from_files` work it out."""
     captions: int | None = None
-    """The number of captions. The same two give it."""
+    """The number of captions. `Embedded.evaluate` and `from_files` give it."""
 
     def _declare(self) -> Iterator[Headline]:
         yield Headline("score", "R-precision", self.score, per_sample=lambda: self.hits)

@@ -12,15 +12,6 @@ if TYPE_CHECKING:
 COLUMN_ROLES = "target", "pred", "confidence"
 
 
-class _Usual:
-    def __repr__(self) -> str:
-        return "<its usual name>"
-
-
-USUAL = _Usual()
-"""The default of a column for which None means that there is none."""
-
-
 class NegateKeyword(TypedDict, total=False):
     negate: Annotated[bool, Option(False, "Turn the scores round, where lower means more likely.")]
 
