@@ -45,6 +45,20 @@ PACKAGES = (
     "torch-fidelity",
 )
 RUN_PACKAGES = ("numpy", "duckdb", "pandas", "pytrec-eval-terrier")
+HEADER = [
+    "Job",
+    "Time",
+    "Speed over the reference",
+    "Speed over the fastest peer",
+    "Time relative to a basic step",
+    "Peak memory",
+    "Growth",
+]
+PLAIN_NAMES = {"bare product": "matrix product", "its products": "its matrix products"}
+
+
+def beside_target(figure: str, target: str, is_met: bool) -> str:
+    return f"{figure} (target {target}{'' if is_met else ', **missed**'})"
 
 
 class Row:
@@ -52,32 +66,44 @@ class Row:
         self.case, self.seconds, self.info = case, measured["stats"]["min"], measured["extra_info"]
         self.gains = {name: seconds / self.seconds for name, (seconds, _) in self.info["peers"].items()}
         self.peer = min(self.gains, key=self.gains.__getitem__, default=None)
-        ((self.floor, (floor_seconds, _)),) = self.info["floor"].items()
-        self.over_floor = self.seconds / floor_seconds
 
     def against(self, role: str, name: str | None = None) -> str:
         if not self.info[role]:
             return "-"
         seconds, share = self.info[role][name or next(iter(self.info[role]))]
-        return " ".join(filter(None, [times(seconds / self.seconds), name, f"(on {share:.2%})" if share < 1 else ""]))
+        return " ".join(filter(None, [times(seconds / self.seconds), name, f"on {share:.2%}" if share < 1 else ""]))
+
+    def time_cell(self) -> str:
+        figure, most = duration(self.seconds), self.case.most_seconds
+        return beside_target(figure, f"< {duration(most)}", self.seconds < most) if most else figure
+
+    def peers_cell(self) -> str:
+        """The fastest peer, and then each other peer that has a target."""
+        figures = {self.peer: self.against("peers", self.peer)}
+        for name, least in self.case.faster_than:
+            peer = self.peer if name == "fastest peer" else name
+            figure = figures.get(peer, f"{times(self.gains[peer])} {peer}")
+            figures[peer] = beside_target(figure, f"≥ {least:g}x", self.gains[peer] >= least)
+        return "; ".join(figures.values())
+
+    def floor_cell(self) -> str:
+        ((name, (seconds, _)),) = self.info["floor"].items()
+        ratio, most = self.seconds / seconds, self.case.within_floor
+        figure = f"{times(ratio)} {PLAIN_NAMES.get(name, name)}"
+        return beside_target(figure, f"≤ {most:.3g}x", ratio <= most) if most else figure
+
+    def memory_cell(self) -> str:
+        megabytes, most = self.info["megabytes"], self.case.most_megabytes
+        figure = f"{megabytes:,.0f} MB"
+        return beside_target(figure, f"< {most:g} MB", megabytes < most) if most else figure
 
     def cells(self) -> list[str]:
-        rivals = [self.against("reference"), self.against("peers", self.peer), f"{times(self.over_floor)} {self.floor}"]
+        speeds = [self.against("reference"), self.peers_cell(), self.floor_cell()]
         growth = times(self.seconds / self.info["tenth_seconds"])
-        return [self.case.title, duration(self.seconds), *rivals, f"{self.info['megabytes']:,.0f} MB", growth]
+        return [self.case.title, self.time_cell(), *speeds, self.memory_cell(), growth]
 
-    def targets(self) -> list[list[Any]]:
-        case, megabytes, rows = self.case, self.info["megabytes"], []
-        for name, least in case.faster_than:
-            gain = self.gains[self.peer if name == "fastest peer" else name]
-            rows.append([f"at least {least:g}x {name}", times(gain), gain >= least])
-        if most := case.within_floor:
-            rows.append([f"at most {most:.3g}x {self.floor}", times(self.over_floor), self.over_floor <= most])
-        if most := case.most_seconds:
-            rows.append([f"under {duration(most)}", duration(self.seconds), self.seconds < most])
-        if most := case.most_megabytes:
-            rows.append([f"under {most:g} MB", f"{megabytes:.0f} MB", megabytes < most])
-        return [[case.title, *row] for row in rows]
+    def headline(self) -> list[str]:
+        return [self.case.title, duration(self.seconds), self.against("peers", self.peer)]
 
 
 def target_table(targets: list[list[Any]]) -> str:
@@ -131,21 +157,8 @@ def main() -> None:
     runs = [json.loads(path.read_text()) for path in arguments.results]
     measured = {each["name"]: each for run in runs for each in run["benchmarks"]}
     rows = [Row(case, each) for case in CASES if (each := measured.get(f"test_case[{case.name}]"))]
-    targets = [target for row in rows for target in row.targets()]
-    targets += [row for each in measured.values() for row in each["extra_info"].get("rows", [])]
-    header = [
-        "Job",
-        "Time",
-        "Speed over the reference",
-        "Speed over the fastest peer",
-        "Time over the floor",
-        "Peak memory",
-        "Growth",
-    ]
-    tables = {
-        "results": table(header, [row.cells() for row in rows]),
-        "targets": target_table(targets),
-    }
+    process_rows = [row for each in measured.values() for row in each["extra_info"].get("rows", [])]
+    tables = {"results": table(HEADER, [row.cells() for row in rows]), "processes": target_table(process_rows)}
     run_rows = [row for each in measured.values() for row in each["extra_info"].get("run_rows", [])]
     print(*tables.values(), target_table(run_rows), sep="\n\n")
     if arguments.write and run_rows:
@@ -156,9 +169,9 @@ def main() -> None:
     if arguments.write and (rows or not run_rows):
         if {row.case.name for row in rows} != {case.name for case in CASES}:
             sys.exit("The docs are left alone, since they need every CPU case.")
-        headlines = [[row.cells()[at] for at in (0, 1, 3, 4)] for row in rows if row.case.name in HEADLINES]
+        headlines = [row.headline() for row in rows if row.case.name in HEADLINES]
         fill(ROOT / "docs/benchmarks.md", machine=machine(runs[-1]), **tables)
-        fill(ROOT / "README.md", headlines=table([header[at] for at in (0, 1, 3, 4)], headlines))
+        fill(ROOT / "README.md", headlines=table([HEADER[at] for at in (0, 1, 3)], headlines))
         plots.save(chart(rows), ROOT / "docs/benchmarks.png")
 
 

@@ -21,7 +21,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def fill(path: Path, **sections: str) -> None:
-    text = path.read_text()
+    text = path.read_text(encoding="utf-8")
     for name, content in sections.items():
         text = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", f"{content}\n", text)
     with storage.whole_file(path) as stream:
