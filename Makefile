@@ -19,6 +19,12 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Each build starts afresh, since Sphinx would not check the links of a page that has not changed.
+docs: .venv/ready
+	rm -rf build/docs
+	$(BIN)/sphinx-build -q --fail-on-warning docs build/docs
+	@echo "Open build/docs/index.html"
+
 docs-outputs: .venv/ready
 	FASTMETRICS_REWRITE_DOCS=1 $(BIN)/pytest -q tests/test_docs.py
 
@@ -75,7 +81,7 @@ gpu-correctness gpu-speed gpu-sanitizers: gpu-%:
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[test,lint]"
+	$(BIN)/pip install -q -e ".[test,lint,docs]"
 	touch $@
 
 # Only fast-reid's Cython file is used, so its many dependencies are left out.
