@@ -24,8 +24,7 @@ import fastmetrics as fm
 from fastmetrics import cli
 from fastmetrics.core.docstrings import parameters_of
 from fastmetrics.results.accumulators import BaseAccumulator
-from fastmetrics.results.baselines import Change, Changes
-from fastmetrics.results.comparison import Comparison
+from fastmetrics.results.baselines import Change
 from fastmetrics.results.report import Printable
 
 ROOT = Path(__file__).parents[1]
@@ -114,7 +113,7 @@ def reference_pages() -> Iterator[tuple[str, str]]:
     for name in families:
         yield name, module_page(f"fastmetrics.{name}", getattr(fm, name).__all__)
     top = [*entries("fastmetrics", (name for name in fm.__all__ if name not in families))]
-    for kind in Comparison, Changes, Change, BaseAccumulator:
+    for kind in Change, BaseAccumulator:
         top += entries(kind.__module__, [kind.__name__])
     yield "fastmetrics", heading("Results and comparisons") + "".join(top)
     hosts = (

@@ -22,12 +22,15 @@ if TYPE_CHECKING:
     from fastmetrics.core.errors import InputError
     from fastmetrics.dispatch import release_gpu_memory
     from fastmetrics.environment import info
-    from fastmetrics.results.baselines import assert_no_regression, compare
+    from fastmetrics.results.baselines import Changes, assert_no_regression, compare
+    from fastmetrics.results.comparison import Comparison
     from fastmetrics.results.models import compare_models
     from fastmetrics.results.result import Result
     from fastmetrics.results.saved import load_result
 
 __all__ = [
+    "Changes",
+    "Comparison",
     "InputError",
     "Result",
     "assert_no_regression",
@@ -53,6 +56,8 @@ __all__ = [
 __version__ = "0.2.0"
 
 _MODULES_OF_FUNCTIONS = {
+    "Changes": "results.baselines",
+    "Comparison": "results.comparison",
     "InputError": "core.errors",
     "assert_no_regression": "results.baselines",
     "compare": "results.baselines",

@@ -40,7 +40,7 @@ for _command in (
     compare,
     commands.info,
 ):
-    app.command(_command.__name__)(_command)
+    app.command(_command.__name__, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 
 
 def main(may_join_torchrun: bool = False) -> None:

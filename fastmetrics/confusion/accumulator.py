@@ -1,6 +1,6 @@
 """Confusion metrics for batches."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
@@ -56,6 +56,7 @@ class Accumulator(BaseAccumulator):
         per_image: bool = False,
         *,
         classes: Iterable[Hashable] | None = None,
+        class_names: Sequence[str] | None = None,
         **keywords: Unpack[CaseKeywords],
     ) -> None:
         options, execution = CaseOptions.from_keywords(keywords)
@@ -72,9 +73,12 @@ class Accumulator(BaseAccumulator):
             num_classes = len(self._named.labels)
             ignore_index = self._named.ignored
             listed = self._named.numbers_of(listed, "exclude_classes")
+        elif num_classes is None and class_names is not None:
+            num_classes = len(class_names)
         elif num_classes is None:
             raise InputTypeError("give num_classes, or the labels themselves as classes")
         self._classes = batches.class_count(num_classes)
+        self.class_names = batches.checked_names(class_names, self._classes)
         self._ignored = batches.ignored_label(ignore_index)  # type: ignore[arg-type]
         excluded = batches.excluded_classes(listed, self._classes)
         numbered = {"num_classes": self._classes, "ignore_index": self._ignored, "exclude_classes": excluded}
@@ -168,6 +172,7 @@ class Accumulator(BaseAccumulator):
             self._labels.joined(),
             settings,
             self._empty_target,
+            self.class_names,
         )
 
     def _count(self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, detail: Detail) -> _Counted:

@@ -1,7 +1,7 @@
 """Checking the shapes of a batch, and deciding what its scores mean."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -27,6 +27,12 @@ def excluded_classes(listed: Iterable[int], classes: int) -> list[int]:
     return sorted(
         {checks.integer(label, "a class in `exclude_classes`", least=0, most=classes - 1) for label in listed}
     )
+
+
+def checked_names(names: Sequence[str] | None, classes: int) -> list[str] | None:
+    if names is not None and (isinstance(names, str) or len(names) != classes):
+        raise InputError(f"`class_names` must be a list with a name for each of the {classes:,} classes")
+    return None if names is None else list(map(str, names))
 
 
 def of_labels(

@@ -31,7 +31,7 @@ def from_labels(
 ) -> ConfusionResult:
     """Count true against predicted labels, and give IoU, Dice, precision, recall and more.
 
-    Without `num_classes` or `classes`, the classes are the labels that occur, sorted.
+    Without `num_classes`, `classes` or `class_names`, the classes are the labels that occur, sorted.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def from_labels(
     >>> result.accuracy, result.iou
     (0.75, array([0.5, 0.5, 1. ]))
     """
-    if keywords.get("num_classes") is None and keywords.get("classes") is None:
+    if all(keywords.get(name) is None for name in ("num_classes", "classes", "class_names")):
         keywords |= _classes_that_occur(target, pred, keywords.get("ignore_index"), one_hot, class_axis)
     accumulator = Accumulator(**keywords)
     accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis)
@@ -145,7 +145,7 @@ def from_scores(
         return accumulator.compute()
 
     result: Any = dispatch.call_steps(scores, of_several_labels if multilabel else of_one_label, execution)
-    if classes is None and (names := shown_names(scores)) and len(names) == len(result.tp):
+    if classes is None and not result.class_names and (names := shown_names(scores)) and len(names) == len(result.tp):
         result = replace(result, class_names=names)
     return result.indexed_like(target, scores)
 

@@ -1,6 +1,6 @@
 """Several labels for each sample or pixel: a 2 x 2 matrix for each label."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self, Unpack
@@ -115,10 +115,13 @@ class MultilabelAccumulator(BaseAccumulator):
         ignore_index: int | None = None,
         exclude_classes: Iterable[int] = (),
         per_image: bool = False,
+        *,
+        class_names: Sequence[str] | None = None,
         **keywords: Unpack[CaseKeywords],
     ) -> None:
         options, execution = CaseOptions.from_keywords(keywords)
         self._labels = checks.integer(num_labels, "num_labels", least=1, most=MAX_LABELS)
+        self.class_names = batches.checked_names(class_names, self._labels)
         self._ignored = batches.ignored_label(ignore_index)
         self._per_image = bool(per_image)
         excluded = batches.excluded_classes(exclude_classes, self._labels)
@@ -182,6 +185,7 @@ class MultilabelAccumulator(BaseAccumulator):
             settings,
             matrix=self._matrix.copy(),
             **pooled,
+            class_names=self.class_names,
             per_image=per_image,
             case_dice=case_dice(per_image, self._empty_target),
         )

@@ -1,6 +1,6 @@
 """The options of the confusion metrics."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, Literal, TypedDict
 
 from fastmetrics.core.options import BaseOptions, Option
@@ -30,6 +30,9 @@ class ClassKeywords(TypedDict, total=False):
     classes: Annotated[
         Iterable[Hashable] | None,
         Option(None, "The labels, of any type, in the order of the matrix and of the columns of scores."),
+    ]
+    class_names: Annotated[
+        Sequence[str] | None, Option(None, 'A name for each class, for tables and for values such as "iou/road".')
     ]
     ignore_index: Annotated[
         Hashable | None, Option(None, "Leave out the pixels with this target, and leave that class out of the means.")

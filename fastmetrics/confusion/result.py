@@ -120,6 +120,7 @@ def summarise(
     labels: Ints | None,
     settings: dict[str, Any],
     empty_target: EmptyTarget,
+    class_names: list[str] | None,
 ) -> ConfusionResult:
     targets = matrix.sum(axis=1) + unpredicted if len(matrix) else unpredicted
     if not targets.any():
@@ -136,6 +137,7 @@ def summarise(
         **as_fields(pooled),
         per_image=per_image,
         case_dice=case_dice(per_image, empty_target),
+        class_names=class_names,
         _sample_labels=labels,
     )
 

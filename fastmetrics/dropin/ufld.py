@@ -29,12 +29,15 @@ class AccTopk:
         self._accumulator = lanes.Accumulator(k, background_classes)
 
     def reset(self) -> None:
+        """Forget every batch."""
         self._accumulator.reset()
 
     def update(self, predict: ArrayLike, target: ArrayLike) -> None:
+        """Add a batch of logits and their true cells."""
         self._accumulator.update(predict, target)
 
     def get(self) -> float:
+        """The accuracy so far."""
         return self._accumulator.compute().accuracy_all[self.k]
 
 
@@ -54,4 +57,5 @@ class MultiLabelAcc(AccTopk):
         super().__init__(-1, 1)
 
     def get_acc(self) -> float:
+        """The same as `get`."""
         return self.get()

@@ -23,9 +23,11 @@ class MaskRow(NamedTuple):
     """One row of `mask_errors`."""
 
     title: str
+    """Such as the image's name."""
     target: Any
     """height x width labels. Where it is masked, it is void."""
     pred: Any
+    """The predicted labels, in the same shape."""
     photo: Any = None
     """Grey or RGB, of any size."""
 

@@ -22,9 +22,13 @@ class QueryRow(NamedTuple):
     """One row of `queries_and_nearest`."""
 
     title: str
+    """Up to three short lines."""
     query: NDArray[np.uint8]
+    """The query's image."""
     nearest: Sequence[NDArray[np.uint8]]
+    """The images of its nearest items, best first."""
     is_match: Sequence[bool]
+    """Whether each of those is a match."""
 
 
 def queries_and_nearest(rows: Sequence[QueryRow]) -> "Figure":

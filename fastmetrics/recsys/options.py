@@ -78,7 +78,8 @@ class SourceKeywords(TypedDict, total=False):
         Option("auto", 'Whether "3" and "3.0" are one id (number) or two (text). With auto, such a pair is an error.'),
     ]
     unknown_ids: Annotated[
-        UnknownIds, Option("error", "For test rows whose user or item has no factors: count a miss, or drop the row.")
+        UnknownIds,
+        Option("error", "For test rows whose user or item the model does not have: count a miss, or drop the row."),
     ]
     identical_ids: Annotated[
         IdenticalIds | None,

@@ -98,7 +98,8 @@ class ListKeywords(IdKeywords, total=False):
         Exclusions, Option(None, "Remove the matches whose label differs from the query's. See `exclude_same`.")
     ]
     rerank: Annotated[
-        KReciprocal | bool | None, Option(None, "Re-rank by k-reciprocal neighbours. True takes the usual settings.")
+        KReciprocal | bool | None,
+        Option(None, "Re-rank by k-reciprocal neighbours. True takes the usual settings. It needs embeddings."),
     ]
 
 

@@ -54,6 +54,8 @@ class BaseAccumulator:
     settings: dict[str, Any]
     """The options that affect the result."""
 
+    class_names: list[str] | None = None
+    """They affect no value, so they are no part of the state."""
     RESULT: ClassVar[type[Result]]
     REFERENCE: ClassVar[Literal["none", "optional", "needed"]] = "none"
     """Whether `result_against` takes the real images' side."""
@@ -86,7 +88,7 @@ class BaseAccumulator:
 
     def headline_names(self, per_class: bool = False) -> list[str]:
         """The keys that the result's ``flat()`` will have."""
-        return self.RESULT.headline_names(self.settings, per_class)
+        return self.RESULT.headline_names(self.settings, self.class_names, per_class)
 
     def result_against(self, reference: Any) -> Result:
         """What a training loop logs. See `REFERENCE`."""
@@ -151,7 +153,7 @@ class BaseAccumulator:
         vars(self).update(vars(restored))
 
     def __getstate__(self) -> State:
-        origins = {"unchosen": self._unchosen, "inherited": self._inherited}
+        origins = {"unchosen": self._unchosen, "inherited": self._inherited, "class_names": self.class_names}
         return self._versioned_state() | {"execution": self._execution} | origins
 
     def __setstate__(self, state: State) -> None:
@@ -163,6 +165,7 @@ class BaseAccumulator:
             type(self).__init__(self, **self.OLD_DEFAULTS | arguments, **state["_execution"])
             self._restore(upgraded)
         old_defaults = [name for name, value in self.OLD_DEFAULTS.items() if self._arguments[name] == value]
+        self.class_names = state.get("class_names")
         self._unchosen = state.get("unchosen", [])
         self._inherited = state.get("inherited", old_defaults)
 
@@ -179,6 +182,7 @@ class BaseAccumulator:
         if names:
             keywords = self._arguments | {name: self.OLD_DEFAULTS[name] for name in names} | self._execution
             type(self).__init__(fresh, **keywords)
+            fresh.class_names = self.class_names
             fresh._unchosen = [name for name in self._unchosen if name not in names]
             fresh._inherited = [*self._inherited, *names]
         return fresh

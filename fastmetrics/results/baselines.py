@@ -75,7 +75,9 @@ class Change(NamedTuple):
     """How one value differs from the baseline's."""
 
     metric: str
+    """Its name."""
     baseline: float
+    """The baseline's value."""
     new: float
     """NaN if the value is no longer defined, which counts as worse."""
     worse: bool

@@ -17,10 +17,15 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Printable):
-    """The dicts go by model and then by metric. Only `value` has the baseline. A value without a test has NaN."""
+    """How several models differ from a baseline. `fm.compare_models` makes it.
+
+    Its dicts go by model and then by metric. A value without a test has NaN.
+    """
 
     baseline: str
+    """The name of the model that the others are compared with."""
     value: dict[str, dict[str, float]]
+    """Each model's own values. Only this dict has the baseline too."""
     difference: dict[str, dict[str, float]]
     """The model's value minus the baseline's."""
     interval: dict[str, dict[str, tuple[float, float]]]
@@ -28,6 +33,7 @@ class Comparison(Printable):
     p_value: dict[str, dict[str, float]]
     """Two-sided, and Holm-adjusted over the models."""
     confidence: float
+    """Of the intervals."""
     note: str
     """What a star in a table means, and what was not tested."""
     drops: list[str]
@@ -36,10 +42,12 @@ class Comparison(Printable):
 
     @property
     def metrics(self) -> list[str]:
+        """The names of the values that are compared."""
         return [headline.name for headline in self._headlines]
 
     @property
     def tested_metrics(self) -> list[str]:
+        """Those of them that have a paired test."""
         return [name for name, p_value in next(iter(self.p_value.values())).items() if not math.isnan(p_value)]
 
     def is_significant(self, model: str, metric: str) -> bool:

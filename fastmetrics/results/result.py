@@ -168,9 +168,10 @@ class Result(Printable):
         return cls(**blanks | dict(fields))  # type: ignore[arg-type]
 
     @classmethod
-    def headline_names(cls, settings: dict[str, Any], per_class: bool = False) -> list[str]:
+    def headline_names(cls, settings: dict[str, Any], class_names: list[str] | None, per_class: bool) -> list[str]:
         """The keys that `flat` will have under these `settings`."""
-        return [each.name for each in cls.of_fields({"settings": settings})._declared(per_class)]
+        blank = cls.of_fields({"settings": settings, "class_names": class_names})
+        return [each.name for each in blank._declared(per_class)]
 
     def headlines(self, per_class: bool = False) -> list[Headline]:
         return [headline for headline in self._declared(per_class) if headline.value is not None]

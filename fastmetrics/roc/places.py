@@ -23,9 +23,13 @@ class OperatingPoint(NamedTuple):
     threshold: float
     """Scores above it are positive, as in `fm.confusion`."""
     tpr: float
+    """The share of the positives that are above it."""
     fpr: float
+    """The share of the negatives that are above it."""
     precision: float
+    """The share of positives among those above it."""
     f1: float
+    """The harmonic mean of `precision` and `tpr`."""
 
 
 class Places(NamedTuple):

@@ -33,9 +33,13 @@ class Embedded:
     """
 
     images: ArrayLike
+    """One embedding a row."""
     texts: ArrayLike
+    """One embedding a row."""
     true_text: ArrayLike | None = None
+    """For each image, the row of its caption."""
     groups: ArrayLike | None = None
+    """Each caption's class or source image."""
     image_groups: ArrayLike | None = None
     """With `group_captions`, this stands in for `groups` where groups share captions: each image's group number."""
     group_captions: ArrayLike | None = None

@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 class Encoder(ImageNetwork, Protocol):
     """What `encoders.damsm.Damsm` and `encoders.clip.Clip` provide: a network for images, and one for captions."""
 
-    def prepare_text(self, caption: str) -> Any: ...
-    def encode_texts(self, prepared: list[Any]) -> Iterator[ArrayLike]: ...
+    def prepare_text(self, caption: str) -> Any:
+        """One caption, as the network takes it."""
+
+    def encode_texts(self, prepared: list[Any]) -> Iterator[ArrayLike]:
+        """Their embeddings, in batches."""
 
 
 class _Functions(ImageFunction):

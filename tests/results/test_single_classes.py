@@ -1,5 +1,7 @@
 """The value of one class has a name, such as "iou/road", wherever a metric can be named."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,15 @@ def test_a_classifiers_report_tests_each_part_in_its_own_way(rng):
         assert together.interval["strong"][metric] == pytest.approx(alone.interval["strong"][metric])
     assert list(strong.by(target % 2)[0]) == list(strong.flat())
     assert {change.metric for change in fm.compare(strong, strong.confusion)} == set(strong.confusion.flat())
+
+
+def test_masks_of_numbers_get_names_in_every_way_in():
+    from fastmetrics.dropin.torchmetrics import Metric
+
+    target, pred = np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])
+    metric = Metric(pickle.loads(pickle.dumps(fm.confusion.Accumulator(class_names=CLASSES))), value="iou/car")
+    metric.update(pred, target)
+    result = fm.confusion.from_labels(target=target, pred=pred, class_names=CLASSES)
+    assert metric.compute() == result.flat(per_class=True)["iou/car"] == 0.5
+    with pytest.raises(fm.InputError, match="a name for each of the 4 classes"):
+        fm.confusion.Accumulator(4, class_names=CLASSES)
