@@ -71,6 +71,9 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return worded(self.cause, self.choices)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 class InputTypeError(InputError, TypeError):
     """The input is of a wrong type."""

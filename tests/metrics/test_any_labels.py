@@ -52,10 +52,10 @@ def test_classes_must_fit_the_scores_and_the_labels(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES[:3], ids=lambda family: family.__name__)
-def test_accumulators_ignore_a_label_and_keep_their_classes(family, backend):
+def test_accumulators_ignore_a_label_and_keep_their_classes(family):
     classes = LABELS["text"]
     target = np.array([*classes, "void"])[np.where(np.arange(60) < 9, 3, NUMBERS)]
-    first, second = (family.Accumulator(classes=classes, ignore_index="void", backend=backend) for _ in range(2))
+    first, second = (family.Accumulator(classes=classes, ignore_index="void") for _ in range(2))
     first.update(scores=SCORES[:25], target=target[:25])
     second.load_state_dict(first.state_dict())
     second.update(scores=pd.DataFrame(SCORES[25:], columns=classes)[sorted(classes)], target=target[25:])
