@@ -4,8 +4,6 @@ import os
 import platform
 from importlib import metadata
 
-import threadpoolctl
-
 from fastmetrics import __version__, topk
 from fastmetrics.core.extras import MissingExtraError, NoGpuError, WrongKernelError
 from fastmetrics.dispatch import BACKEND_VARIABLE, default_backend, default_threads
@@ -24,6 +22,8 @@ def info() -> dict[str, str | int]:
     >>> fm.info()["default backend"]
     'auto'
     """
+    import threadpoolctl
+
     from fastmetrics.backends import cuda
     from fastmetrics.backends.cpu.runtime import instruction_sets
 

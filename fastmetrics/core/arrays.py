@@ -81,7 +81,7 @@ def module_of(array: Array) -> Any:
 
 def fetched(*arrays: Array) -> list[NDArray[Any]]:
     """Each array `to_host`. Those on the session's GPU come in one transfer, since each waits for the card."""
-    distant = [widened(array) for array in arrays if in_session(array)]
+    distant = [widened(array) for array in arrays if in_session(array)] if gpu.SESSION.get() else []
     if len(distant) < 2:
         return [to_host(array) for array in arrays]
     cupy = sys.modules["cupy"]
@@ -164,7 +164,7 @@ def are_reordered(first: Any, second: Any) -> bool:
 
 def require_aligned(first: ArrayLike, second: ArrayLike, names: str) -> None:
     """Two pandas objects with the same labels in another order could be meant by label or by position."""
-    if not (is_pandas(first) and is_pandas(second)):
+    if type(first) is np.ndarray or not (is_pandas(first) and is_pandas(second)):
         return
     for axis, (ours, theirs) in enumerate(zip(first.axes, second.axes, strict=False)):
         if are_reordered(ours, theirs):
@@ -205,7 +205,7 @@ def is_frame(value: object) -> bool:
 
 def on_gpu(value: object) -> bool:
     """Whether `value` is a CuPy array or a torch CUDA tensor."""
-    if type(value) is np.ndarray:
+    if type(value) is np.ndarray or value is None or isinstance(value, np.generic):
         return False
     if isinstance(value, BFloat16):
         return on_gpu(value.bits)

@@ -86,8 +86,8 @@ class BaseOptions:
     def from_keywords(cls, keywords: Mapping[str, Any], taken: type | None = None, **fixed: Any) -> tuple[Self, Any]:
         """These options, and the other `keywords`. A function that has only some of them names those as `taken`."""
         ours = _readers(taken or cls.KEYWORDS)
-        given = {name: value for name, value in keywords.items() if name in ours}
-        others = {name: value for name, value in keywords.items() if name not in ours}
+        others = dict(keywords)
+        given = {name: others.pop(name) for name in keywords if name in ours}
         options = cls(**given)
         if fixed:
             vars(options).update(fixed)
@@ -105,18 +105,19 @@ class BaseOptions:
 
     def changed(self, *names: str) -> list[str]:
         """Those of the `names` that do not have their default."""
-        defaults = _defaults(self.KEYWORDS)
-        return [name for name in names if getattr(self, name) is not defaults[name] and self._differs(name)]
+        values, defaults = vars(self), _defaults(self.KEYWORDS)
+        return [name for name in names if values[name] is not defaults[name] and _differs(values[name], defaults[name])]
 
     def settings(self) -> dict[str, Any]:
         """The options that affect the values of a result."""
         always, if_changed = _names_in_settings(self.KEYWORDS)
-        return {name: getattr(self, name) for name in (*always, *self.changed(*if_changed))}
+        values = vars(self)
+        return {name: values[name] for name in always + self.changed(*if_changed)}
 
-    def _differs(self, name: str) -> bool:
-        value, default = getattr(self, name), _defaults(self.KEYWORDS)[name]
-        is_empty = isinstance(value, list | tuple | dict) and not value
-        return bool(default) if is_empty else default is None or value != default
+
+def _differs(value: Any, default: Any) -> bool:
+    """An empty list is as good as None."""
+    return not (isinstance(value, list) and not value) if default is None else value != default
 
 
 @functools.cache

@@ -204,7 +204,9 @@ def default_threads() -> int:
 
 
 def _count_in(variable: str) -> int:
-    outermost = os.environ.get(variable, "").split(",")[0].strip()
+    if not (text := os.environ.get(variable)):
+        return 0
+    outermost = text.split(",")[0].strip()
     return int(outermost) if outermost.isdecimal() else 0
 
 

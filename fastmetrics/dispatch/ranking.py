@@ -113,6 +113,8 @@ def checked_norms(
 
 def _extremes(norms: Array) -> list[Any]:
     """The least and the largest, where the norms are. Both are NaN if any is."""
+    if type(norms) is np.ndarray and len(norms):  # these take a fifth of the time of min and max on a few values
+        return [norms[norms.argmin()], norms[norms.argmax()]]
     return [norms.min(), norms.max()] if len(norms) else [1.0, 1.0]
 
 

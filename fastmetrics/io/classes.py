@@ -129,6 +129,8 @@ def _as_labels(given: ArrayLike, name: str) -> NDArray[Any]:
 
 
 def _holds_text(target: ArrayLike) -> bool:
+    if type(target) is np.ndarray and target.dtype.kind in "biuf":
+        return False
     if arrays.is_tensor(target) or arrays.on_gpu(target):
         return False
     labels = arrays.view(target, "target", host=True)

@@ -283,6 +283,8 @@ def at(values: Any, key: Any) -> Any:
 
 def defined_mean(values: Floats) -> float:
     """``np.nanmean``, to the bit, in a fifth of its time on a few values. At least one must not be NaN."""
+    if len(values) == 1:
+        return float(values[0])
     is_defined = values == values
     return float(np.where(is_defined, values, 0).sum()) / int(np.count_nonzero(is_defined))
 

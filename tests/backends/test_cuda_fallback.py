@@ -154,7 +154,7 @@ def test_a_named_backend_never_gives_way_and_the_advice_follows_torch(
     with_cupy, on_cuda, monkeypatch, of_torch, advice
 ):
     monkeypatch.setattr(torch.version, "cuda", of_torch)
-    for cupy in (None, types.SimpleNamespace(__version__="14.0.1", cublas=None)):
+    for cupy in (None, types.SimpleNamespace(__version__="14.0.1", ndarray=type("ndarray", (), {}), cublas=None)):
         with_cupy(cupy)
         with pytest.raises(MissingExtraError, match=advice):
             fm.topk.from_scores(on_cuda(np.eye(2)), [0, 1], backend="cuda")
