@@ -52,7 +52,7 @@ class Printable:
         return json.dumps(self.to_dict(), allow_nan=False)
 
     def save(self, path: PathLike) -> None:
-        """Write `to_json` to a file, whole or not at all. `fm.load_result` reads a result again."""
+        """Write `to_json` to a file, whole or not at all. `fm.load_result` reads one model's result again."""
         with storage.whole_file(path) as stream:
             stream.write(f"{self.to_json()}\n".encode())
 

@@ -58,6 +58,8 @@ def as_result(source: Comparable, name: str) -> Result:
         version = saved.get("pairing", {}).get("version", PAIRING_VERSION)
     if version != PAIRING_VERSION:
         raise InputError(f"{name} has version {version}, and this release reads {PAIRING_VERSION}; upgrade")
+    if "settings" not in saved:
+        _refuse_several_results(saved, name)
     with damage_in(name):
         result = _rebuilt(saved)
         result.flat()
@@ -78,6 +80,15 @@ def damage_in(name: str) -> Iterator[None]:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{name} is not a saved result, or is damaged: {type(error).__name__}: {error}") from error
+
+
+def _refuse_several_results(saved: Mapping[str, Any], name: str) -> None:
+    """Comparisons and sets of checkpoints are saved as JSON too, and are not damaged."""
+    entries = [entry if isinstance(entry, Mapping) else {} for entry in saved.values()]
+    if "p_value" in saved or any("worse" in entry for entry in entries):
+        raise InputError(f"{name} holds a comparison, and no result; give the saved result of each model")
+    if any("settings" in entry for entry in entries):
+        raise InputError(f"{name} holds a result for each of {len(saved)} sets; save each set's result by itself")
 
 
 def _rebuilt(saved: Mapping[str, Any]) -> Result:

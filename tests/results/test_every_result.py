@@ -152,3 +152,13 @@ def test_an_accumulator_knows_its_names_before_any_batch(accumulator):
     more = {"is_query": None} if accumulator.SIDE else {}
     accumulator.update(**accumulator.by_name(PROBABILITIES, TARGET, **more))
     assert list(accumulator.compute().flat(per_class=True)) == names
+
+
+def test_a_file_of_several_results_is_not_called_damaged(tmp_path):
+    good, bad = (fm.topk.from_scores(scores, TARGET, k=1) for scores in (np.eye(3)[TARGET], SCORES))
+    for comparison in fm.compare_models({"good": good, "bad": bad}), fm.compare(good, bad):
+        comparison.save(tmp_path / "comparison.json")
+        with pytest.raises(fm.InputError, match="holds a comparison"):
+            fm.load_result(tmp_path / "comparison.json")
+    with pytest.raises(fm.InputError, match="a result for each of 2 sets"):
+        fm.load_result({"first": good.to_dict(), "second": bad.to_dict()})
