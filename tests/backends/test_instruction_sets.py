@@ -8,6 +8,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__ as found_by_numpy
 
 from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
 from fastmetrics.backends.cpu.runtime.jit import kernel
@@ -69,8 +70,9 @@ def test_products_of_codes_at_their_largest_are_exact(rng, kind, width):
     np.testing.assert_array_equal(products - zero[:, None], queries @ items.T)
 
 
-@pytest.mark.skipif("dotprod" not in FEATURES, reason="needs NEON")
-def test_neon_is_emitted():
+@pytest.mark.skipif(not found_by_numpy.get("ASIMDDP"), reason="needs NEON with dot products")
+def test_neon_is_found_and_emitted():
+    assert HAS_DOT_PRODUCTS
     emitted = assembly()
     assert "sdot" in emitted and "smlal" in emitted
 

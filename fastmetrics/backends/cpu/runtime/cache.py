@@ -13,6 +13,8 @@ from typing import Any
 import numba
 from numba.core import caching, serialize
 
+from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
+
 BACKEND = Path(__file__).parents[1]
 PACKAGE = BACKEND.parents[1]
 
@@ -39,8 +41,9 @@ def sources() -> list[Path]:
 
 @functools.cache
 def _fingerprint() -> str:
-    """What Numba's own cache key leaves out: the other sources, and the compiler's settings."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {numba.config.OPT}".encode())
+    """What Numba's own cache key leaves out: the other sources, the compiler's settings, and ARM's features."""
+    settings = numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT, sorted(FEATURES)
+    digest = hashlib.sha256(repr(settings).encode())
     for source in sources():
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -2,10 +2,25 @@
 
 from llvmlite import binding
 from numba.core import codegen, config
+from numpy._core._multiarray_umath import __cpu_features__ as found_by_numpy
+
+ARM_FEATURES = {"neon": "ASIMD", "fp-armv8": "ASIMD", "dotprod": "ASIMDDP"}
+"""LLVM's names, and NumPy's. LLVM does not list these on Graviton or on Apple's processors, so NumPy is asked."""
+
+
+def _features() -> frozenset[str]:
+    if config.CPU_FEATURES is not None:
+        return _switched_on(config.CPU_FEATURES)
+    of_arm = {name for name, numpy_name in ARM_FEATURES.items() if found_by_numpy.get(numpy_name)}
+    return _switched_on(codegen.get_host_cpu_features()) | of_arm
+
+
+def _switched_on(listed: str) -> frozenset[str]:
+    return frozenset(feature[1:] for feature in listed.split(",") if feature.startswith("+"))
+
 
 CPU_NAME = config.CPU_NAME or binding.get_host_cpu_name()
-_listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-FEATURES = frozenset(feature[1:] for feature in _listed.split(",") if feature.startswith("+"))
+FEATURES = _features()
 
 HAS_AVX2 = "avx2" in FEATURES
 HAS_AVX512 = {"avx512f", "avx512bw", "avx512vl"} <= FEATURES

@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 
 from fastmetrics.backends.cpu.runtime.vectors import I32, call_llvm
 from fastmetrics.backends.cpu.screens.dot_products import DotProducts, as_codes
 
+SDOT = ".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.16b"
+
 
 def _add_int8(builder: Any, sums: Any, items: Any, query: Any) -> Any:
-    codes = as_codes(builder, items, 8), as_codes(builder, query, 8)
-    return call_llvm(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *codes)
+    """As assembly, since LLVM's intrinsic needs a feature that Numba may not know the processor to have."""
+    binding.initialize_native_asmparser()
+    signature = ir.FunctionType(sums.type, [sums.type] * 3)
+    return builder.asm(signature, SDOT, "=w,0,w,w", [sums, items, query], side_effect=False)
 
 
 def _add_int16(builder: Any, sums: Any, items: Any, query: Any) -> Any:
