@@ -163,7 +163,9 @@ class Table:
         any_text = any(map(self._is_text, columns))
         cells = [f"c{column}" if self._is_text(column) else self.number(column) for column in columns]
         cells = [f"{cell}::TEXT" for cell in cells] if any_text else cells
-        stacked = f"(SELECT unnest([{', '.join(cells)}]) AS cell, unnest({columns}) AS field FROM {self.cells})"
+        # A list that is spelled out inside unnest takes DuckDB time with the square of its length.
+        lists = f"SELECT [{', '.join(cells)}] AS cells, '{columns}'::INTEGER[] AS fields FROM {self.cells}"
+        stacked = f"(SELECT unnest(cells) AS cell, unnest(fields) AS field FROM ({lists}))"
         return "number(cell)" if any_text else "cell", stacked
 
     def _take(self, columns: Mapping[str, tuple[int, Kind]], grouped: str | None, *, cleaning: bool) -> Taken | None:
