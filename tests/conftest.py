@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastmetrics.backends.cpu.runtime import jit
 from fastmetrics.backends.cuda import signatures
 from fastmetrics.core import arrays
 from tests import emulator
@@ -23,6 +24,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+jit.tell_of_compiling()  # now, and not in the output of whichever test compiles first
 
 FAST_BACKENDS = ["cpu", *(f"emulated-{order}" for order in emulator.ORDERS), "cuda"]
 

@@ -12,6 +12,7 @@ import typer
 from fastmetrics.cli import commands, exits, launch, output, spelling
 from fastmetrics.cli.compare import compare
 from fastmetrics.cli.demo import demo
+from fastmetrics.cli.warm import warm
 from fastmetrics.core.errors import InputError
 from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
@@ -39,6 +40,7 @@ for _command in (
     commands.generative,
     compare,
     commands.info,
+    warm,
 ):
     app.command(_command.__name__, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 

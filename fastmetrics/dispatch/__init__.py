@@ -28,6 +28,7 @@ from fastmetrics.primitives.sifting import Sifting
 
 BackendName = Literal["auto", "reference", "cpu", "cuda"]
 BACKEND_VARIABLE = "FASTMETRICS_BACKEND"
+KERNELS = "fastmetrics.backends.cpu"
 MAX_THREADS = 4096
 
 Outcome = TypeVar("Outcome")
@@ -101,7 +102,9 @@ def call(
     asked = execution.get("backend") or default_backend()
     if asked != "auto":
         return attempt(asked)
-    if not arrays.on_gpu(main_input) or fallback.is_gpu_given_up():
+    if not arrays.on_gpu(main_input):
+        return attempt(_for_host_input(execution, team))
+    if fallback.is_gpu_given_up():
         return attempt("cpu")
     try:
         return attempt("cuda")
@@ -124,6 +127,15 @@ def call_steps(
         return steps(execution | {"backend": backend})
 
     return call("", main_input, work, quietly(execution), team)
+
+
+def _for_host_input(execution: Execution, team: Team) -> Any:
+    """Only the kernels keep to a memory limit, and the processes of a team must all take one path."""
+    if KERNELS in sys.modules or execution.get("memory_limit") or team is not ALONE:
+        return "cpu"
+    from fastmetrics.dispatch.quick_start import OF_THE_PROCESS
+
+    return OF_THE_PROCESS
 
 
 def default_backend() -> Any:

@@ -22,6 +22,9 @@ Ties = Literal["average", "index", "pessimistic", "optimistic"]
 
 TrueScores: TypeAlias = NDArray[Any]
 """float64, or int64 for a matrix of 64-bit integers, which float64 would round."""
+SUMS = 32
+"""A true score adds column c to partial sum c mod 32, and then the upper half of those to the lower until one is left.
+So it has the same bits on every processor."""
 
 
 class ItemLists(NamedTuple):

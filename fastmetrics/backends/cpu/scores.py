@@ -11,11 +11,9 @@ from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import convert, decode, load, load_up_to, prefetch, splat, store, total
 from fastmetrics.core.arrays import Array, BFloat16, Floats, Ints
-from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
+from fastmetrics.primitives.ranking import SUMS, Embeddings, ItemLists, Matrix, Scores, TrueScores, row_blocks
 from fastmetrics.primitives.run import Run, spans
 
-SUMS = 32
-"""Column c is added to partial sum c mod 32 on every processor, so a true score has the same bits everywhere."""
 LOOK_AHEAD = 4
 """Pairs between asking for an item's row and using it."""
 

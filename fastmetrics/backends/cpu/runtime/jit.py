@@ -5,6 +5,7 @@ two threads call it, and its OpenMP layer kills forked workers.
 """
 
 import contextlib
+import functools
 import os
 import signal
 import threading
@@ -12,9 +13,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from fastmetrics.backends.cpu.runtime import cache
+from fastmetrics.core.messages import note
 
 Kernel = Callable[..., Any]
 
@@ -50,6 +53,25 @@ def routine(function: Kernel) -> Any:
 
 
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache  # once in a process
+def tell_of_compiling() -> None:
+    note("fastmetrics is compiling its kernels, which takes some seconds. 'fastmetrics warm' does that ahead of time")
+
+
+class _Compilations(event.Listener):
+    """Numba reports those of the user's own functions too, and none for a kernel that it finds in the cache."""
+
+    def on_start(self, started: Any) -> None:
+        if str(started.data["dispatcher"].py_func.__module__).startswith("fastmetrics."):
+            tell_of_compiling()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Compilations())
 
 
 @contextlib.contextmanager
