@@ -6,6 +6,7 @@ two threads call it, and its OpenMP layer kills forked workers.
 
 import contextlib
 import functools
+import gc
 import os
 import signal
 import threading
@@ -13,10 +14,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from fastmetrics.backends.cpu.runtime import cache
+from fastmetrics.backends.cpu.runtime.pipelines import HelperCompiler, KernelCompiler
 from fastmetrics.core.messages import note
 
 Kernel = Callable[..., Any]
@@ -35,8 +37,8 @@ def kernel(function: Kernel) -> Any:
 
     Kernels cannot allocate: the caller owns all scratch, and array views cost no reference counting.
     """
-    compiled = numba.njit(function, **_OPTIONS)
-    compiled.compile = _interrupts_held()(compiled.compile)
+    compiled = numba.njit(function, pipeline_class=KernelCompiler, **_OPTIONS)
+    compiled.compile = _interrupts_held()(_collector_paused()(compiled.compile))
     with contextlib.suppress(RuntimeError):  # Numba found no writable folder
         compiled._cache = cache.KernelCache(function)
     return compiled
@@ -44,12 +46,20 @@ def kernel(function: Kernel) -> Any:
 
 def helper(function: Kernel) -> Any:
     """Compile a function that only kernels call. It is inlined into them."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return _for_kernels(function, forceinline=True)
 
 
 def routine(function: Kernel) -> Any:
     """Compile a large function that several kernels call, once for all of them."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return _for_kernels(function)
+
+
+def _for_kernels(function: Kernel, **options: bool) -> Any:
+    """Numba gives each constant argument a type of its own, and would compile the function again for each."""
+    compiled = numba.njit(function, pipeline_class=HelperCompiler, no_cpython_wrapper=True, **options, **_OPTIONS)
+    template_for = compiled.get_call_template
+    compiled.get_call_template = lambda given, keywords: template_for(tuple(map(types.unliteral, given)), keywords)
+    return compiled
 
 
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -72,6 +82,19 @@ class _Compilations(event.Listener):
 
 
 event.register("numba:compile", _Compilations())
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of small objects, and searching them for cycles would take a sixth of its time."""
+    with global_compiler_lock:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
 
 
 @contextlib.contextmanager
