@@ -13,6 +13,7 @@ from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
+from fastmetrics.backends.cpu.runtime.quicksort import sort_each, sort_rows
 from fastmetrics.backends.cpu.runtime.vectors import bits, choose, count_bits, load, splat
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.ordering import Separation, refilled
@@ -56,7 +57,7 @@ def count_below(positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run:
     walks = list(spans(len(positives), CHUNK))
     for filled in refilled(negatives, buffer):
         shares = np.array_split(filled, min(run.threads, MOST_SHARES))
-        run_tasks(lambda share: share.sort(), shares, run.part(0))
+        run_tasks(sort_rows, shares, run.part(0))
         run_tasks(functools.partial(_add_shares, positives, shares, counts), walks, run.part(0))
     return counts
 
@@ -70,8 +71,8 @@ def _add_shares(positives: NDArray[Any], shares: list[NDArray[Any]], counts: Int
 
 def _separate_few(scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> Separation:
     positives, negatives = scores.compress(is_positive), scores.compress(~is_positive)
-    positives.sort()
-    negatives.sort()
+    sort_rows(positives)
+    sort_rows(negatives)
     return Separation(len(positives), len(negatives), *_walk(positives, negatives, 0, len(positives), 0, 0))
 
 
@@ -96,8 +97,7 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     np.cumsum(counts, out=counts)
     run_tasks(deal, range(len(chunks)), run)
     positives, negatives = np.split(split, [counts[-1]])
-    parts = _parts(positives, len(split), run) + _parts(negatives, len(split), run)
-    run_tasks(lambda part: part.sort(), parts, run)
+    sort_each([positives, negatives], run)
     walks = list(spans(len(positives), CHUNK))
     sums = {}
 
@@ -109,15 +109,6 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     run_tasks(walk, walks, run)
     ordered, tied, *floats = ([each[field] for each in sums.values()] for field in range(5))
     return Separation(len(positives), len(negatives), sum(ordered), sum(tied), *map(math.fsum, floats))
-
-
-def _parts(values: NDArray[Any], total: int, run: Run) -> list[NDArray[Any]]:
-    """Parts that can be sorted apart. A side with far more than one thread's share is cut at its median."""
-    if len(values) * run.threads < 1.5 * total or len(values) < 4 * CHUNK:
-        return [values]
-    middle = len(values) // 2
-    values.partition(middle)
-    return _parts(values[:middle], total, run) + _parts(values[middle:], total, run)
 
 
 @kernel

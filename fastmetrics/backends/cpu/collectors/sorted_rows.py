@@ -11,6 +11,7 @@ from fastmetrics.backends.cpu.collectors.keys import Open
 from fastmetrics.backends.cpu.collectors.levels import Levels
 from fastmetrics.backends.cpu.collectors.matches import Ranked, Sides
 from fastmetrics.backends.cpu.collectors.scaling import Scaling
+from fastmetrics.backends.cpu.runtime.quicksort import sort_rows
 from fastmetrics.backends.cpu.runtime.tiles import Int32s
 from fastmetrics.backends.cpu.scores import PairScorer
 from fastmetrics.backends.cpu.sorting import sort_lists
@@ -143,7 +144,7 @@ class _Sorter:
         """Return how many pairs are open."""
         ordered = self._ordered[: len(unsorted)]
         ordered[:] = unsorted
-        ordered.sort(axis=1)
+        sort_rows(ordered)
         return keys.find_open(unsorted, ordered, windows, self._open)
 
     def settle(self, scorer: PairScorer, scorers_row: int, rows: slice) -> None:

@@ -42,7 +42,7 @@ def call_llvm(builder: Any, name: str, returns: Any, *args: Any) -> Any:
 
 def emit_splat(builder: Any, scalar: Any, lanes: int) -> Any:
     blank = ir.VectorType(scalar.type, lanes)(None)
-    return builder.shuffle_vector(builder.insert_element(blank, scalar, I32(0)), blank, _indices([0] * lanes))
+    return builder.shuffle_vector(builder.insert_element(blank, scalar, I32(0)), blank, lane_indices([0] * lanes))
 
 
 def emit_address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: Any) -> Any:
@@ -56,13 +56,13 @@ def emit_address(context: Any, builder: Any, array_type: Any, array: Any, at: An
 
 
 def emit_lanes(builder: Any, vector: Any, first: int, count: int) -> Any:
-    return builder.shuffle_vector(vector, vector, _indices(range(first, first + count)))
+    return builder.shuffle_vector(vector, vector, lane_indices(range(first, first + count)))
 
 
 def emit_joined(builder: Any, parts: list[Any]) -> Any:
     """A power of two of equal vectors, end to end."""
     while len(parts) > 1:
-        both = _indices(range(2 * parts[0].type.count))
+        both = lane_indices(range(2 * parts[0].type.count))
         parts = [builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
 
@@ -87,11 +87,11 @@ def emit_plain_loop(builder: Any, count: Any) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _indices(values: Any) -> Any:
+def lane_indices(values: Any) -> Any:
     return ir.VectorType(I32, len(values))(list(values))
 
 
-def _suffix(vector: Vector) -> str:
+def suffix_of(vector: Vector) -> str:
     return f"v{vector.lanes}{'f' if isinstance(vector.dtype, types.Float) else 'i'}{vector.dtype.bitwidth}"
 
 
@@ -130,7 +130,7 @@ def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
             with part:
                 address = emit_address(context, builder, array, *args[:3])
                 limit = emit_splat(builder, builder.trunc(args[2], I32), vector.lanes)
-                wanted = builder.icmp_signed("<", _indices(range(vector.lanes)), limit)
+                wanted = builder.icmp_signed("<", lane_indices(range(vector.lanes)), limit)
                 size = context.make_array(array)(context, builder, args[0]).nitems
                 is_inside = builder.icmp_signed("<=", builder.add(args[1], I64(vector.lanes)), size)
                 builder.store(_emit_masked_load(builder, vector, address, wanted, zeros, is_inside), loaded)
@@ -141,7 +141,9 @@ def load_up_to(typing: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
 
 def _emit_masked_load(builder: Any, vector: Vector, address: Any, wanted: Any, zeros: Any, is_inside: Any) -> Any:
     """Few processors can mask a load of lanes under 32 bits, so those are loaded whole where the array goes on."""
-    masked = partial(call_llvm, builder, f"llvm.masked.load.{_suffix(vector)}.p0", zeros.type, address, I32(1), wanted)
+    masked = partial(
+        call_llvm, builder, f"llvm.masked.load.{suffix_of(vector)}.p0", zeros.type, address, I32(1), wanted
+    )
     if vector.dtype.bitwidth >= 32:
         return masked(zeros)
     loaded = cgutils.alloca_once(builder, zeros.type)
@@ -192,7 +194,7 @@ def lane_numbers(typing: Any, lanes: Any) -> Any:
     """0, 1, 2, ... as int32."""
     if not _is_constant(lanes):
         return None
-    return Vector(types.int32, lanes.literal_value)(lanes), lambda *_: _indices(range(lanes.literal_value))
+    return Vector(types.int32, lanes.literal_value)(lanes), lambda *_: lane_indices(range(lanes.literal_value))
 
 
 @intrinsic
@@ -254,7 +256,7 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c``, with one rounding where the processor can and two where it cannot."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call_llvm(builder, f"llvm.fmuladd.{_suffix(a)}", args[0].type, *args)
+        return call_llvm(builder, f"llvm.fmuladd.{suffix_of(a)}", args[0].type, *args)
 
     return a(a, a, a), emit
 
@@ -264,7 +266,7 @@ def round_even(typing: Any, vector: Any) -> Any:
     """``np.rint(vector)``."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call_llvm(builder, f"llvm.rint.{_suffix(vector)}", args[0].type, *args)
+        return call_llvm(builder, f"llvm.rint.{suffix_of(vector)}", args[0].type, *args)
 
     return vector(vector), emit
 
@@ -328,7 +330,7 @@ def compress(typing: Any, vector: Any, mask: Any) -> Any:
     """The 32-bit lanes of `mask` moved to the front, where AVX-512 can do that; elsewhere `vector` as it is."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.x86.avx512.mask.compress.{_suffix(vector)}"
+        name = f"llvm.x86.avx512.mask.compress.{suffix_of(vector)}"
         return call_llvm(builder, name, args[0].type, args[0], args[0], args[1]) if HAS_AVX512 else args[0]
 
     return vector(vector, mask), emit
