@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import numpy as np
 import pytest
 
 from benchmarks import harness, sweep
@@ -56,10 +55,10 @@ def test_case(benchmark: Any, case: Case, scale: float) -> None:
     benchmark.extra_info["tenth_seconds"] = harness.best_time(tenth, RIVAL_SECONDS)
 
 
-def test_the_sweep_agrees_with_the_plain_code(scale: float) -> None:
+@pytest.mark.parametrize("family", sweep.FAMILIES)
+def test_the_sweep_agrees_with_the_plain_code(family: str, scale: float, monkeypatch: Any) -> None:
     if scale != harness.TINY:
         pytest.skip("make bench-sweep runs it in full")
-    for number in range(12):
-        rng = np.random.default_rng(number)
-        point = sweep.draw_point(rng)
-        assert min(sweep.measure(point._replace(queries=20, items=4000, width=32, classes_or_k=7), rng)) > 0
+    monkeypatch.setattr(harness, "best_time", lambda *_, **__: 1.0)
+    for number in range(8):
+        assert sweep.time_point(sweep.FAMILIES[family], 0, number, is_tiny=True).title

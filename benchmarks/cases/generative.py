@@ -15,9 +15,9 @@ from benchmarks.harness import Case, Job, Rival, bare_product, on_all_cores, sca
 WIDTH = 2048
 
 
-def after_relu(samples: int, width: int = WIDTH) -> list[Any]:
+def after_relu(samples: int, width: int = WIDTH, seed: Any = 0) -> list[Any]:
     """A real and a slightly different generated set. Before the ReLU, the i-th direction has a variance of i^-1.2."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     mixing = np.arange(1, width + 1)[:, None] ** -0.6 * np.linalg.qr(rng.standard_normal((width, width)))[0]
     mixing = (mixing / np.linalg.norm(mixing, axis=0)).astype(np.float32)
     sets = [rng.standard_normal((samples, width), np.float32) @ mixing for _ in range(2)]
