@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from fastmetrics.backends import cpu
 from fastmetrics.backends.cpu import costs
-from fastmetrics.backends.cpu.screens import by_length, int16, listed, raw_products
+from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
+from fastmetrics.backends.cpu.screens import by_length, int16, listed, raw_products, row_products
 from fastmetrics.backends.cpu.screens.centring import Items, padded_width, unit_rows, write_queries
 from fastmetrics.backends.cpu.screens.floats import FineFloat32Screen, Float32Screen, Float64Screen
 from fastmetrics.backends.cpu.screens.integer_products import HAS_DOT_PRODUCTS, PANEL
@@ -201,8 +202,10 @@ def test_the_float32_bound_is_reached(kind, width):
 
 def test_the_fused_kernel_reaches_its_bound():
     row = np.zeros(2**14)
-    row[:: raw_products.STEP] = rounding_up(len(row) // raw_products.STEP, np.float32)  # all in one lane
-    assert 0.5 < share_reached(*by_raw_products(row[None], row[None].copy())) <= 1
+    part = row_products.PART_COLUMNS
+    chain = np.union1d(np.arange(0, part, LANES), np.arange(0, len(row), part))  # one lane, then one term of each part
+    row[chain] = rounding_up(len(chain), np.float32)
+    assert 0.3 < share_reached(*by_raw_products(row[None], row[None].copy())) <= 1
 
 
 @pytest.mark.parametrize("width", [1, 64, 257, 2**14])

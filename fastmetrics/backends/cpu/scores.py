@@ -194,13 +194,21 @@ class PairScorer:
         if isinstance(scores, Matrix):
             return scores.true_scores(np.asarray(scores.values[rows, items]))
         out = np.empty(len(rows))
-        for pairs in spans(len(rows), self._step):
-            holder, places = tiles.gathered(scores.items, items[pairs])
-            _sum_pairs(self._queries, rows[pairs], holder, places, scores.metric == "euclidean", self._wide, out[pairs])
+        if transposing.suits(scores.items):  # neighbouring items share cache lines
+            order = items.argsort()
+            out[order] = self._sums(scores, rows[order], items[order], np.empty(len(rows)))
+        else:
+            self._sums(scores, rows, items, out)
         if scores.metric == "cosine":
             out /= scores.query_norms[rows] * scores.item_norms[items]
         if scores.bias is not None:
             out += scores.bias[items]
+        return out
+
+    def _sums(self, scores: Embeddings, rows: Ints, items: Ints, out: Floats) -> Floats:
+        for pairs in spans(len(rows), self._step):
+            holder, places = tiles.gathered(scores.items, items[pairs])
+            _sum_pairs(self._queries, rows[pairs], holder, places, scores.metric == "euclidean", self._wide, out[pairs])
         return out
 
 

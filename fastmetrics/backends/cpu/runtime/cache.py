@@ -87,6 +87,10 @@ class KernelCache(caching.FunctionCache):
         super().__init__(function)
         self._cache_file = Store(self._cache_path, self._impl.filename_base)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load all that it needs for compiling, SciPy included, which doubles a warm start."""
+        return self._load_overload(signature, context)
+
 
 def _checksum(path: Path, stored: bytes) -> bytes:
     """It covers the name too, so that one entry cannot stand in for another."""

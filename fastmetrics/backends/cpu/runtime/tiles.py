@@ -69,7 +69,8 @@ def gathered(rows: Array, chosen: Ints | slice) -> tuple[NDArray[Any], Ints]:
         return readable(rows, rows.dtype), readable(chosen, np.int64)
     if in_place(rows):
         return stored(rows), readable(chosen, np.int64)
-    return stored(rows[chosen]), readable(np.arange(len(chosen)), np.int64)
+    taken = transposing.take(np.asarray(rows), chosen) if transposing.suits(rows) else rows[chosen]
+    return stored(taken), readable(np.arange(len(chosen)), np.int64)
 
 
 def gathers_in_place(rows: Array) -> bool:

@@ -282,6 +282,22 @@ def total(typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
+@intrinsic
+def totals(typing: Any, vectors: Any) -> Any:
+    """The `total` of each in a tuple of a power of two of float vectors, with the same bits and fewer shuffles."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        joined = emit_joined(builder, cgutils.unpack_tuple(builder, args[0]))
+        while half := joined.type.count // vectors.count // 2:
+            lower = [2 * half * group + lane for group in range(vectors.count) for lane in range(half)]
+            halves = lower, [lane + half for lane in lower]
+            joined = builder.fadd(*(builder.shuffle_vector(joined, joined, lane_indices(each)) for each in halves))
+        sums = [builder.extract_element(joined, I32(group)) for group in range(vectors.count)]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(vectors.dtype.dtype, vectors.count)(vectors), emit
+
+
 def _emit_halving(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while half := value.type.count // 2:
         value = combine(emit_lanes(builder, value, 0, half), emit_lanes(builder, value, half, half))

@@ -5,30 +5,20 @@ multiplied as they are, by queries of length 1, and under cosine are divided by 
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmetrics.backends.cpu import costs
 from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
-from fastmetrics.backends.cpu.runtime.jit import kernel
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
-from fastmetrics.backends.cpu.runtime.vectors import (
-    convert,
-    decode,
-    load,
-    load_up_to,
-    multiply_add,
-    prefetch,
-    splat,
-    total,
-)
-from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms, true_sum
+from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms
+from fastmetrics.backends.cpu.screens import row_products
 from fastmetrics.backends.cpu.screens.centring import SAFE_NORMS, Items, unit_rows
-from fastmetrics.backends.cpu.screens.floats import Float32Screen, TileCollector, depth_of, multiply
+from fastmetrics.backends.cpu.screens.floats import TileCollector
+from fastmetrics.backends.cpu.screens.row_products import Values, multiply_rows
 from fastmetrics.backends.screening import bounds
 from fastmetrics.backends.screening.centring import Centred
 from fastmetrics.backends.screening.policy import Room, Step
@@ -36,13 +26,11 @@ from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.primitives.ranking import Embeddings, Metric, Products
 from fastmetrics.primitives.run import Run, spans
 
-Values = NDArray[np.float32]
 STEP = 16
-PART_COLUMNS = Float32Screen.part_columns
-MOST_FUSED_ROWS = 9
-LEAST_FUSED_WIDTH = 16
-"""For more rows or narrower ones, BLAS on a tile that is still in cache beats one kernel for both jobs."""
-BYTES_AHEAD = 2048
+LEAST_OWN_WIDTH = 16
+ALWAYS_OWN_WIDTH = 256
+MOST_ROWS_CONVERTING = 16
+"""With more, a tile is converted to float32 once, and not for every few rows."""
 BLOCK_ELEMENTS = 2**18
 
 
@@ -57,19 +45,18 @@ def norms_and_products(
         return norms(items, run), None
     item_norms = np.empty(count)
     products = np.empty((rows, count), np.float32)
-    is_fused = rows <= MOST_FUSED_ROWS and width >= LEAST_FUSED_WIDTH
+    is_own = _beats_blas(rows, width)
+    is_fused = is_own and (rows <= MOST_ROWS_CONVERTING or items.dtype == np.float32)
 
     def by_items(unit: Values, span: slice) -> None:
-        tile = items[span] if tiles.in_place(items) else as_floats(items[span], tiles.float_type(items))
+        tile = tiles.stored(items[span])
         if is_fused:
-            _measure_and_multiply(tiles.stored(tile), unit, span.start, item_norms, products)
-        else:
-            measure_norms(tiles.stored(tile), item_norms[span])
+            multiply_rows(unit, tile, item_norms[span], True, metric == "cosine", span.start, products)
+            return
+        measure_norms(tile, item_norms[span])
         with np.errstate(all="ignore"):  # such items are refused, or are not safe
-            if not is_fused:
-                multiply(unit[:, :width], as_floats(tile, np.float32), PART_COLUMNS, products[:, span])
-            if metric == "cosine":
-                products[:, span] *= (1 / item_norms[span]).astype(np.float32)
+            narrow = as_floats(tile if tile.itemsize > 2 else items[span], np.float32)
+            _multiply(unit, narrow, item_norms[span], metric, is_own, span.start, products)
 
     run = costs.with_useful_threads(run, costs.raw_products(rows, count, width))
     if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
@@ -77,12 +64,36 @@ def norms_and_products(
     tasks = tiles.streaming_spans(items.shape, run, copied=not (is_fused and tiles.in_place(items)))
     if len(tasks) < run.threads:
         tasks = list(spans(count, -(-count // run.threads)))
-    with blas_threads(1):
+    with _blas_limit(is_own):
         run_tasks(partial(by_items, unit_rows(queries, query_norms, STEP)), tasks, run)
     if not are_safe(item_norms, metric):
         return item_norms, None
-    depth = -(-width // STEP) + STEP.bit_length() if is_fused else depth_of(width, PART_COLUMNS)
-    return item_norms, Products(products, depth)
+    return item_norms, Products(products, _depth_of(width, is_own))
+
+
+def _beats_blas(rows: int, width: int) -> bool:
+    """Whether `multiply_rows` does. On long rows it is a little slower, and its tighter bound makes up for that."""
+    return width >= min(max(3 * rows, LEAST_OWN_WIDTH), ALWAYS_OWN_WIDTH)
+
+
+def _blas_limit(is_own: bool) -> AbstractContextManager[None]:
+    return nullcontext() if is_own else blas_threads(1)
+
+
+def _depth_of(width: int, is_own: bool) -> int:
+    return row_products.depth_of(width) if is_own else width
+
+
+def _multiply(
+    unit: Values, tile: Values, norms: Floats, metric: Metric, is_own: bool, first_item: int, out: Values
+) -> None:
+    """Fill the columns of `out` from `first_item`."""
+    if is_own:
+        multiply_rows(unit, tile, norms, False, metric == "cosine", first_item, out)
+        return
+    products = np.matmul(unit[:, : tile.shape[1]], tile.T, out=out[:, first_item : first_item + len(tile)])
+    if metric == "cosine":
+        products *= (1 / norms).astype(np.float32)
 
 
 def _by_rows(
@@ -110,8 +121,10 @@ class Multiplier:
 
     def __init__(self, items: Array, item_norms: Floats, metric: Metric) -> None:
         self._items = as_floats(items, np.float32)
-        self._factors = (1 / item_norms).astype(np.float32) if metric == "cosine" else None
-        self.depth = depth_of(items.shape[1], PART_COLUMNS)
+        self._norms = item_norms
+        self._metric: Metric = metric
+        self._is_own = _beats_blas(costs.WHOLE_ROWS, items.shape[1])
+        self.depth = _depth_of(items.shape[1], self._is_own)
 
     @staticmethod
     def bytes_for(items: Array) -> int:
@@ -123,10 +136,8 @@ class Multiplier:
         return max(1, min(max(BLOCK_ELEMENTS // elements, costs.WHOLE_ROWS), run.thread_memory // (32 * elements)))
 
     def __call__(self, queries: Array, query_norms: Floats, out: Values) -> None:
-        width = self._items.shape[1]
-        multiply(unit_rows(queries, query_norms, STEP)[:, :width], self._items, PART_COLUMNS, out)
-        if self._factors is not None:
-            out *= self._factors
+        unit = unit_rows(queries, query_norms, STEP)
+        _multiply(unit, self._items, self._norms, self._metric, self._is_own, 0, out)
 
 
 class RawProductScreen:
@@ -160,30 +171,3 @@ class RawProductScreen:
         queries = centred.queries
         bound = bounds.of_floats(depth, np.float32, queries.gain) + queries.noise
         return Scaling((queries.gain / centred.items.radius).astype(np.float32), queries.mix.astype(np.float32), bound)
-
-
-@kernel
-def _measure_and_multiply(tile: Any, queries: Values, first_item: int, item_norms: Floats, out: Values) -> None:
-    """Write the norms of a tile of items, and their products with the queries, which are padded to whole steps.
-
-    Queries go three at a time. Where there are too few, the last one is repeated.
-    """
-    width = tile.shape[1]
-    last = len(queries) - 1
-    for item in range(len(tile)):
-        for first in range(0, len(queries), 3):
-            second = min(first + 1, last)
-            third = min(first + 2, last)
-            a = b = c = splat(np.float32(0), STEP)
-            for column in range(0, width, STEP):
-                prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize)
-                prefetch(tile, item * width + column + BYTES_AHEAD // tile.itemsize + STEP // 2)
-                values = convert(decode(load_up_to(tile, item * width + column, width - column, STEP)), np.float32)
-                a = multiply_add(values, load(queries, first * queries.shape[1] + column, STEP), a)
-                b = multiply_add(values, load(queries, second * queries.shape[1] + column, STEP), b)
-                c = multiply_add(values, load(queries, third * queries.shape[1] + column, STEP), c)
-            place = np.uint64(first_item + item)
-            out[np.uint64(first), place] = total(a)
-            out[np.uint64(second), place] = total(b)
-            out[np.uint64(third), place] = total(c)
-        item_norms[np.uint64(first_item + item)] = np.sqrt(true_sum(tile, item, tile, item, False))
