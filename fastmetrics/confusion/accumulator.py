@@ -11,6 +11,7 @@ from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.options import CaseKeywords, CaseOptions, ClassKeywords
 from fastmetrics.confusion.result import ConfusionResult, summarise
 from fastmetrics.confusion.samples import SampleLabels
+from fastmetrics.confusion.waiting import WaitingLabels
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.docstrings import documented
@@ -91,6 +92,7 @@ class Accumulator(BaseAccumulator):
         self._unpredicted: Ints | None = None
         self._margins: list[Ints] = []
         self._labels = SampleLabels()
+        self._waiting = WaitingLabels(self._classes)
         self._thresholds: set[float] = set()
 
     @changes_state
@@ -110,6 +112,33 @@ class Accumulator(BaseAccumulator):
             raise InputTypeError("give either pred (labels) or scores")
         if scores is None and threshold is not None:
             raise InputTypeError("a threshold applies to scores, but pred (labels) was given")
+        is_plain = mask is None and not one_hot and self._named is None and not self._per_image
+        # A first batch is counted at once, so that a backend that cannot run says so early.
+        if is_plain and self._counts.has_begun and self._waiting.take(target, pred):
+            return
+        self._count_waiting()
+        self._add(target, pred, scores, threshold, class_axis, one_hot, mask)
+
+    def _count_waiting(self) -> None:
+        if self._waiting.count:
+            self._add_waiting()
+
+    @changes_state
+    def _add_waiting(self) -> None:
+        target, pred = self._waiting.joined()
+        self._add(target, pred)
+        self._waiting = WaitingLabels(self._classes)
+
+    def _add(
+        self,
+        target: ArrayLike,
+        pred: ArrayLike | None,
+        scores: ArrayLike | None = None,
+        threshold: float | None = None,
+        class_axis: int = 1,
+        one_hot: bool | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
         if scores is not None:
             scores = in_class_order(scores, self._named.labels if self._named else None)
@@ -144,6 +173,7 @@ class Accumulator(BaseAccumulator):
     @changes_state
     def add_image(self, matrix: Ints, unpredicted: Ints | None = None) -> None:
         """Add one image by its own counts, which have been made elsewhere."""
+        self._count_waiting()
         self._counts.add_matrix(matrix)
         self._add_unpredicted(unpredicted)
         self._labels.add(None)
@@ -154,6 +184,7 @@ class Accumulator(BaseAccumulator):
     @property
     def matrix(self) -> Ints:
         """The counts so far, once there has been a batch."""
+        self._count_waiting()
         return self._counts.lend()
 
     @property
@@ -164,6 +195,7 @@ class Accumulator(BaseAccumulator):
     def compute(self) -> ConfusionResult:
         """The result of all the batches so far."""
         self._require_whole()
+        self._count_waiting()
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
         return summarise(
             self._counts.lend(),
@@ -211,6 +243,8 @@ class Accumulator(BaseAccumulator):
     def _absorb(self, other: Self) -> None:
         if other._per_image != self._per_image:
             raise InputError("cannot merge accumulators with different settings: only one has per_image")
+        self._count_waiting()
+        other._count_waiting()
         self._counts.absorb(other._counts)
         self._add_unpredicted(other._unpredicted)
         self._margins.extend(other._margins[:])
@@ -218,6 +252,7 @@ class Accumulator(BaseAccumulator):
         self._thresholds |= other._thresholds
 
     def _state(self) -> State:
+        self._count_waiting()
         details = {"margins": _joined(self._margins), "labels": self._labels.joined()}
         void = {"format_version": 1} if self._unpredicted is None else {"unpredicted": self._unpredicted}
         return self._counts.state() | details | void | {"thresholds": sorted(self._thresholds)}

@@ -18,6 +18,10 @@ class Counts:
         self._matrix: Array | None = None
         self._lent = False
 
+    @property
+    def has_begun(self) -> bool:
+        return self._matrix is not None
+
     def plus(
         self, backend: Backend, run: Run, pairs: Pairs, mask: ArrayLike | None, detail: Detail = "none"
     ) -> tuple["Counts", list[Ints]]:

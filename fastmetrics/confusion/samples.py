@@ -32,7 +32,13 @@ class SampleLabels:
         self.add(other._parts and other._parts[:])
 
     def joined(self) -> Ints | None:
-        return None if self._parts is None else np.hstack([np.zeros((2, 0), np.int64), *self._parts])
+        """Read-only, since a single part is not copied."""
+        if self._parts is None:
+            return None
+        is_one = len(self._parts) == 1
+        labels = self._parts[0].view() if is_one else np.hstack([np.zeros((2, 0), np.int64), *self._parts])
+        labels.flags.writeable = False
+        return labels
 
     def restore(self, state: State) -> None:
         labels = saved_if_known(state, "labels", np.int64, (2, None))

@@ -242,3 +242,32 @@ def test_a_class_that_is_never_predicted_has_no_precision_but_counts_as_zero(bac
     result = labels(np.repeat([0, 1, 2], [90, 5, 5]), np.zeros(100), 4, backend)
     np.testing.assert_array_equal(result.precision, [0.9, np.nan, np.nan, np.nan])
     assert result.mean_precision == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("ignore_index", [None, 1, -100])
+def test_small_batches_count_as_one_large_one(rng, ignore_index):
+    """Some wait to be counted together. The caller reuses its arrays, and looks at the accumulator in between."""
+    target, pred = rng.integers(0, 5, (2, 300, 256))
+    target[::7, 0] = 0 if ignore_index is None else ignore_index
+    accumulators = [fm.confusion.Accumulator(5, ignore_index) for _ in range(2)]
+    reused = np.empty((2, 256), np.int64)
+    for step in range(300):
+        accumulator = accumulators[step >= 250]
+        reused[:] = target[step], pred[step]
+        accumulator.update(target=reused[0], pred=reused[1].astype(np.int32) if step % 150 == 149 else reused[1])
+        if step == 3:
+            assert accumulator.matrix.sum() == (target[:4] != ignore_index).sum()
+        if step == 9:
+            accumulators[0] = pickle.loads(pickle.dumps(accumulator))
+    whole = fm.confusion.from_labels(target=target.ravel(), pred=pred.ravel(), num_classes=5, ignore_index=ignore_index)
+    assert accumulators[0].merge(accumulators[1]).compute().to_dict() == whole.to_dict()
+
+
+@pytest.mark.parametrize(("target", "pred"), [([0, 5], [0, 1]), ([0, 1], [-1, 1]), ([0, 1], [1])])
+def test_a_bad_small_batch_is_refused_by_its_own_update(target, pred):
+    accumulator = fm.confusion.Accumulator(5)
+    for _ in range(2):
+        accumulator.update(target=np.array([1, 2]), pred=np.array([1, 3]))
+    with pytest.raises(ValueError, match=r"target|pred"):
+        accumulator.update(target=np.array(target), pred=np.array(pred))
+    assert accumulator.compute().matrix.sum() == 4

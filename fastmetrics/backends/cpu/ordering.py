@@ -26,14 +26,18 @@ COLUMNS_AT_ONCE = 16
 BUFFERED_FOR_EACH_POSITIVE = 4
 """Each buffer costs a walk over all the positives."""
 MOST_SHARES = 16
+FEW_SAMPLES = 2**13
+"""Columns as short as this spend their time in Python, where threads only wait for each other."""
 
 
 def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
     samples, columns = scores.shape
     if columns == 1 and samples <= tiles.SMALL_ELEMENTS and target.ndim == 2:
         run.advance(1)
-        return [_separate_few(np.asarray(scores[:, 0], tiles.exact_type(scores)), target[:, 0] == 1)]
+        return [_separate_few(scores[:, 0], target[:, 0] == 1)]
     found: dict[int, Separation] = {}
+    if samples <= FEW_SAMPLES:
+        run = replace(run, threads=1)
     by_column = columns > 1 and samples < 4 * CHUNK
     inner = replace(run, threads=1 if by_column or samples < CHUNK else run.threads).part(0)
 
@@ -42,7 +46,10 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
         block = scores[:, group].transpose() if is_one else np.asarray(scores[:, group]).T.copy()
         for place, number in enumerate(range(group.start, group.stop)):
             labels, positive = (target[:, number], 1) if target.ndim == 2 else (target, number)
-            found[number] = _separate_column(block[place], labels, positive, inner)
+            if samples <= tiles.SMALL_ELEMENTS:
+                found[number] = _separate_few(block[place], labels == positive)
+            else:
+                found[number] = _separate_column(block[place], labels, positive, inner)
 
     width = min(COLUMNS_AT_ONCE, run.thread_memory // (8 * samples + 1), -(-columns // run.threads)) if by_column else 1
     run_tasks(work, list(spans(columns, width)), run if by_column else replace(run, threads=1))
@@ -69,7 +76,8 @@ def _add_shares(positives: NDArray[Any], shares: list[NDArray[Any]], counts: Int
         )
 
 
-def _separate_few(scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> Separation:
+def _separate_few(column: Array, is_positive: NDArray[np.bool_]) -> Separation:
+    scores = np.asarray(column, tiles.exact_type(column))
     positives, negatives = scores.compress(is_positive), scores.compress(~is_positive)
     sort_rows(positives)
     sort_rows(negatives)
