@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from fastmetrics.backends.cpu.runtime import jit
 from fastmetrics.backends.cuda import signatures
 from fastmetrics.core import arrays
+from fastmetrics.dispatch.quick_start import QuickStart
 from tests import emulator
 from tests.emulator.arrays import Meter
 
@@ -52,6 +53,8 @@ def _open(name, request, monkeypatch):
     if name == "cuda":
         request.getfixturevalue("real_gpu")
         return Place(name, name, sys.modules["cupy"])
+    if name == "quick-start":
+        return Place(name, QuickStart(allowance=1e9))
     if not name.startswith("emulated"):
         return Place(name, name)
     if not shutil.which("g++"):
@@ -71,7 +74,7 @@ def _marked(names):
     return [pytest.param(name, marks=marks.get(name, ())) for name in names]
 
 
-@pytest.fixture(params=_marked(["reference", *FAST_BACKENDS]))
+@pytest.fixture(params=_marked(["reference", "quick-start", *FAST_BACKENDS]))
 def place(request, monkeypatch):
     return _open(request.param, request, monkeypatch)
 

@@ -153,7 +153,7 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
         blocked.touch()  # a file in a folder's place stops root too, as permissions would not
     env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     env |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
-    code = "import fastmetrics as fm; print(fm.roc.from_scores([1, 2], [0, 1]).auc, fm.__file__)"
+    code = "import fastmetrics as fm; print(fm.roc.from_scores([1, 2], [0, 1], backend='cpu').auc, fm.__file__)"
     assert python(code, cwd=tmp_path, env=env) == f"1.0 {tmp_path / 'fastmetrics/__init__.py'}"
     assert not list(tmp_path.rglob("*.nbc"))
 

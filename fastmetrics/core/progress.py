@@ -14,7 +14,8 @@ def ignore(share: float) -> None:
 
 def progress_bar(label: str, shown: bool) -> AbstractContextManager[Advance]:
     """A bar on standard error, if it is wanted and a person is there to see it."""
-    return _bar(label) if shown else nullcontext(ignore)
+    may_be_watched = shown and (sys.stderr.isatty() or "IPython" in sys.modules)  # else Rich need not be imported
+    return _bar(label) if may_be_watched else nullcontext(ignore)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from fastmetrics.dispatch import KERNELS, quick_costs, true_scores
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TrueScores
 from fastmetrics.primitives.run import Run
 
-ALLOWANCE = 0.5
+ALLOWANCE = 0.3
 """Estimated seconds."""
 
 

@@ -1,10 +1,10 @@
 """What a result shows of itself: the same tables in a terminal and in a notebook. Users' names stay text in both."""
 
 import html
-import io
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,8 @@ from fastmetrics.core.options import PathLike
 from fastmetrics.io import storage
 from fastmetrics.io.escaping import printable
 
-UNWRAPPED = 10_000
-"""Wide enough that no number is ever cut to fit a terminal."""
-RULED_HEADER = "    \n    \n -- \n    \n    \n    \n    \n    \n"
-"""Rich's description of a table's lines. They are ASCII, so that a result prints in every encoding."""
+COLUMN_GAP = "   "
+BOLD = "\x1b[1m{}\x1b[0m"
 
 
 class Bold(str):
@@ -75,20 +73,23 @@ def as_html(report: Report) -> str:
 
 
 def _text_table(grid: Grid, styled: bool) -> str:
-    from rich.box import Box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Rich's own tables take a millisecond a row. The rule is ASCII, so that a result prints in every encoding."""
+    from rich.cells import cell_len
 
-    table = Table(box=Box(RULED_HEADER, ascii=True), show_edge=False, pad_edge=False)
-    for number, title in enumerate(grid.header):
-        table.add_column(Text(_cell(title)), justify="right" if number else "left")
-    for row in grid.rows:
-        table.add_row(*(Text(_cell(value), "bold" if isinstance(value, Bold) else "") for value in row))
-    text = io.StringIO()
-    console = Console(file=text, width=UNWRAPPED, force_terminal=styled, force_jupyter=False, legacy_windows=False)
-    console.print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    rows = [[Bold(_cell(title)) for title in grid.header], *map(list, grid.rows)]
+    texts = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*texts, fillvalue="")]
+
+    def padded(column: int, value: Any, text: str) -> str:
+        padding = " " * (widths[column] - cell_len(text))
+        shown = BOLD.format(text) if styled and isinstance(value, Bold) else text
+        return padding + shown if column else shown + padding
+
+    header, *body = (
+        COLUMN_GAP.join(map(padded, range(len(row)), row, own)).rstrip() for row, own in zip(rows, texts, strict=True)
+    )
+    rule = "-" * (sum(widths) + len(COLUMN_GAP) * (len(widths) - 1))
+    return "\n".join([header, rule, *body])
 
 
 def _html_table(grid: Grid) -> str:

@@ -37,6 +37,7 @@ def test_neighbours_are_those_of_the_true_scores(fast, data, metric, k, executio
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_every_screen_at_sizes_that_cross_blocks(monkeypatch, rng, metric, trouble):
     rows = gen.vectors(rng, 1100, 150, trouble).astype(np.float32)
+    monkeypatch.setattr(nearest.costs, "rows_worth_meeting", lambda width: 1)
     for _ in each_chain(monkeypatch, "pairs"):
         assert_neighbours_match(cpu, Run(3), rows, rows, metric, 9)
 

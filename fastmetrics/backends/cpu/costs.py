@@ -71,6 +71,11 @@ def screening(rows: int, items: int, width: int) -> float:
     return SCREENED_CALL + sampling + encoding + rows * items * (INT16_COLUMN * width + SCREENED_PAIR)
 
 
+def rows_worth_meeting(width: int) -> int:
+    """Two blocks of so many rows take as long to screen as to set up."""
+    return math.isqrt(int(SCREENED_CALL / (INT16_COLUMN * width + SCREENED_PAIR)))
+
+
 def raw_products(rows: int, items: int, width: int) -> float:
     return (items * READ_COLUMN + rows * MOVED_COLUMN) * width + rows * items * (FLOAT32_COLUMN * width + STORED_PAIR)
 

@@ -37,9 +37,9 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
         return matrix, pixels
     image = np.repeat(np.arange(images), len(counted) // max(images, 1))[counted]
     margins = np.zeros((images, 3, classes), np.int64)
-    np.add.at(margins, (image, HITS, target), target == pred)
-    np.add.at(margins, (image, TARGETS, target), 1)
-    np.add.at(margins, (image, PREDICTIONS, pred), 1)
+    of_targets, of_predictions = image * classes + target, image * classes + pred
+    for row, cells in ((HITS, of_targets[target == pred]), (TARGETS, of_targets), (PREDICTIONS, of_predictions)):
+        margins[:, row] = np.bincount(cells, minlength=images * classes).reshape(images, classes)
     return matrix, margins
 
 

@@ -237,7 +237,10 @@ def _centre_queries(
 
 
 def _factors(scores: Embeddings, norms: Array) -> Array:
-    return 1 / norms if scores.metric == "cosine" else module_of(norms).ones(len(norms), np.float64)
+    """On the host, ones take no memory."""
+    if scores.metric == "cosine":
+        return 1 / norms
+    return np.broadcast_to(1.0, len(norms)) if module_of(norms) is np else module_of(norms).ones(len(norms), np.float64)
 
 
 def _padded(length: Any) -> Any:

@@ -22,6 +22,8 @@ from fastmetrics.primitives.run import Run, spans
 
 CHUNK_PAIRS = 2**17
 """Rows are sorted, settled and collected a chunk at a time, which stays in cache."""
+FEW_PAIRS = 2**12
+"""So few are ranked by levels even if all differ, which takes less than setting the keys up."""
 BYTES_PER_CHUNK_PAIR = 128
 """If every pair is open, or is a match. A chunk has at least one row."""
 
@@ -49,7 +51,8 @@ class TrueRows:
 
     def __init__(self, job: Job, rows: slice) -> None:
         items = len(job.sides.item_labels)
-        most_levels = min(items, max(256, min(items // 4, levels.MAX_LEVELS)))
+        is_tiny = (rows.stop - rows.start) * items <= FEW_PAIRS and items <= levels.MAX_LEVELS
+        most_levels = items if is_tiny else min(items // 4 + 1, levels.MAX_LEVELS)
         self._job = job
         self._levels: Levels | None = Levels.blank(most_levels, items)
         self._stop = rows.stop

@@ -32,7 +32,9 @@ def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> N
     row_bytes = chain.bytes_per_row + 8 * width
     run = costs.with_useful_threads(run, costs.screening(count, count, width) / 2)
     run = run.with_threads_of(2 * LEAST_BLOCK_ROWS * row_bytes)
-    blocks = _blocks(count, min(estimates.MAX_BLOCK_ROWS, run.thread_memory // 2 // row_bytes), run)
+    most_rows = min(estimates.MAX_BLOCK_ROWS, run.thread_memory // 2 // row_bytes)
+    least_rows = max(LEAST_BLOCK_ROWS, min(costs.rows_worth_meeting(width), most_rows))
+    blocks = _blocks(count, least_rows, most_rows, run)
     so_far = SoFar.blank(count, k, farthest)
 
     def meet(rows: slice, items: slice) -> Iterator[float]:
@@ -42,9 +44,7 @@ def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> N
         return policy.scan(chain.screens, BothWays(own, rows.start, so_far, shape), items, patience)
 
     def meet_itself(block: slice) -> Iterator[float]:
-        strips = list(
-            spans(block.stop, max(LEAST_BLOCK_ROWS, -(-(block.stop - block.start) // DIAGONAL_PARTS)), block.start)
-        )
+        strips = list(spans(block.stop, max(least_rows, -(-(block.stop - block.start) // DIAGONAL_PARTS)), block.start))
         for strip in strips:
             yield from (share / len(strips) for share in meet(strip, slice(strip.start, block.stop)))
 
@@ -56,10 +56,10 @@ def neighbours(scores: Embeddings, k: int, run: Run, farthest: bool = True) -> N
     return Neighbours(so_far.items, so_far.scores, so_far.least)
 
 
-def _blocks(count: int, most_rows: int, run: Run) -> list[slice]:
+def _blocks(count: int, least_rows: int, most_rows: int, run: Run) -> list[slice]:
     """As many games in a round for each thread, unless blocks would be tiny."""
     wanted = tiles.round_up(-(-count // max(most_rows, 1)), 2 * run.threads)
-    return list(spans(count, max(LEAST_BLOCK_ROWS, -(-count // wanted))))
+    return list(spans(count, max(least_rows, -(-count // wanted))))
 
 
 def _rounds(blocks: list[slice]) -> Iterator[list[tuple[slice, slice]]]:
