@@ -137,7 +137,7 @@ def test_the_fid_command_shares_images_and_features(files):
 
 def test_one_ranks_bad_file_is_one_message_and_an_empty_cache_is_safe(files):
     (files / "pred/4.png").write_text("damaged")
-    line = "confusion --target target --pred pred --num-classes 3"
+    line = "confusion --target target --pred pred --num-classes 3 --backend cpu"
     done = torchrun(3, "-m", "fastmetrics", *line.split(), cwd=files, NUMBA_CACHE_DIR=str(files / "cache"))
     (message,) = [each for each in done.stderr.splitlines() if each.startswith("error: ")]
     assert done.returncode and not done.stdout and "on rank 2: cannot read the image pred/4.png" in message

@@ -1,6 +1,7 @@
 """Printing results and messages."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ def show(result: Printable | None, as_json: bool) -> None:
 
 
 def print_report(report: Report) -> None:
-    print(as_text(report, styled=sys.stdout.isatty()))
+    print(as_text(report, styled=sys.stdout.isatty() and os.environ.get("TERM") != "dumb"))
 
 
 def print_markdown(text: str) -> None:

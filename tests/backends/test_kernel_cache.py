@@ -38,7 +38,11 @@ def test_a_damaged_entry_is_a_miss(tmp_path, damage):
 def test_a_flipped_byte_costs_only_a_compilation(tmp_path):
     def auc():
         line = [sys.executable, "-c", "import fastmetrics as fm; print(fm.roc.from_scores([1, 2], [0, 1]).auc)"]
-        return float(subprocess.check_output(line, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}))
+        return float(
+            subprocess.check_output(
+                line, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "FASTMETRICS_BACKEND": "cpu"}
+            )
+        )
 
     assert auc() == 1
     damaged = {}

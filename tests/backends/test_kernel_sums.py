@@ -11,6 +11,11 @@ from fastmetrics.backends.cpu import kernel_sums
 pytestmark = pytest.mark.kernels
 
 
+@pytest.fixture(autouse=True)
+def even_small_jobs_use_float32(monkeypatch):
+    monkeypatch.setattr(kernel_sums, "LEAST_FLOAT32_TERMS", 0)
+
+
 def usual(rng, rows, width):
     return np.maximum(0.4 * rng.standard_normal((rows, width), np.float32) + 0.2, 0)
 

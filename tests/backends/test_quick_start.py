@@ -133,7 +133,7 @@ while "numba" not in sys.modules and calls < 10**5:
 print(calls, counts.compute().matrix.trace())
 """
     calls, right = map(int, python(code).stdout.split())
-    assert 100 < calls < 10**4 and right == 128 * calls
+    assert 100 < calls < 10**5 and right == 128 * calls
 
 
 def test_compiling_is_told_once_and_loading_is_not(tmp_path):

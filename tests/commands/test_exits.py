@@ -51,7 +51,7 @@ def test_ctrl_c(command, tmp_path, moment, status):
     start = "import os, signal, threading; signal.signal(signal.SIGINT, signal.default_int_handler)"
     code = f"{start}{moment}from fastmetrics.__main__ import main; main()"
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "TMPDIR": str(tmp_path / "scratch")}
-    line = [sys.executable, "-c", code, "roc", "t.csv", "--threads", "1"]
+    line = [sys.executable, "-c", code, "roc", "t.csv", "--threads", "1", "--backend", "cpu"]
     done = subprocess.run(line, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (status, "") and "Traceback" not in done.stderr
     assert not list(Path("scratch").iterdir())

@@ -36,6 +36,8 @@ SAMPLED_ROWS = 32
 SAMPLED_COLUMNS = 96
 LEAST_FLOAT32_ROWS = 256
 """With fewer, the sample costs what float32 saves."""
+LEAST_FLOAT32_TERMS = 2**28
+"""Of a whole call. Fewer take a few milliseconds in float64."""
 MOST_MEAN_ERROR = 1e-9
 """Of the sampled pairs. KID adds means with weights of 4 in all."""
 MOST_ROUNDING = 5e-7
@@ -58,6 +60,7 @@ def sum_kernel(first: Subsets, second: Subsets | None, run: Run) -> Floats:
     side = min(side, max(first.chosen.shape[1], (second or first).chosen.shape[1]))
     run = run.with_threads_of(24 * side * width + 8 * side * side)
     blocks = list(blocks_of(first, second, side))
+    may_round = first.chosen.size * (second or first).chosen.shape[1] * width >= LEAST_FLOAT32_TERMS
     sums = np.empty(len(blocks))
     own = threading.local()
 
@@ -65,7 +68,7 @@ def sum_kernel(first: Subsets, second: Subsets | None, run: Run) -> Floats:
         if not hasattr(own, "summer"):
             own.summer = _Summer(first.rows, (second or first).rows, side)
         with np.errstate(over="ignore", invalid="ignore"):
-            sums[number] = own.summer.sum_of(blocks[number])
+            sums[number] = own.summer.sum_of(blocks[number], may_round)
 
     with blas_threads(1):
         run_tasks(work, range(len(blocks)), run)
@@ -82,9 +85,9 @@ class _Summer:
         self._products = np.empty(side * side)
         self._origin = np.zeros(tiles.round_up(self._width, STEP))
 
-    def sum_of(self, block: Block) -> float:
+    def sum_of(self, block: Block, may_round: bool) -> float:
         is_large = min(len(block.first), len(_columns_of(block))) >= LEAST_FLOAT32_ROWS
-        found = self._in_float32(block) if is_large else None
+        found = self._in_float32(block) if may_round and is_large else None
         if found is None:
             x, y = self._moved_sides(block, self._origin, self._origin, np.float64)
             found = _sum_cubes(self._multiply(x, y), x.addends, y.addends, self._width, block.second is None)

@@ -86,7 +86,9 @@ def sort_window(typing: Any, array: Any, at: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         register = ir.VectorType(context.get_value_type(array.dtype), lanes)
-        first = builder.bitcast(emit_address(context, builder, array, *args, I64(places)), register.as_pointer())
+        first = builder.bitcast(
+            emit_address(context, builder, array, args[0], args[1], I64(places)), register.as_pointer()
+        )
         addresses = [builder.gep(first, [I64(number)]) for number in range(WINDOW_REGISTERS)]
         registers = [builder.load(address, typ=register, align=1) for address in addresses]
         for level in range(1, places.bit_length()):
