@@ -38,6 +38,7 @@ THREAD = 250_000  # the least work that repays waking one
 
 WHOLE_ROWS = 96
 """So many rows at a time repay BLAS for packing the items."""
+FEW_ITEMS = 1500
 MISSED_CACHE = 3
 """How many times longer a true score takes if its item must come from memory."""
 INT8_BOUND = 0.028
@@ -81,7 +82,9 @@ def raw_products(rows: int, items: int, width: int) -> float:
 
 
 def raw_products_pay(rows: int, items: int, width: int) -> bool:
-    return not is_small(rows, items, width) and raw_products(rows, items, width) < screening(rows, items, width)
+    """Among few items, many are close to a match or to the k-th best, so an integer screen often has to give way."""
+    risk = 1.6 if items <= FEW_ITEMS else 1
+    return not is_small(rows, items, width) and raw_products(rows, items, width) < risk * screening(rows, items, width)
 
 
 def whole_rows(rows: int, items: int, width: int, k: int) -> float:

@@ -84,7 +84,7 @@ class Items(NamedTuple):
 
 def unit_rows(rows: Array, norms: Floats, step: int) -> NDArray[np.float32]:
     """The rows over their norms, padded with zeros to whole steps. A `step` is a multiple of `LANES`."""
-    out = np.zeros((len(rows), tiles.round_up(rows.shape[1], step)), np.float32)
+    out = tiles.aligned((len(rows), tiles.round_up(rows.shape[1], step)), np.float32)
     factors = 1 / np.maximum(norms, LEAST_RADIUS)
     move_rows(rows, slice(None), factors, Frame.unmoved(out.shape[1]), np.ones(len(rows)), out)
     return out

@@ -15,7 +15,7 @@ from fastmetrics.backends.cpu.collectors.scaling import Scaling
 from fastmetrics.backends.cpu.runtime import tiles
 from fastmetrics.backends.cpu.runtime.pool import blas_threads, run_tasks
 from fastmetrics.backends.cpu.scores import as_floats, measure_norms, norms
-from fastmetrics.backends.cpu.screens import row_products
+from fastmetrics.backends.cpu.screens import row_products, small_integers
 from fastmetrics.backends.cpu.screens.centring import SAFE_NORMS, Items, unit_rows
 from fastmetrics.backends.cpu.screens.floats import TileCollector
 from fastmetrics.backends.cpu.screens.row_products import Values, multiply_rows
@@ -32,6 +32,8 @@ ALWAYS_OWN_WIDTH = 256
 MOST_ROWS_CONVERTING = 16
 """With more, a tile is converted to float32 once, and not for every few rows."""
 BLOCK_ELEMENTS = 2**18
+CACHED_ELEMENTS = 2**16
+"""Of the queries, which are read again for every few items. A multiple of 12 of them fills every strip."""
 
 
 def norms_and_products(
@@ -39,7 +41,11 @@ def norms_and_products(
 ) -> tuple[Floats, Products | None]:
     rows = len(queries)
     count, width = items.shape
-    if not costs.raw_products_pay(rows, count, width) or 4 * rows * (count + 4 * width) > run.host_memory // 2:
+    is_by_rows = rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4
+    held_bytes = 4 * rows * (count if is_by_rows else count + 4 * width)
+    if not costs.raw_products_pay(rows, count, width) or held_bytes > run.host_memory // 2:
+        return norms(items, run), None
+    if is_by_rows and small_integers.begin_whole(queries, items):  # those have exact products of their own
         return norms(items, run), None
     if not np.isfinite(query_norms).all():  # the call is about to be refused
         return norms(items, run), None
@@ -59,7 +65,7 @@ def norms_and_products(
             _multiply(unit, narrow, item_norms[span], metric, is_own, span.start, products)
 
     run = costs.with_useful_threads(run, costs.raw_products(rows, count, width))
-    if rows > count and Multiplier.bytes_for(items) <= run.host_memory // 4:
+    if is_by_rows:
         return _by_rows(items, queries, query_norms, metric, products, run)
     tasks = tiles.streaming_spans(items.shape, run, copied=not (is_fused and tiles.in_place(items)))
     if len(tasks) < run.threads:
@@ -89,7 +95,8 @@ def _multiply(
 ) -> None:
     """Fill the columns of `out` from `first_item`."""
     if is_own:
-        multiply_rows(unit, tile, norms, False, metric == "cosine", first_item, out)
+        for rows in spans(len(unit), max(CACHED_ELEMENTS // unit.shape[1] // 12, 1) * 12):
+            multiply_rows(unit[rows], tile, norms, False, metric == "cosine", first_item, out[rows])
         return
     products = np.matmul(unit[:, : tile.shape[1]], tile.T, out=out[:, first_item : first_item + len(tile)])
     if metric == "cosine":

@@ -125,11 +125,11 @@ def multiply_rows(
         )
         fetched = item * width + ahead
         fetched_a_step = -(-4 * LANES // -(-len(queries) // QUERIES_AT_ONCE))
-        for row in range(0, len(queries), QUERIES_AT_ONCE):
-            rows = _four_from(row, len(queries))
-            for first in range(0, width, PART_COLUMNS):
-                stop = min(first + PART_COLUMNS, width)
-                whole = stop & -LANES
+        for first in range(0, width, PART_COLUMNS):  # a part of four items stays in L1
+            stop = min(first + PART_COLUMNS, width)
+            whole = stop & -LANES
+            for row in range(0, len(queries), QUERIES_AT_ONCE):
+                rows = _four_from(row, len(queries))
                 zeros = zero, zero, zero, zero
                 sums = zeros, zeros, zeros, zeros
                 for column in range(first, whole, LANES):

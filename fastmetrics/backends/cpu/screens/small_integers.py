@@ -16,9 +16,13 @@ EXACT_BELOW = 2**24 - 1
 BYTES_PER_PAIR = 4
 
 
+def begin_whole(*sides: Array) -> bool:
+    return all(_is_whole(side[:1]) for side in sides)
+
+
 def largest_product(scores: Embeddings) -> float:
     """A limit on the size of the dot products if they are exact in float32, and else infinity."""
-    if not all(_is_whole(side[:1]) for side in (scores.queries, scores.items)):
+    if not begin_whole(scores.queries, scores.items):
         return np.inf
     largest = max(scores.query_norms.max(), 1) * max(scores.item_norms.max(), 1)
     return largest if largest < EXACT_BELOW and _is_whole(scores.queries) and _is_whole(scores.items) else np.inf
