@@ -80,7 +80,7 @@ def test_small_jobs(benchmark: Any, tmp_path: Path, scale: float) -> None:
     benchmark.extra_info["rows"] = [[title, "at most 4x `import numpy`", measured, ratios[slowest] <= 4]]
 
 
-@pytest.mark.parametrize(("shape", "least"), [((3000, 10), 2), ((10_000, 1000), 1)], ids=["small", "wide"])
+@pytest.mark.parametrize(("shape", "least"), [((3000, 10), 2), ((500, 10_000), 1)], ids=["small", "wide"])
 def test_classify(benchmark: Any, tmp_path: Path, shape: tuple[int, int], least: float, scale: float) -> None:
     rows, classes = shape if scale else (100, 10)
     point = commands.classify(points.Draw(np.random.default_rng(0), tmp_path), (rows, classes))

@@ -181,8 +181,7 @@ CASES = [
         "confusion-updates",
         "100 updates of 256 labels",
         lambda scale: small_updates(scale, "confusion"),
-        (("torchmetrics", 1),),
-        check_scale=None,
+        (("torchmetrics", 2),),
     ),
     Case("topk", "Top-1 and top-5, 50,000 x 1,000", top_k, (("torch.topk", 4),)),
     Case(
@@ -190,7 +189,6 @@ CASES = [
         "100 updates of 256 x 1,000 logits",
         lambda scale: small_updates(scale, "topk"),
         (("torchmetrics", 1),),
-        check_scale=None,
     ),
-    Case("roc", "AUC of 10,000,000 float32 scores", auc, (("scors", 8), ("scikit-learn", 35))),
+    Case("roc", "AUC of 10,000,000 float32 scores", auc, (("scors", 20), ("scikit-learn", 35))),
 ]

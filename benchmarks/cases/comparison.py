@@ -73,12 +73,11 @@ CASES = [
         most_megabytes=200,
         check_scale=None,
     ),
-    Case("delong", "AUC of 10,000,000 scores with DeLong's interval", delong, within_floor=3, check_scale=None),
+    Case("delong", "AUC of 10,000,000 scores with DeLong's interval", delong, within_floor=3),
     Case(
         "beyond-accuracy",
         "Gowalla's top 20 with coverage, novelty and Gini",
         beyond_accuracy,
         within_floor=1.1,
-        check_scale=None,
     ),
 ]

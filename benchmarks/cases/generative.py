@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import fastmetrics as fm
+from benchmarks import plain
 from benchmarks.cases.pictures import picture_folder
 from benchmarks.harness import Case, Job, Rival, bare_product, on_all_cores, scaled
 
@@ -48,11 +49,11 @@ def kid(scale: float) -> Job:
     real, generated = after_relu(*((10_000, WIDTH) if scale else (60, 32)))
     subsets, size = scaled(100, scale, 2), min(1000, len(real))
     ours = functools.partial(values, real, generated, metrics="kid", kid_subsets=subsets)
-    x, y = (rows[:size].astype(np.float64) for rows in (real, generated))
+    x, y = (rows[:size] for rows in (real, generated))
     some = min(subsets, 20)
 
     def products(part: slice) -> None:
-        out = np.empty((size, size))
+        out = np.empty((size, size), np.float32)
         for _ in range(part.start, part.stop):
             for first, second in ((x, x), (y, y), (x, y)):
                 np.matmul(first, second.T, out=out)
@@ -68,7 +69,10 @@ def kid(scale: float) -> Job:
         sides = torch.from_numpy(generated), torch.from_numpy(real)
         options = {"kid_subsets": subsets, "kid_subset_size": size, "rng_seed": 0, "verbose": False}
         run = functools.partial(kid_features_to_metric, *sides, **options)
-        return [Rival("torch-fidelity (float32)", lambda: run()["kernel_inception_distance_mean"], tolerance=1e-5)]
+        return [
+            Rival("torch-fidelity", lambda: run()["kernel_inception_distance_mean"], tolerance=1e-5),
+            Rival("float32 NumPy", functools.partial(plain.kid, real, generated, subsets, size), tolerance=1e-5),
+        ]
 
     ways = functools.partial(products, slice(0, some)), on_each_core
     return Job(ours, None, [Rival("its products", way, some / subsets) for way in ways], peers)
@@ -112,9 +116,9 @@ CASES = [
         lambda scale: balls(50_000, scale, False),
         within_floor=1.5,
         most_megabytes=500,
-        check_scale=None,
+        check_scale=0.01,
     ),
-    Case("kid", "KID, 100 subsets of 1,000 x 2,048", kid, within_floor=1.2, check_scale=0.1),
+    Case("kid", "KID, 100 subsets of 1,000 x 2,048", kid, (("float32 NumPy", 1.2),), check_scale=0.1),
     Case("checkpoint", "All six metrics of a further checkpoint, 5,000 a side", further_checkpoint, check_scale=None),
     Case(
         "generative-folders",

@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -10,7 +11,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import fastmetrics as fm
-from benchmarks.harness import HAS_VNNI, Case, Job, Rival, bare_product, scaled
+from benchmarks import peak
+from benchmarks.harness import Case, Job, Rival, bare_product, scaled
 from fastmetrics.dispatch import default_threads
 from fastmetrics.primitives.run import spans
 
@@ -105,6 +107,11 @@ def job(users: Any, items: Any, test: Any, train: Any, *, peers: bool = True, au
     )
 
 
+def against_the_peak(scale: float) -> Job:
+    given = million(scale)
+    return dataclasses.replace(job(*given), floors=peak.int8_products(*given[:2]))
+
+
 def portable(scale: float) -> Job:
     whole = job(*million(scale))
 
@@ -121,15 +128,12 @@ CASES = [
     Case(
         "recsys-million",
         "Top 20, 10,000 users x 1,000,000 items x 64",
-        lambda scale: job(*million(scale)),
-        (("fastest peer", 12),),
-        within_floor=0.2 if HAS_VNNI else None,
+        against_the_peak,
+        within_floor=2,
         most_megabytes=364,
         check_scale=0.1,
     ),
-    Case(
-        "recsys-portable", "The same on the portable float32 screen", portable, (("fastest peer", 3),), check_scale=0.02
-    ),
+    Case("recsys-portable", "The same on the portable float32 screen", portable, within_floor=1.5, check_scale=0.02),
     Case(
         "recsys-auc",
         "The same with per-user AUC",
@@ -148,12 +152,12 @@ CASES = [
         "recsys-more-items",
         "Top 20, 10,000 x 10,000,000 x 64",
         lambda scale: job(*million(10 * scale), peers=False),
-        check_scale=None,
+        check_scale=0.02,
     ),
     Case(
         "recsys-more-users",
         "Top 20, 100,000 x 1,000,000 x 64",
         lambda scale: job(*generated(scaled(10**5, scale, 30), 10**6 if scale else 2000), peers=False),
-        check_scale=None,
+        check_scale=0.02,
     ),
 ]

@@ -139,6 +139,6 @@ CASES = [
         lambda scale: from_embeddings(*market(scale, TRAINED, 500_000)),
         within_floor=0.5 if HAS_VNNI else 0.8,
         most_megabytes=300,
-        check_scale=None,
+        check_scale=0.1,
     ),
 ]

@@ -96,14 +96,14 @@ def all_pairs(scale: float) -> Job:
 
 
 CASES = [
-    Case("rerank", "Re-ranked mAP, 3,368 x 15,913 x 512", reranked_market, (("fast-reid", 60),), most_megabytes=300),
+    Case("rerank", "Re-ranked mAP, 3,368 x 15,913 x 512", reranked_market, (("fast-reid", 80),), most_megabytes=300),
     Case(
         "rerank-large",
         "Re-ranked mAP, 11,659 x 82,161 x 512",
         reranked_msmt,
         within_floor=0.5,
         most_megabytes=600,
-        check_scale=None,
+        check_scale=0.05,
     ),
     Case("exclusion", "Re-ID, 3,368 x 15,913 x 512, with an exclusion", with_exclusion, within_floor=1.1),
     Case("verification", "TAR at five FARs, 3,368 x 15,913 x 512", verified_market, within_floor=1),

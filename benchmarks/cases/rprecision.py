@@ -105,7 +105,7 @@ def pipeline(scale: float) -> Job:
 
 CASES = [
     Case("rprecision", "R-precision, 30,000 x 100 x 256", ranking, (("torch.bmm", 6), ("per-image loop", 20))),
-    Case("rprecision-draw", "Drawing those candidates", drawing, within_floor=1, check_scale=None),
+    Case("rprecision-draw", "Drawing those candidates", drawing, within_floor=1),
     Case(
         "rprecision-expected", "Its expectation, 30,000 x 30,000 x 256", expectation, within_floor=1.5, check_scale=0.2
     ),

@@ -136,7 +136,8 @@ def small_calls(scale: float, family: str) -> Job:
 
 def small_case(family: str, title: str) -> Case:
     build = partial(small_calls, family=family)
-    return Case(f"small-{family}", f"1,000 calls: {title}", build, most_seconds=CALLS * 150e-6, check_scale=0.1)
+    limits = {"within_floor": 2.5} if family == "reid" else {"most_seconds": CALLS * 150e-6}
+    return Case(f"small-{family}", f"1,000 calls: {title}", build, **limits, check_scale=0.1)
 
 
 CASES = [
@@ -157,8 +158,8 @@ CASES = [
         partial(hash_codes, dtype=np.float32),
         ((PLAIN, 3),),
     ),
-    Case("hash-int8", "The same as int8", partial(hash_codes, dtype=np.int8), ((PLAIN, 3),), check_scale=None),
-    Case("hash-bool", "The same as bool", partial(hash_codes, dtype=bool), ((PLAIN, 3),), check_scale=None),
+    Case("hash-int8", "The same as int8", partial(hash_codes, dtype=np.int8), ((PLAIN, 3),)),
+    Case("hash-bool", "The same as bool", partial(hash_codes, dtype=bool), ((PLAIN, 3),)),
     Case("collapsed", "Re-ID, 3,368 x 15,913 x 512, identical rows", collapsed, within_floor=4),
     Case(
         "one-query", "Top 10, 1 x 500,000 x 512", lambda scale: normal(scale, 1, 500_000, 512, 10, PLAIN), ((PLAIN, 1),)
@@ -181,7 +182,7 @@ CASES = [
         "The same, top 1,000",
         lambda scale: normal(scale, 2000, 200_000, 768, 1000, "faiss"),
         (("faiss", 1.5),),
-        check_scale=None,
+        check_scale=0.1,
     ),
     Case("trained", "Top 20, 10,000 x 1,024,525 x 64, trained factors", trained, (("faiss", 50),), check_scale=0.1),
     Case("crowded", "Re-ID with 16 threads in 4 MiB", crowded, within_floor=3),

@@ -26,7 +26,7 @@ def summary_of(title: str, timings: list[Timing]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=200, help="for Re-ID and top k; other families get fewer")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=10, help="the costs were tuned on 0 to 3")
     parser.add_argument("--family", action="append", choices=FAMILIES, help="default: all")
     parser.add_argument("--shown", type=int, default=10, help="how many of the worst points")
     parser.add_argument("--write", action="store_true", help="update the docs; without it, only print")

@@ -22,7 +22,8 @@ table = pd.read_csv("table.csv")
 target, scores = table.pop("label"), table.to_numpy()
 metrics.classification_report(target, scores.argmax(axis=1))
 metrics.confusion_matrix(target, scores.argmax(axis=1))
-metrics.roc_auc_score(target, scores, multi_class="ovr")
+if target.nunique() == scores.shape[1]:
+    metrics.roc_auc_score(target, scores, multi_class="ovr")
 print(metrics.accuracy_score(target, scores.argmax(axis=1)))
 """
 REID = """

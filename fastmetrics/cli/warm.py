@@ -40,6 +40,8 @@ def _reid(rng: np.random.Generator) -> Jobs:
     yield partial(fm.reid.from_embeddings, query[:10], gallery[:500], np.arange(10), np.arange(500) % 10)
     yield partial(fm.reid.from_embeddings, query[:500], gallery, np.arange(500) % 10, gallery_ids % 10)
     yield partial(fm.reid.from_distances, 100 - query[:1000] @ gallery.T, query_ids[:1000], gallery_ids)
+    yield partial(fm.reid.from_distances, 100 - query[:100] @ gallery.T, np.arange(100) % 4, gallery_ids % 4)
+    yield partial(fm.recsys.top_k, query, np.vstack([gallery, -gallery]), 100)
     yield partial(fm.reid.leave_one_out, gallery, gallery_ids)
     yield partial(fm.verification.all_pairs, query, query_ids)
 
@@ -50,6 +52,7 @@ def _recsys(rng: np.random.Generator) -> Jobs:
     yield partial(fm.recsys.from_embeddings, users, items, relevant, k=20)
     yield partial(fm.recsys.from_embeddings, users, items, relevant, k=20, auc=True)
     yield partial(fm.recsys.top_k, users, items, 20)
+    yield partial(fm.recsys.top_k, users[:8], items, 20)
     yield partial(fm.recsys.from_scores, users[:256] @ items.T, relevant[:256], k=20)
 
 
@@ -59,7 +62,7 @@ def _labels(rng: np.random.Generator) -> Jobs:
         for dtype in (np.float32, np.float64):
             scores = rng.dirichlet(np.ones(classes), len(target)).astype(dtype)
             yield partial(fm.classification.from_scores, scores, target)
-            yield partial(fm.roc.from_scores, scores.ravel(), rng.random(scores.size) < 0.5)
+            yield partial(fm.roc.from_scores, scores.ravel(), rng.random(scores.size) < 0.1)
     masks = rng.integers(0, 20, (2, 4, 512, 512))
     for target, pred in (masks, masks.astype(np.uint8)):
         yield partial(fm.confusion.from_labels, target=target, pred=pred, num_classes=20)

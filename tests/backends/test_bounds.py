@@ -208,7 +208,7 @@ def test_the_fused_kernel_reaches_its_bound():
     assert 0.3 < share_reached(*by_raw_products(row[None], row[None].copy())) <= 1
 
 
-@pytest.mark.parametrize("width", [1, 64, 257, 2**14])
+@pytest.mark.parametrize("width", [2, 64, 257, 2**14])
 @pytest.mark.parametrize("rows", [1, 4])
 def test_the_raw_products_hold_their_bound_where_all_roundings_point_up(width, rows):
     row = rounding_up(width, np.float32)

@@ -140,3 +140,23 @@ def test_compiling_is_told_once_and_loading_is_not(tmp_path):
     code = "for dtype in 'fd': fm.roc.from_scores(np.arange(4, dtype=dtype), [0, 1, 0, 1], backend='cpu')"
     told = [python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr.count("is compiling") for _ in range(2)]
     assert told == [1, 0]
+
+
+@pytest.mark.large
+def test_after_warm_the_usual_jobs_compile_nothing(tmp_path):
+    line = [sys.executable, "-m", "fastmetrics", "warm"]
+    subprocess.run(line, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, check=True)
+    code = """
+rng = np.random.default_rng(5)
+for queries, items, width, classes in [(900, 9000, 768, 700), (5, 50_000, 256, 1000), (500, 20_000, 32, 4)]:
+    ids = rng.integers(1, classes, queries), rng.integers(1, classes, items)
+    centres = rng.standard_normal((classes, width), np.float32)
+    sides = [centres[each] + 2 * rng.standard_normal((len(each), width), np.float32) for each in ids]
+    fm.reid.from_embeddings(*sides, *ids)
+    fm.verification.from_embeddings(*sides, *ids)
+    fm.recsys.top_k(*sides, 50)
+    fm.topk.from_scores(sides[1], ids[1] % width)
+    fm.confusion.from_scores(sides[1], ids[1] % width)
+    fm.roc.from_scores(sides[1].ravel(), rng.random(sides[1].size) < 0.05)
+"""
+    assert "compiling" not in python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr
