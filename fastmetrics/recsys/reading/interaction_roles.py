@@ -72,7 +72,8 @@ def refuse_lists_as_text(table: Table, item: int, is_named: bool) -> None:
         return
     is_plural = not is_named and plain_name(table.names[item]).endswith("s")
     is_list = f"regexp_matches(clean(c{item}), '{'[][ ,;|]' if is_plural else _LISTED_NUMBERS}')"
-    condition = f"CASE WHEN c{item} < ':' OR c{item} >= '[' OR {is_plural} THEN {is_list} END"
+    starts_with_no_letter = f"c{item} < ':' OR prefix(c{item}, '[') OR c{item} > '{{'"  # cleaning and matching are slow
+    condition = f"CASE WHEN {starts_with_no_letter} OR {is_plural} THEN {is_list} END"
     table.refuse(condition, "a cell must hold one item", Fix("if it lists several", split_items=True))
 
 
