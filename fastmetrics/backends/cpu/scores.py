@@ -114,7 +114,7 @@ def laid_out(rows: Array, run: Run) -> Array:
 
     def work(span: slice) -> None:
         tile = rows[span]
-        if not isinstance(tile, np.ndarray) or not transposing.suits(tile):
+        if not transposing.suits(tile):
             copy[span] = tile
         elif tile.dtype == dtype:
             transposing.copy_into(copy[span], tile)

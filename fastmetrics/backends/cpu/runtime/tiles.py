@@ -29,7 +29,7 @@ def readable(tile: Array, dtype: DTypeLike) -> NDArray[Any]:
 
     Each layout and writability would otherwise be another compilation.
     """
-    if isinstance(tile, np.ndarray) and transposing.suits(tile):
+    if transposing.suits(tile):
         tile = transposing.copy_into(np.empty(tile.shape, tile.dtype), tile)
     array = np.ascontiguousarray(tile, dtype)
     array = array.view() if array.flags.aligned else array.copy()
@@ -69,7 +69,7 @@ def gathered(rows: Array, chosen: Ints | slice) -> tuple[NDArray[Any], Ints]:
         return readable(rows, rows.dtype), readable(chosen, np.int64)
     if in_place(rows):
         return stored(rows), readable(chosen, np.int64)
-    taken = transposing.take(np.asarray(rows), chosen) if transposing.suits(rows) else rows[chosen]
+    taken = transposing.take(rows, chosen) if transposing.suits(rows) else rows[chosen]
     return stored(taken), readable(np.arange(len(chosen)), np.int64)
 
 
