@@ -134,9 +134,9 @@ def reference_pages() -> Iterator[tuple[str, str]]:
 
 def commands_page() -> str:
     page = heading("Commands")
-    for name in ["", *typer.main.get_command(cli.app).commands]:
+    for name in ["", *typer.main.get_command(cli.make_app()).commands]:
         arguments = [*name.split(), "--help"]
-        done = CliRunner().invoke(cli.app, arguments, prog_name="fastmetrics", terminal_width=92)
+        done = CliRunner().invoke(cli.make_app(), arguments, prog_name="fastmetrics", terminal_width=92)
         assert done.exit_code == 0, done.output
         page += (
             f"{heading(f'fastmetrics {name}', '-') if name else ''}.. code-block:: text\n\n{indented(done.stdout)}\n"

@@ -76,7 +76,7 @@ def test_examples_print_what_the_page_shows(monkeypatch, capsys, tmp_path, page)
 
 
 def test_command_examples_parse():
-    commands = typer.main.get_command(cli.app).commands
+    commands = typer.main.get_command(cli.make_app()).commands
     texts = [code for _, code in blocks("sh")] + [each.help for each in commands.values()]
     texts = [text.replace("\\\n", "") for text in texts]
     lines = [line for text in texts for line in re.findall(r"(?m)(?:^ *|-m )fastmetrics ([^>\n]*)", text)]

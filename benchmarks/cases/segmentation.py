@@ -51,7 +51,7 @@ def mask_folders(pairs: int, scale: float, in_colour: bool) -> Job:
 
     def ours() -> float:
         with contextlib.redirect_stdout(io.StringIO()) as out:
-            cli.app(
+            cli.make_app("confusion")(
                 ["confusion", f"--target={folder}/target", f"--pred={folder}/pred", "--json", *flags],
                 standalone_mode=False,
             )

@@ -18,15 +18,7 @@ from fastmetrics.core.extras import NoGpuError, WrongKernelError
 
 BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError, NoGpuError, WrongKernelError)
 
-app = typer.Typer(
-    help="Fast, exact evaluation metrics. Each command prints a table, or JSON with --json.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for _command in (
+COMMANDS = (
     demo,
     commands.reid,
     commands.verify,
@@ -41,8 +33,24 @@ for _command in (
     compare,
     commands.info,
     warm,
-):
-    app.command(_command.__name__, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
+)
+
+
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if there is such a one: building the others takes a third of a short job."""
+    app = typer.Typer(
+        help="Fast, exact evaluation metrics. Each command prints a table, or JSON with --json.",
+        callback=lambda: None,  # or a lone command would lose its name
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for command in [each for each in COMMANDS if each.name == wanted] or COMMANDS:
+        function = command.build()
+        app.command(command.name, short_help=(function.__doc__ or "").partition("\n")[0])(function)
+    return app
 
 
 def main(may_join_torchrun: bool = False) -> None:
@@ -65,7 +73,7 @@ def main(may_join_torchrun: bool = False) -> None:
 
 def _run() -> int | str | None:
     try:
-        app(prog_name="fastmetrics")
+        make_app(*sys.argv[1:2])(prog_name="fastmetrics")
     except SystemExit as stop:
         if exits.status_for(stop):
             raise

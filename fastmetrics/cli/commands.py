@@ -25,7 +25,7 @@ def _file(text: str) -> Any:
     return typer.Argument(help=text, show_default=False)
 
 
-@command_of(fm.reid.from_files)
+@command_of("reid.from_files")
 def reid(
     query: Annotated[Path | None, _file("The queries, or one file with both sides.")] = None,
     gallery: Annotated[Path | None, _file("The gallery.")] = None,
@@ -45,7 +45,7 @@ def reid(
     return fm.reid.from_files(query, gallery, **keywords)
 
 
-@command_of(fm.verification.from_files)
+@command_of("verification.from_files")
 def verify(
     query: Annotated[Path, _file("The queries; or one file with both sides; or one set, for all its pairs.")],
     gallery: Annotated[Path | None, _file("The gallery.")] = None,
@@ -64,7 +64,7 @@ def verify(
 
 
 @command_of(
-    fm.recsys.from_files, without=("columns", "formats"), forms={"user_ids": FILE, "item_ids": FILE, "item_bias": FILE}
+    "recsys.from_files", without=("columns", "formats"), forms={"user_ids": FILE, "item_ids": FILE, "item_bias": FILE}
 )
 def recsys(**keywords: Any) -> Printable:
     """Precision, recall, NDCG, MAP, MRR, hit rate and AUC over the whole catalogue.
@@ -87,7 +87,7 @@ CAPTION_COLUMNS = TextForm(
 )
 
 
-@command_of(fm.rprecision.from_files, forms={"columns": CAPTION_COLUMNS, "captions": TextForm(Path, metavar="PATH")})
+@command_of("rprecision.from_files", forms={"columns": CAPTION_COLUMNS, "captions": TextForm(Path, metavar="PATH")})
 def rprecision(
     embeddings: Annotated[Path | None, _file("One .npz of embeddings, or an .npy of the images'.")] = None,
     texts: Annotated[Path | None, _file("An .npy of the texts' embeddings.")] = None,
@@ -106,7 +106,7 @@ def rprecision(
     return fm.rprecision.from_files(embeddings, texts, **keywords)
 
 
-@command_of(fm.confusion.from_folders, forms={"target": FOLDER, "pred": FOLDER})
+@command_of("confusion.from_folders", forms={"target": FOLDER, "pred": FOLDER})
 def confusion(**keywords: Any) -> Printable:
     """IoU, Dice, precision and recall from two folders of masks.
 
@@ -123,7 +123,7 @@ def confusion(**keywords: Any) -> Printable:
     return fm.confusion.from_folders(**keywords)
 
 
-@command_of(fm.classification.from_table, forms=CLASS_COLUMNS)
+@command_of("classification.from_table", forms=CLASS_COLUMNS)
 def classify(
     table: Annotated[Path, _file("True labels, with predicted labels or scores.")], **keywords: Any
 ) -> Printable:
@@ -137,7 +137,7 @@ def classify(
     return fm.classification.from_table(table, **keywords)
 
 
-@command_of(fm.topk.from_files, forms=CLASS_COLUMNS)
+@command_of("topk.from_files", forms=CLASS_COLUMNS)
 def topk(
     scores: Annotated[Path, _file("A table, or arrays: the scores and perhaps the labels.")],
     target: Annotated[Path | None, _file("The labels, if SCORES has none.")] = None,
@@ -153,7 +153,7 @@ def topk(
     return fm.topk.from_files(scores, target, **keywords)
 
 
-@command_of(fm.roc.from_folders, fm.roc.from_files, forms=CLASS_COLUMNS | {"ignore_index": TextForm(int)})
+@command_of("roc.from_folders", "roc.from_files", forms=CLASS_COLUMNS | {"ignore_index": TextForm(int)})
 def roc(
     file: Annotated[Path | None, _file("A table, or arrays: the scores and perhaps the labels.")] = None,
     labels: Annotated[Path | None, _file("The labels, if FILE has none.")] = None,
@@ -184,7 +184,7 @@ def _takes(function: Callable[..., Any], keywords: dict[str, Any]) -> bool:
     return keywords.keys() <= inspect.signature(function).parameters.keys()
 
 
-@command_of(fm.fid.from_images, without=("a", "b"))
+@command_of("fid.from_images", without=("a", "b"))
 def fid(
     path1: Annotated[Path, _file("A folder of images, .npy features or .npz statistics.")],
     path2: Annotated[Path, _file("The other set. With --save-stats, the file to write.")],
@@ -212,7 +212,7 @@ def fid(
 METRIC_NAMES = TextForm(str, lambda text: text.lower().replace(",", " ").split(), "NAME,...")
 
 
-@command_of(fm.generative.from_checkpoints, forms={"metrics": METRIC_NAMES})
+@command_of("generative.from_checkpoints", forms={"metrics": METRIC_NAMES})
 def generative(
     real: Annotated[Path, _file("A folder, a .zip or an .npz of images; or their features.")],
     generated: Annotated[list[Path], _file("One generated set, or one for each checkpoint.")],
@@ -229,6 +229,7 @@ def generative(
     return fm.generative.from_checkpoints(real, generated, **keywords)
 
 
+@command_of()
 def info(as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False) -> None:
     """The backends, threads and vector instructions in use.
 

@@ -21,7 +21,7 @@ FORMS = {
 }
 
 
-@command_of(fm.compare_models, without=("results", "baseline", "require_tests"), forms=FORMS)
+@command_of("compare_models", without=("results", "baseline", "require_tests"), forms=FORMS)
 def compare(
     paths: Annotated[
         list[Path], typer.Argument(help="Saved with --json. The first is the baseline.", metavar="RESULTS")

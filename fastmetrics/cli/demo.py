@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from fastmetrics import reid
+import fastmetrics as fm
 from fastmetrics.cli import output, synthetic
 from fastmetrics.cli.flags import command_of
 from fastmetrics.core.messages import note
 from fastmetrics.results.report import Grid
 
 
-@command_of(reid.from_embeddings, only=("backend", "threads", "progress"))
+@command_of("reid.from_embeddings", only=("backend", "threads", "progress"))
 def demo(
     as_json: Annotated[bool, typer.Option("--json", help="Print only the result.")] = False, **keywords: Any
 ) -> None:
@@ -28,9 +28,9 @@ def demo(
     query, gallery = synthetic.clustered_embeddings(rng, labels["query_ids"], labels["gallery_ids"])
     note(f"{len(query):,} queries x {len(gallery):,} gallery items x {query.shape[1]} features")
 
-    def timed(**backend: Any) -> tuple[reid.ReidResult, float]:
+    def timed(**backend: Any) -> tuple[fm.reid.ReidResult, float]:
         began = time.perf_counter()
-        result = reid.from_embeddings(query, gallery, **labels, **keywords | backend)
+        result = fm.reid.from_embeddings(query, gallery, **labels, **keywords | backend)
         return result, time.perf_counter() - began
 
     result, first_seconds = timed()

@@ -9,7 +9,6 @@ import typer
 
 from fastmetrics.core.extras import require
 from fastmetrics.core.team import ALONE, Team
-from fastmetrics.distributed.processes import Processes
 
 
 @contextmanager
@@ -30,7 +29,11 @@ def process_group(may_join: bool) -> Iterator[None]:
 
 def team() -> Team:
     torch = sys.modules.get("torch.distributed")
-    return Processes() if torch is not None and torch.is_available() and torch.is_initialized() else ALONE
+    if torch is None or not torch.is_available() or not torch.is_initialized():
+        return ALONE
+    from fastmetrics.distributed.processes import Processes  # with every family
+
+    return Processes()
 
 
 def leave_to_main() -> None:

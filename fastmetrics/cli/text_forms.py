@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmetrics.core.errors import InputError
-from fastmetrics.recsys.reading.description import ROLES, ROLES_OF
 from fastmetrics.results.baselines import OTHERS
 
 
@@ -96,8 +95,6 @@ TEXT_FORMS = {
     "query_labels": TextForm(SEVERAL, partial(_files_by_name, "query_labels"), "NAME=FILE"),
     "gallery_labels": TextForm(SEVERAL, partial(_files_by_name, "gallery_labels"), "NAME=FILE"),
     "keys": TextForm(SEVERAL, partial(roles_and_names, "keys"), PAIRS),
-    **{f"{role}_column": TextForm(str, name_or_none) for role in ("pred", *ROLES)},
-    **{f"{part}_columns": TextForm(SEVERAL, partial(roles_and_names, f"{part}_columns"), PAIRS) for part in ROLES_OF},
     "pred_labels": TextForm(SEVERAL, partial(pairs_of, "pred_labels", "1=0,-1=1"), "OLD=NEW,..."),
     "positive": TextForm(str, metavar="LABEL"),
     "class_names": TextForm(str, metavar="NAMES"),

@@ -9,11 +9,13 @@ import numpy as np
 
 import fastmetrics as fm
 from fastmetrics.cli import launch, synthetic
+from fastmetrics.cli.flags import command_of
 
 Jobs = Iterator[Callable[..., Any]]
 """Calls that are large enough to take the paths of real ones. Each type of number has kernels of its own."""
 
 
+@command_of()
 def warm() -> None:
     """Compile the usual CPU kernels now, so that later programs only load them.
 

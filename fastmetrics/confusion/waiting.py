@@ -6,37 +6,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core import arrays
-from fastmetrics.core.arrays import Ints
 
-MOST_IN_A_BATCH = 2**12
-MOST_WAITING = 2**15
-INT64 = np.dtype(np.int64)
+MOST_IN_A_BATCH = 2**15
+MOST_WAITING = 2**17
+UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in (1, 2, 4, 8)}
 
 
 class WaitingLabels:
-    """It takes only batches that no count could refuse: flat int64 labels on the host, all of which are classes."""
+    """It takes only batches that no count could refuse: flat integers on the host, all of which are classes."""
 
     def __init__(self, classes: int) -> None:
         self._classes = classes
-        self._batches: list[Ints] = []
+        self._labels = np.empty((2, 0), np.int16)  # which holds every class
         self.count = 0
 
     def take(self, target: Any, pred: Any) -> bool:
         """Whether the batch was such a one, and there was room for a copy of it."""
         target, pred = _flat_labels(target), _flat_labels(pred)
-        if target is None or pred is None or len(target) != len(pred) or self.count >= MOST_WAITING:
+        if target is None or pred is None or len(target) != len(pred):
             return False
-        batch = np.array((target, pred))
-        unsigned = batch.view(np.uint64)  # negative labels become the largest
-        if unsigned.item(unsigned.argmax()) >= self._classes:
+        stop = self.count + len(target)
+        if stop > MOST_WAITING or not (self._are_classes(target) and self._are_classes(pred)):
             return False
-        self._batches.append(batch)
-        self.count += len(target)
+        if not self.count:
+            self._labels = np.empty((2, MOST_WAITING), np.int16)
+        self._labels[0, self.count : stop] = target
+        self._labels[1, self.count : stop] = pred
+        self.count = stop
         return True
 
-    def joined(self) -> Ints:
+    def joined(self) -> NDArray[np.int16]:
         """The targets, and the predictions."""
-        return np.concatenate(self._batches, axis=1)
+        return self._labels[:, : self.count]
+
+    def _are_classes(self, labels: NDArray[Any]) -> bool:
+        place = labels.view(UNSIGNED[labels.dtype]).argmax()  # that of a negative label, if there is one
+        return 0 <= labels.item(place) < self._classes
 
 
 def _flat_labels(labels: Any) -> NDArray[Any] | None:
@@ -47,4 +52,4 @@ def _flat_labels(labels: Any) -> NDArray[Any] | None:
             labels = labels.numpy()
         except (TypeError, RuntimeError):  # it is on a GPU, or is not a plain tensor
             return None
-    return labels if labels.dtype == INT64 and labels.ndim == 1 and 0 < len(labels) <= MOST_IN_A_BATCH else None
+    return labels if labels.dtype in UNSIGNED and labels.ndim == 1 and 0 < len(labels) <= MOST_IN_A_BATCH else None

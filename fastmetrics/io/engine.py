@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -57,6 +56,8 @@ class Engine:
     """A database in memory, and the scratch files that its views read. It is a context manager."""
 
     def __init__(self, threads: int | None = None) -> None:
+        import duckdb  # many readers import this module, and then meet no table
+
         config: Any = {
             "autoinstall_known_extensions": False,
             "temp_directory": "",
@@ -126,6 +127,8 @@ class Engine:
 
     def _wait_for(self, query: Callable[[], Any]) -> Any:
         """DuckDB may not notice Ctrl-C, so it works on another thread while this one listens."""
+        import duckdb
+
         answer = self._worker.submit(query)
         try:
             while not answer.done():  # on Windows, Ctrl-C does not end a wait that has no timeout
@@ -145,6 +148,8 @@ class Engine:
 @contextmanager
 def reading(source: str | os.PathLike[str]) -> Iterator[None]:
     """Turn the engine's complaint about an input into an error that names it."""
+    import duckdb
+
     try:
         yield
     except duckdb.Error as error:

@@ -44,9 +44,16 @@ class Table:
     noun = "column"
 
     def __init__(
-        self, engine: Engine, source: str, cells: str, names: list[str], *rules: RowRule, in_memory: bool = False
+        self,
+        engine: Engine,
+        source: str,
+        cells: str,
+        names: list[str],
+        *rules: RowRule,
+        in_memory: bool = False,
+        types: list[str] | None = None,
     ) -> None:
-        """Cells that are `in_memory` already are not copied."""
+        """Cells that are `in_memory` already are not copied. Known `types` spare a query."""
         self._in_memory = in_memory
         self.engine = engine
         self.source = source
@@ -54,7 +61,7 @@ class Table:
         self.rules = rules
         with reading(source):
             self.cells = engine.create("VIEW", cells)
-            self.types = list(engine.types(self.cells).values())
+            self.types = types or list(engine.types(self.cells).values())
 
     def take(self, columns: Mapping[str, tuple[int, Kind]], *, grouped: str | None = None) -> Taken:
         """These columns, checked. `grouped` names one with few values, of which only the distinct ones need checking.
@@ -104,12 +111,11 @@ class Table:
 
     def numbers(self, columns: list[int]) -> Floats:
         """rows x columns. The cells go through as one column, so that the query does not grow with their number."""
-        for rule in self.rules:
-            self.refuse(f"({rule.condition}) IS NOT TRUE", rule.reason, *rule.fixes)
         value, cells = self._stacked(columns)
         has_comma = "contains(cell, ',') IS TRUE" if any(map(self._is_text, columns)) else "false"
         with reading(self.source):
-            flat, commas = self.engine.arrays(f"SELECT coalesce({value}, 'nan'), {has_comma} FROM {cells}")
+            of_sound_rows = f"coalesce(CASE WHEN is_sound THEN {value} END, 'nan')"
+            flat, commas = self.engine.arrays(f"SELECT {of_sound_rows}, {has_comma} FROM {cells}")
         values = flat.reshape(-1, len(columns))
         if not len(values) or np.isnan(values).any():
             self.take({"n": (columns[int(np.isnan(values).any(axis=0).argmax())], "number")})  # names the row
@@ -158,14 +164,20 @@ class Table:
         if row := self.ask(f"SELECT COLUMNS(*)::TEXT FROM {self.cells} WHERE {condition} LIMIT 1"):
             raise InputError(f"{self.source} has the row {shown(row)}, but {reason}", *fixes)
 
+    @property
+    def _is_sound(self) -> str:
+        conditions = [f"({rule.condition})" for rule in self.rules] or ["true"]
+        return f"({' AND '.join(conditions)}) IS TRUE AS is_sound"
+
     def _stacked(self, columns: list[int]) -> tuple[str, str]:
-        """An expression for the number in ``cell``, and a relation of these columns' ``cell`` and ``field``."""
+        """An expression for the number in ``cell``, and a relation of ``cell``, ``field`` and ``is_sound``."""
         any_text = any(map(self._is_text, columns))
         cells = [f"c{column}" if self._is_text(column) else self.number(column) for column in columns]
         cells = [f"{cell}::TEXT" for cell in cells] if any_text else cells
         # A list that is spelled out inside unnest takes DuckDB time with the square of its length.
-        lists = f"SELECT [{', '.join(cells)}] AS cells, '{columns}'::INTEGER[] AS fields FROM {self.cells}"
-        stacked = f"(SELECT unnest(cells) AS cell, unnest(fields) AS field FROM ({lists}))"
+        lists = f"[{', '.join(cells)}] AS cells, '{columns}'::INTEGER[] AS fields, {self._is_sound}"
+        rows = f"SELECT {lists} FROM {self.cells}"
+        stacked = f"(SELECT unnest(cells) AS cell, unnest(fields) AS field, is_sound FROM ({rows}))"
         return "number(cell)" if any_text else "cell", stacked
 
     def _take(self, columns: Mapping[str, tuple[int, Kind]], grouped: str | None, *, cleaning: bool) -> Taken | None:
@@ -185,7 +197,7 @@ class Table:
             elif is_raw:
                 checks.append(f"bool_and(is_clean({name}))")
         if self.rules:
-            values.append(f"({' AND '.join(f'({rule.condition})' for rule in self.rules)}) IS TRUE AS is_sound")
+            values.append(self._is_sound)
             row_checks.append("bool_and(is_sound)")
         with reading(self.source):
             rows = self.engine.create(holder, f"SELECT {', '.join(values)} FROM {self.cells}")

@@ -47,7 +47,7 @@ def open_text(
     if not open_ended:
         reason = "it has more cells than the header or the first row; quote text that holds the separator"
         rules = (*rules, RowRule(f"nullif(trim(c{width - 1}), '') IS NULL", reason))
-    return Table(engine, str(path), rows, names, *rules)
+    return Table(engine, str(path), rows, names, *rules, types=["VARCHAR"] * width)
 
 
 def split_lines(engine: Engine, path: Path, separator: str, skip: int = 0, *, comments: bool = False) -> str:

@@ -22,7 +22,8 @@ HEADER_SCORES = 8
 def _keys(scores: Floats) -> Ints:
     """Integers in the same order, with -0.0 equal to 0.0."""
     bits = scores.view(np.int64)
-    return np.where(bits < 0, -(bits & MAGNITUDE), bits)
+    keys = bits & MAGNITUDE
+    return np.negative(keys, out=keys, where=bits < 0)
 
 
 def _score(key: int) -> float:
@@ -38,7 +39,10 @@ class _Counted(NamedTuple):
     @classmethod
     def of(cls, keys: Ints, counts: Ints) -> "_Counted":
         """From rising keys."""
-        (firsts,) = np.nonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        is_new = keys[1:] != keys[:-1]
+        if is_new.all():
+            return cls(keys, counts)
+        (firsts,) = np.nonzero(np.append(True, is_new))
         return cls(keys[firsts], np.add.reduceat(counts, firsts))
 
     def plus(self, other: "_Counted") -> "_Counted":

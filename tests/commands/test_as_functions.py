@@ -126,13 +126,13 @@ def test_a_result_outlives_a_file_that_cannot_be_written(files, monkeypatch):
 
 def test_every_option_of_re_id_reaches_every_way_in():
     options = set(fm.reid.options.Keywords.__annotations__)
-    flags = {each.name for each in typer.main.get_command(cli.app).commands["reid"].params}
+    flags = {each.name for each in typer.main.get_command(cli.make_app()).commands["reid"].params}
     ways = fm.reid.from_embeddings, fm.reid.from_files, fm.reid.Accumulator, fm.distributed.reid
     assert options <= flags and all(options <= inspect.signature(way).parameters.keys() for way in ways)
 
 
 def test_every_flag_has_help():
-    commands = typer.main.get_command(cli.app).commands
+    commands = typer.main.get_command(cli.make_app()).commands
     assert not [(name, each.name) for name, own in commands.items() for each in own.params if len(each.help or "") < 10]
 
 

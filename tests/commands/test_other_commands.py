@@ -96,7 +96,7 @@ def test_the_backend_variable_is_shown_and_gives_way_to_the_flag(command, monkey
     assert command.json("topk scores.npz --backend cpu")["accuracy"]["1"] == 1
 
 
-@pytest.mark.parametrize("name", [each.name for each in cli.app.registered_commands])
+@pytest.mark.parametrize("name", [each.name for each in cli.COMMANDS])
 def test_help_has_an_example(command, name):
     assert f"  fastmetrics {name}" in command(f"{name} --help").out.partition("Example")[2]
 

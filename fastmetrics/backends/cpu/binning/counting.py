@@ -1,6 +1,7 @@
 """Pair counts. With few classes each task fills a histogram of its own; with many, one thread adds to the matrix."""
 
 import math
+import mmap
 import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -37,6 +38,8 @@ MOST_RUNS = 20
 MAX_STEP_CLASSES = 256
 """Their cells can be numbered in 16 bits."""
 FEW_PIXELS = 2**12
+PAGE_CELLS = 512
+LEAST_MAPPED_CELLS = 2**22
 
 
 class Bins(NamedTuple):
@@ -60,7 +63,7 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
         return matrix, None if labels is None else detail.of(pairs, labels)
     classes = pairs.classes
     pixels = pairs.target.size
-    matrix = np.zeros((classes, classes), np.int64) if matrix is None else to_host(matrix)
+    matrix = _blank_matrix(classes, pixels) if matrix is None else to_host(matrix)
     margins = np.zeros((pairs.target.shape[0] if detail == "images" else 0, 3, classes), np.int64)
     labels = np.empty((2, pixels), np.int64) if detail == "pixels" else None
     if pixels <= FEW_PIXELS and not pairs.has_scores:  # planning tasks would take longer than counting
@@ -81,6 +84,14 @@ def count_pairs(pairs: Pairs, matrix: Array | None, detail: Detail, run: Run) ->
         else:
             counter.count_into(matrix, margins)
     return matrix, margins if detail == "images" else labels
+
+
+def _blank_matrix(classes: int, pixels: int) -> Ints:
+    """NumPy asks for huge pages, so a few counts would make all of a large matrix real."""
+    cells = classes * classes
+    if cells < max(LEAST_MAPPED_CELLS, 2 * PAGE_CELLS * pixels):
+        return np.zeros((classes, classes), np.int64)
+    return np.frombuffer(mmap.mmap(-1, 8 * cells, access=mmap.ACCESS_COPY), np.int64).reshape(classes, classes)
 
 
 class _Counter:
@@ -220,7 +231,8 @@ def _add(bins: Bins, image: int, target: Any, pred: Any, count: int) -> bool:
 
 @helper
 def _is_a_class(labels: Any, like: Array, classes: int) -> Any:
-    last = like.dtype.type(min(classes - 1, np.iinfo(like.dtype).max))
+    """Only int8 can be too narrow for the last class. With ``np.iinfo``, loading the kernel would import SciPy."""
+    last = like.dtype.type(classes - 1 if like.dtype.type(classes - 1) == classes - 1 else 127)
     return (labels >= splat(like.dtype.type(0), STEP)) & (labels <= splat(last, STEP))
 
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import pickle
-import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -15,28 +14,14 @@ from numba.core import caching, serialize
 
 from fastmetrics.backends.cpu.runtime.instruction_sets import FEATURES
 
-BACKEND = Path(__file__).parents[1]
-PACKAGE = BACKEND.parents[1]
-
-_IMPORT = re.compile(r"^ *from fastmetrics\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+PACKAGE = Path(__file__).parents[3]
+IMPORTED = "backends/cpu", "backends/screening", "primitives", "core"
 _CHECKSUM_BYTES = 32
 
 
 def sources() -> list[Path]:
-    """The backend's files, and all that they import from the package: a kernel embeds the constants that it reads."""
-    found: set[Path] = set()
-    pending = list(BACKEND.rglob("*.py"))
-    while pending:
-        source = pending.pop()
-        if source in found or not source.is_file():
-            continue
-        found.add(source)
-        for module, names in _IMPORT.findall(source.read_text("utf-8")):
-            parent = PACKAGE.joinpath(*module.split("."))
-            for path in (parent, *(parent / name for name in re.findall(r"\w+", names))):
-                if path != PACKAGE:
-                    pending += [path.with_suffix(".py"), path / "__init__.py"]
-    return sorted(found)
+    """The backend's files, and all that they may import: a kernel embeds the constants that it reads."""
+    return sorted(source for folder in IMPORTED for source in (PACKAGE / folder).rglob("*.py"))
 
 
 @functools.cache
