@@ -40,7 +40,7 @@ DROP_INS = {
 SHARED = {fm.Result: "fastmetrics.Result", BaseAccumulator: f"{BaseAccumulator.__module__}.BaseAccumulator"}
 """The methods of these classes are shown once, and not in each subclass."""
 PLUMBING = re.compile(
-    r"_.*|[A-Z_]+|add|add_images?|blank|by_name|covariance_in_place|half|has_few_samples|headline_names|headlines"
+    r"_.*|[A-Z_]+|add|add_images?|aligned|blank|by_name|covariance_in_place|half|has_few_samples|headline_names|headlines"
     r"|indexed_like|of_checked|of_each_image|of_fields|offering|origin|pairing|part_with|parts|pool|probe|remembered"
     r"|reorder|report|result_against|samples|sizes|summary|(.*_)?table|titled|trace|unit_factor|without_copy"
 )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         reid,
         roc,
         rprecision,
+        segmentation,
         topk,
         verification,
     )
@@ -50,6 +51,7 @@ __all__ = [
     "release_gpu_memory",
     "roc",
     "rprecision",
+    "segmentation",
     "topk",
     "verification",
 ]

@@ -25,6 +25,7 @@ COMMANDS = (
     commands.recsys,
     commands.rprecision,
     commands.confusion,
+    commands.segmentation,
     commands.classify,
     commands.topk,
     commands.roc,

@@ -12,12 +12,13 @@ import typer
 import fastmetrics as fm
 from fastmetrics.cli import launch, output
 from fastmetrics.cli.flags import command_of
-from fastmetrics.cli.text_forms import SEVERAL, TextForm, roles_and_names
+from fastmetrics.cli.text_forms import OF_SEGMENTATION, SEVERAL, TextForm, roles_and_names
 from fastmetrics.core.errors import InputError
 from fastmetrics.results.report import Printable
 
 CLASS_COLUMNS = {"score_column": TextForm(SEVERAL)}
 FILE = TextForm(Path)
+METRIC_NAMES = TextForm(str, lambda text: text.lower().replace(",", " ").split(), "NAME,...")
 FOLDER = TextForm(Path, metavar="DIR")
 
 
@@ -123,6 +124,26 @@ def confusion(**keywords: Any) -> Printable:
     return fm.confusion.from_folders(**keywords)
 
 
+@command_of(
+    "segmentation.from_folders",
+    without=("per_image",),
+    forms={"target": FOLDER, "pred": FOLDER, "metrics": METRIC_NAMES, **OF_SEGMENTATION},
+)
+def segmentation(**keywords: Any) -> Printable:
+    """Dice, HD95, ASSD, NSD and objects, case by case, from two folders of masks.
+
+    It reads all that the confusion command reads. NIfTI volumes bring their own spacing.
+
+    \b
+    Examples:
+      fastmetrics segmentation --target labelsTs --pred output --per-case cases.csv --plot cases.png
+      fastmetrics segmentation --target labelsTs --pred output --regions dataset.json --surface elements
+      fastmetrics segmentation --target labels --pred output --classes liver=1+2,tumour=2 --tolerance 5,2
+      fastmetrics segmentation --target cells --pred output --metrics objects --objects ids
+    """
+    return fm.segmentation.from_folders(**keywords)
+
+
 @command_of("classification.from_table", forms=CLASS_COLUMNS)
 def classify(
     table: Annotated[Path, _file("True labels, with predicted labels or scores.")], **keywords: Any
@@ -207,9 +228,6 @@ def fid(
     stats = fm.fid.stats_of_images(path1, save_stats=path2, **keywords)
     output.say(f"saved the statistics of {len(stats.mean):,} features to {path2}")
     return None
-
-
-METRIC_NAMES = TextForm(str, lambda text: text.lower().replace(",", " ").split(), "NAME,...")
 
 
 @command_of("generative.from_checkpoints", forms={"metrics": METRIC_NAMES})

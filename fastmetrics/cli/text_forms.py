@@ -83,6 +83,38 @@ def _tolerances(texts: list[str]) -> float | dict[str, float]:
     return numbers[""] if numbers.keys() == {""} else {name or OTHERS: number for name, number in numbers.items()}
 
 
+def _numbers(keyword: str, kind: Callable[[str], Any], text: str) -> list[Any]:
+    try:
+        return [kind(number) for number in re.split(r"[\s,+x]+", text.strip())]
+    except ValueError:
+        raise InputError(f"`{keyword}` takes numbers, as in 1,2,3, not {text!r}") from None
+
+
+def _classes(text: str) -> list[int] | dict[str, list[int]]:
+    if "=" not in text:
+        return _numbers("classes", int, text)
+    named = pairs_of("classes", "liver=1+2,tumour=2", [text])
+    return {name: _numbers("classes", int, labels) for name, labels in named.items()}
+
+
+def _distances(text: str) -> Any:
+    if "=" in text:
+        named = pairs_of("tolerance", "liver=5,tumour=2", [text])
+        return {name: _distances(distance) for name, distance in named.items()}
+    distances = _numbers("tolerance", float, text)
+    return distances if len(distances) > 1 else distances[0]
+
+
+def _word_or_distance(text: str) -> str | float:
+    return text if text.isalpha() else _numbers("missing", float, text)[0]
+
+
+OF_SEGMENTATION = {
+    "classes": TextForm(str, _classes, "1,2|NAME=1+2,..."),
+    "tolerance": TextForm(str, _distances, "X,...|NAME=X,..."),
+    "spacing": TextForm(str, partial(_numbers, "spacing", float), "X,..."),
+    "missing": TextForm(str, _word_or_distance, "diagonal|skip|X"),
+}
 SEVERAL = list[str]
 PAIRS = "ROLE=NAME,..."
 EXCLUSION_HELP = "Remove the matches {} the query's, for a label such as clothes. Repeat it for several."

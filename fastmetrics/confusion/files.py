@@ -127,9 +127,7 @@ def from_folders(
     check_execution(execution)
     counting = MaskCounting(target, pred, options, execution)
     pairs = counting.folders.pairs
-    photos = {}
-    if options.photos:
-        photos = each_image.find_photos(counting.classes.dataset.folder(options.photos, options.photo_suffix), pairs)
+    photos = counting.photos()
     check_outputs(
         inputs=[*options.descriptions, *counting.folders.files, *photos.values()],
         files=[options.per_image_file],

@@ -50,8 +50,13 @@ def case_dice(per_image: dict[str, Any] | None, empty_target: EmptyTarget) -> Fl
     """Each class's mean Dice over the images. One that has the class on neither side has no Dice."""
     if per_image is None:
         return None
-    is_in_target = (per_image["tp"] + per_image["fn"]).T > 0
-    return weighted_mean(per_image["dice"].T, is_in_target | (empty_target == "zero"))
+    is_in_target = per_image["tp"] + per_image["fn"] > 0
+    return case_mean(per_image["dice"], is_in_target | (empty_target == "zero"))
+
+
+def case_mean(values: Floats, is_counted: Any) -> Floats:
+    """cases x classes -> each class's mean."""
+    return weighted_mean(values.T, is_counted.T)
 
 
 def weighted_mean(values: Floats, weights: Any) -> Floats:

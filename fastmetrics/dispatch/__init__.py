@@ -24,6 +24,7 @@ from fastmetrics.primitives.neighbourhoods import Neighbourhoods
 from fastmetrics.primitives.ordering import Ordering
 from fastmetrics.primitives.ranking import Ranking
 from fastmetrics.primitives.run import Run
+from fastmetrics.primitives.shapes import Shapes
 from fastmetrics.primitives.sifting import Sifting
 
 BackendName = Literal["auto", "reference", "cpu", "cuda"]
@@ -52,6 +53,10 @@ class Backend(
 
     ON_HOST: bool
     """Whether the primitives need their input in host memory. If not, ``session(main_input)`` opens a `gpu.Session`."""
+
+
+class HostBackend(Backend, Shapes, Protocol):
+    """With the primitives to which a GPU has nothing to give."""
 
 
 class Execution(TypedDict, total=False):
@@ -116,6 +121,14 @@ def call(
     outcome = attempt("cpu")  # if this fails too, the GPU was not at fault
     failure.report()
     return outcome
+
+
+def call_on_host(label: str, work: Callable[[HostBackend, Run], Outcome], execution: Execution) -> Outcome:
+    """As `call`, but the CPU backend stands in for a GPU's."""
+    asked = execution.get("backend") or default_backend()
+    if asked == "cuda" or not getattr(asked, "ON_HOST", True):
+        execution = execution | {"backend": "cpu"}
+    return call(label, None, work, execution)  # type: ignore[arg-type]
 
 
 def call_steps(

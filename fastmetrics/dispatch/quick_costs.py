@@ -1,7 +1,7 @@
 """About how many seconds each primitive takes in NumPy. The estimates choose a path, and never change a result."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastmetrics.core.arrays import Array, Floats, Ints
@@ -10,6 +10,7 @@ from fastmetrics.primitives.candidates import Draw
 from fastmetrics.primitives.kernel_sums import Subsets
 from fastmetrics.primitives.moments import Factor, Sums
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores
+from fastmetrics.primitives.shapes import Lattice, Shape, lengths_of
 
 CALL = 1e-4
 ROW = 4e-5
@@ -96,13 +97,27 @@ def _summing_kernel(first: Subsets, second: Subsets | None, *_: Any) -> float:
     return subsets * (ROW + pairs * (READ + PRODUCT * first.rows.shape[1]))
 
 
+def _measuring_surfaces(pairs: Sequence[tuple[Shape, Shape]], lattice: Lattice, *_: Any) -> float:
+    cost = 0.0
+    for pair in pairs:
+        sides = [side.stop - side.start + 2 for side in lattice.box_of(*pair)]
+        cost += 10 * ROW + READ * lattice.size / 10 + sum(sides) * (ROW / 2 + 2 * TERM * math.prod(sides))
+    return cost
+
+
+def _connecting(shape: Shape, lattice: Lattice, *_: Any) -> float:
+    return READ * lattice.size / 10 + 2 * DRAWN * int(lengths_of(shape).sum())
+
+
 _COSTS: dict[str, Callable[..., float]] = {
-    **dict.fromkeys(("laid_out", "norms", "norms_and_products", "direct_traces"), _reading),
+    **dict.fromkeys(("laid_out", "norms", "norms_and_products", "direct_traces", "find_runs"), _reading),
     **dict.fromkeys(("prepare", "plan_matches", "count_ahead", "top_k", "rank_labels"), _ranking),
     **dict.fromkeys(("sift", "count_inside", "neighbours"), _ranking),
     "score_items": _scoring_lists,
     "count_candidates": _scoring_candidates,
     "draw": _drawing,
+    "surface_distances": _measuring_surfaces,
+    "components": _connecting,
     "count_pairs": _counting,
     "count_columns": _counting_columns,
     "separate": _separating,

@@ -11,10 +11,13 @@ from fastmetrics.plots.masks import MaskRow, mask_errors
 from fastmetrics.plots.ranking import cmc_curve, metrics_against_k
 from fastmetrics.plots.reid import QueryRow, queries_and_nearest, tar_against_far
 from fastmetrics.plots.roc import precision_recall_curve, roc_and_precision_recall, roc_curve
+from fastmetrics.plots.segmentation import Outlines, cases, outlines
 
 __all__ = [
     "MaskRow",
+    "Outlines",
     "QueryRow",
+    "cases",
     "check_can_save",
     "checkpoints",
     "cmc_curve",
@@ -22,6 +25,7 @@ __all__ = [
     "differences",
     "mask_errors",
     "metrics_against_k",
+    "outlines",
     "precision_recall_curve",
     "queries_and_nearest",
     "roc_and_precision_recall",

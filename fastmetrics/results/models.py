@@ -198,7 +198,8 @@ def _samples_of_each_part(models: Sequence[NamedResult]) -> Iterator[list[Sample
         if not all(kind in own for own in parts):
             continue
         try:
-            samples = [_samples_of(own[kind]) for own in parts]
+            aligned = kind.aligned([own[kind].result for own in parts])
+            samples = [_samples_of(NamedResult(model.name, own)) for model, own in zip(models, aligned, strict=True)]
         except NoSamplesError:
             if number == 0:
                 raise

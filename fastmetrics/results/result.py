@@ -199,6 +199,11 @@ class Result(Printable):
         """How the headlines come from the samples."""
         raise NoSamplesError(f"a {self.settings['family']} result has no independent samples")
 
+    @classmethod
+    def aligned(cls, results: Sequence[Self]) -> Sequence[Self]:
+        """Results of the same data, changed so that their `samples` have the same columns."""
+        return results
+
     def sizes(self) -> Sizes:
         return Sizes("samples", [])
 
@@ -226,10 +231,12 @@ class Result(Printable):
         return []
 
     def _declared(self, per_class: bool) -> Iterator[Headline]:
-        yield from self._declare()
+        headlines = list(self._declare())
+        yield from headlines
         for metric, values in self._per_class().items() if per_class else ():
+            higher_is_better = all(each.higher_is_better for each in headlines if each.metric == metric)
             for number, name in enumerate(self._names_per_class(metric)):
-                yield Headline(name, name, at(values, number))
+                yield Headline(name, name, at(values, number), higher_is_better=higher_is_better)
 
     def _names_per_class(self, metric: str) -> list[str]:
         """Classes go by their numbers if two have the same name."""

@@ -119,8 +119,11 @@ def _result_class(family: str) -> type[Result]:
 
 
 def _field(value: Any, field: dataclasses.Field[Any]) -> Any:
-    if field.name == "settings" or get_origin(members_of(field.type)[0]) in {list, tuple}:
+    kind = members_of(field.type)[0]
+    if field.name == "settings" or get_origin(kind) in {list, tuple}:
         return value
+    if value is not None and kind in Result.BY_FAMILY.values():
+        return _of_one_family(value)
     return None if value is None and field.type is not float else _revived(value)
 
 

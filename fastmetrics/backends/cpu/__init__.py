@@ -16,6 +16,7 @@ from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
 from fastmetrics.backends.cpu.screens.raw_products import norms_and_products
+from fastmetrics.backends.cpu.shapes import components, find_runs, surface_distances
 from fastmetrics.backends.cpu.sifting import sift
 from fastmetrics.backends.cpu.top_k import top_k
 from fastmetrics.primitives.moments import leave_to_factors as direct_traces
@@ -26,6 +27,7 @@ __all__ = [
     "ON_HOST",
     "add_samples",
     "cholesky",
+    "components",
     "count_ahead",
     "count_below",
     "count_candidates",
@@ -35,6 +37,7 @@ __all__ = [
     "direct_traces",
     "draw",
     "encode",
+    "find_runs",
     "laid_out",
     "neighbours",
     "norms",
@@ -50,5 +53,6 @@ __all__ = [
     "separate",
     "sift",
     "sum_kernel",
+    "surface_distances",
     "top_k",
 ]

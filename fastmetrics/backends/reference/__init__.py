@@ -13,6 +13,7 @@ from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, ov
 from fastmetrics.backends.reference.ordering import count_below, separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
+from fastmetrics.backends.reference.shapes import components, find_runs, surface_distances
 from fastmetrics.backends.reference.sifting import sift
 from fastmetrics.backends.reference.top_k import top_k
 from fastmetrics.primitives.matching import always_count as plan_matches
@@ -25,6 +26,7 @@ __all__ = [
     "ON_HOST",
     "add_samples",
     "cholesky",
+    "components",
     "count_ahead",
     "count_below",
     "count_candidates",
@@ -34,6 +36,7 @@ __all__ = [
     "direct_traces",
     "draw",
     "encode",
+    "find_runs",
     "laid_out",
     "neighbours",
     "norms",
@@ -49,5 +52,6 @@ __all__ = [
     "separate",
     "sift",
     "sum_kernel",
+    "surface_distances",
     "top_k",
 ]

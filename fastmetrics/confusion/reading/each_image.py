@@ -9,9 +9,9 @@ from fastmetrics import plots
 from fastmetrics.confusion.class_rates import ClassRates
 from fastmetrics.confusion.result import ConfusionResult
 from fastmetrics.core.errors import InputError
-from fastmetrics.io.images import IMAGE_SUFFIXES, read_rgb
+from fastmetrics.io.images import read_rgb
 from fastmetrics.io.masks import volumes
-from fastmetrics.io.masks.folders import Folder, MaskPair, require_partners
+from fastmetrics.io.masks.folders import MaskPair
 from fastmetrics.io.masks.pairs import MaskReader
 from fastmetrics.results.frames import write_csv
 
@@ -30,12 +30,6 @@ def write_values(path: Path, result: ClassRates) -> None:
     write_csv(path, {"image": result.sample_names, **overall, **by_class})
 
 
-def find_photos(folder: Folder, pairs: list[MaskPair]) -> dict[str, Path]:
-    found = folder.by_name("photos", {*IMAGE_SUFFIXES, *volumes.SUFFIXES})
-    require_partners({pair.name: pair.target for pair in pairs}, found, folder.path)
-    return found
-
-
 def plot_worst(
     path: Path, count: int, result: ConfusionResult, reader: MaskReader, pairs: list[MaskPair], photos: dict[str, Path]
 ) -> None:
@@ -43,12 +37,12 @@ def plot_worst(
     rows = []
     for number in np.argsort(ious)[:count]:
         pair = pairs[number]
-        photo = _photo(photos[pair.name], pair, reader) if photos else None
+        photo = read_photo(photos[pair.name], pair, reader) if photos else None
         rows.append(_row(f"{pair.name}: mIoU {ious[number]:.3f}", reader, pair, photo))
     plots.save(plots.mask_errors(rows, class_names=result.class_names), path)
 
 
-def _photo(path: Path, pair: MaskPair, reader: MaskReader) -> Any:
+def read_photo(path: Path, pair: MaskPair, reader: MaskReader) -> Any:
     if volumes.is_volume(path) != volumes.is_volume(pair.target):
         raise InputError(f"only one of {path} and {pair.target} is a NIfTI volume")
     if volumes.is_volume(path):

@@ -55,13 +55,7 @@ class OccurringLabels:
             raise InputError(
                 f"the masks have only the labels {found}, so do not show their classes", Fix(num_classes=...)
             )
-        if (len(found) > 2 or found[0] != 0) and (odd := [label for label in found if label in WHITES or label < 0]):
-            raise InputError(
-                f"the label {odd[0]} could be void, a class or the foreground",
-                Fix("if it is void", ignore_index=odd[0]),
-                Fix("if it is the foreground", num_classes=2),
-                Fix("if it is a class", num_classes=...),
-            )
+        require_plain_labels(found)
         return found
 
     def matrices(self, classes: list[int]) -> Iterator[Ints]:
@@ -71,6 +65,17 @@ class OccurringLabels:
             columns = np.where(preds == self._void, len(classes), np.searchsorted(classes, preds))
             matrix[np.searchsorted(classes, targets), columns] = counts
             yield matrix
+
+
+def require_plain_labels(found: list[int]) -> None:
+    """Of the rising labels that occur."""
+    if (len(found) > 2 or found[0] != 0) and (odd := [label for label in found if label in WHITES or label < 0]):
+        raise InputError(
+            f"the label {odd[0]} could be void, a class or the foreground",
+            Fix("if it is void", ignore_index=odd[0]),
+            Fix("if it is the foreground", num_classes=2),
+            Fix("if it is a class", num_classes=...),
+        )
 
 
 def _numbered(target: Array, pred: Array) -> tuple[Ints, Array, Array]:

@@ -24,6 +24,11 @@ class Dataset(NamedTuple):
     """A pattern for the names of the images that have no mask, since they are all background."""
     has_stray_colours: bool = False
 
+    @property
+    def has_background(self) -> bool:
+        """Whether the class 0 is one."""
+        return self.names[:1] in ([], ["background"], ["normal"])
+
     def folder(self, path: Path, suffix: str) -> Folder:
         return Folder(path, suffix, self.image_name, self.skipped_folders)
 

@@ -1,7 +1,8 @@
 """The one loop over the pairs of two folders of masks, for every family that reads them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from fastmetrics.core.options import BaseOptions, PathLike
 from fastmetrics.core.progress import Advance
@@ -9,7 +10,9 @@ from fastmetrics.dispatch import Execution, default_threads
 from fastmetrics.io.images import in_parallel
 from fastmetrics.io.masks.datasets import Dataset
 from fastmetrics.io.masks.folders import MaskPair, normal_names, pair_masks
-from fastmetrics.io.masks.pairs import MaskReader, ReadPair, require_full_range
+from fastmetrics.io.masks.pairs import MaskReader, require_full_range
+
+Read = TypeVar("Read")
 
 
 class PairedFolders:
@@ -32,7 +35,9 @@ class PairedFolders:
     def files(self) -> list[Path | None]:
         return [path for _, *paths in self.pairs for path in paths]
 
-    def read(self, reader: MaskReader, execution: Execution, advance: Advance) -> Iterator[tuple[MaskPair, ReadPair]]:
+    def read(
+        self, reader: Callable[[MaskPair], Read], execution: Execution, advance: Advance
+    ) -> Iterator[tuple[MaskPair, Read]]:
         """In order. Other threads decode the next pairs meanwhile."""
         own = self.pairs[self.team.share(len(self.pairs))]
         threads = execution.get("threads") or default_threads()

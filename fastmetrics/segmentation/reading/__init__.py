@@ -1,0 +1,1 @@
+"""Folders of masks, case by case."""
