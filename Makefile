@@ -86,10 +86,10 @@ gpu-correctness gpu-speed gpu-sanitizers: gpu-%:
 	$(BIN)/pip install -q -e ".[test,lint,docs]"
 	touch $@
 
-# Only fast-reid's Cython file is used, so its many dependencies are left out.
+# Only one file of fast-reid and one of adeval are used, so their many dependencies are left out.
 .venv/peers: .venv/ready
 	$(BIN)/pip install -q -e ".[peers]"
-	$(BIN)/pip install -q --no-deps fastreid==1.4.0
+	$(BIN)/pip install -q --no-deps fastreid==1.4.0 adeval
 	touch $@
 
 $(RESULTS):

@@ -75,6 +75,20 @@ def confusion(target: Any, pred: Any, classes: int) -> Any:
     return np.bincount(classes * target.astype(np.int64, copy=False) + pred, minlength=classes**2).reshape(classes, -1)
 
 
+def matched_ious(target: Any, pred: Any, target_objects: Any, pred_objects: Any) -> Any:
+    """From the numbered components of two masks."""
+    in_target, in_pred = np.flatnonzero(target != 0), np.flatnonzero(pred != 0)
+    in_both = in_target[target.ravel()[in_target] == pred.ravel()[in_target]]
+    first, second = target_objects.ravel(), pred_objects.ravel()
+    target_sizes, pred_sizes = np.bincount(first[in_target]), np.bincount(second[in_pred])
+    shared = np.bincount(first[in_both].astype(np.int64) * len(pred_sizes) + second[in_both])
+    (pairs,) = shared.nonzero()
+    ious = shared[pairs] / (
+        target_sizes[pairs // len(pred_sizes)] + pred_sizes[pairs % len(pred_sizes)] - shared[pairs]
+    )
+    return ious[ious > 0.5]
+
+
 def top_k_hits(scores: Any, target: Any, k: int) -> int:
     import torch
 

@@ -23,6 +23,7 @@ HEADLINES = (
     "recsys-million",
     "recsys-gowalla",
     "confusion-uint8",
+    "surfaces-organs",
     "roc",
     "rprecision",
     "fid-statistics",
@@ -43,6 +44,11 @@ PACKAGES = (
     "pytorch-fid",
     "prdc",
     "torch-fidelity",
+    "mikan-rs",
+    "medpy",
+    "surface-distance",
+    "connected-components-3d",
+    "adeval",
 )
 RUN_PACKAGES = ("numpy", "duckdb", "pandas", "pytrec-eval-terrier")
 HEADER = [

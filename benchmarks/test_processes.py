@@ -28,6 +28,7 @@ SMALL_CALLS = {
     "recommenders": "fm.recsys.from_embeddings(rows[:50], rows, ids[:50], k=10)",
     "R-precision": "fm.rprecision.from_embeddings(rows[:200], rows[200:400])",
     "confusion": "fm.confusion.from_scores(rows, ids)",
+    "segmentation": "fm.segmentation.from_masks(target=[rows[:60] > 0], pred=[rows[:60] > 1])",
     "top-k": "fm.topk.from_scores(rows, ids)",
     "ROC": "fm.roc.from_scores(rows[:, 0], ids > 9)",
     "FID": "fm.fid.from_features(rows[:250], rows[250:])",

@@ -157,7 +157,15 @@ def multilabel(scale):
     return lambda: fm.confusion.from_scores(scores, target, multilabel=True, threshold=0, **HOW), 0
 
 
+def segmentation(scale):
+    """Thirty cases with 64 classes take less than one volume."""
+    target = np.pad(np.arange(1, 65, dtype=np.uint8).reshape(4, 4, 4).repeat(16, 0).repeat(16, 1).repeat(16, 2), 96)
+    cases = {"target": [target] * (30 // scale), "pred": [np.roll(target, 2)] * (30 // scale)}
+    return lambda: fm.segmentation.from_masks(**cases, **HOW), target.nbytes
+
+
 CASES = [
+    segmentation,
     pixel_roc,
     multilabel,
     generative,

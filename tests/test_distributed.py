@@ -89,6 +89,7 @@ def alone(line, cwd):
         "recsys --users query.npy --items gallery.npy --test test.npz --per-user out.csv",
         "confusion --target target --pred pred --num-classes 3 --per-image out.csv",
         "confusion --target target --pred pred --label-map map.json --regions regions.json --per-image out.csv",
+        "segmentation --target target --pred pred --metrics surface,objects --per-case out.csv",
     ],
 )
 def test_commands_print_and_write_once(files, line):
@@ -101,7 +102,11 @@ def test_commands_print_and_write_once(files, line):
 
 
 @pytest.mark.parametrize(
-    "line", ["verify gallery.npz --far 0.1 --json", "roc --scores pred --target target --positive 2 --best-f1 --json"]
+    "line",
+    [
+        "verify gallery.npz --far 0.1 --json",
+        "roc --scores pred --target target --positive 2 --regions --best-f1 --json",
+    ],
 )
 def test_commands_that_share_pairs_and_pixels(files, line):
     assert json.loads(torchrun(2, "-m", "fastmetrics", *line.split(), cwd=files).stdout) == json.loads(

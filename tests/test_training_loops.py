@@ -21,7 +21,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 COUNT = 37
 SCORES = torch.from_numpy(np.random.default_rng(0).integers(1, 4, (COUNT, 3)).astype(np.float32))  # so many tie
 TARGET = (torch.arange(COUNT) >= 20) + (torch.arange(COUNT) >= 30).long()  # the first batches have one class
+MASKS = torch.from_numpy(np.random.default_rng(0).integers(0, 3, (2, COUNT, 6, 6)))
 WANTED = {
+    "hd95": fm.segmentation.from_masks(target=list(MASKS[0]), pred=list(MASKS[1])).hd95,
     "iou": fm.confusion.from_scores(SCORES, TARGET).mean_iou,
     "val/auc": fm.roc.from_scores(SCORES, TARGET, softmax=True).auc,
     "val/accuracy@1": fm.topk.from_scores(SCORES, TARGET).accuracy[1],
@@ -35,6 +37,7 @@ class Model(lightning.LightningModule):
         self.numbered = numbered
         self.weight = torch.nn.Parameter(torch.zeros(1))
         self.iou = Metric(fm.confusion.Accumulator(3), value="mean_iou", padded=numbered)
+        self.hd95 = Metric(fm.segmentation.Accumulator(), value="hd95", padded=numbered)
         self.reid = Metric(fm.reid.Accumulator(), "reid/", padded=numbered)
         both = {"roc": fm.roc.Accumulator(softmax=True), "topk": fm.topk.Accumulator()}
         both = {name: Metric(accumulator, padded=numbered) for name, accumulator in both.items()}
@@ -48,6 +51,8 @@ class Model(lightning.LightningModule):
         indices = numbers if self.numbered else None
         self.iou(scores, target, indices=indices)
         self.log("iou", self.iou)
+        self.hd95.update(MASKS[1, numbers], MASKS[0, numbers], batched=True, indices=indices)
+        self.log("hd95", self.hd95)
         self.both.update(scores, target, indices=indices)
         self.reid.update(scores, target, is_query=None, indices=indices)
 

@@ -11,7 +11,20 @@ from benchmarks.cases import (
     rprecision,
     segmentation,
     shapes,
+    surfaces,
 )
 
-FAMILIES = reid, reid_table, recsys, classification, segmentation, rprecision, fid, generative, comparison, shapes
+FAMILIES = (
+    reid,
+    reid_table,
+    recsys,
+    classification,
+    segmentation,
+    surfaces,
+    rprecision,
+    fid,
+    generative,
+    comparison,
+    shapes,
+)
 CASES = [case for family in FAMILIES for case in family.CASES]

@@ -191,6 +191,7 @@ def roc(
       fastmetrics roc scores.npy labels.npy --plot roc.png
       fastmetrics roc predictions.csv --target-column clicked --score-column p_click
       fastmetrics roc --scores maps --target masks --valid field_of_view --at-tpr 0.95 --best-f1
+      fastmetrics roc --scores maps/bottle --target mvtec/bottle --dataset mvtec --regions
     """
     if scores and target and not file and _takes(fm.roc.from_folders, keywords):
         return fm.roc.from_folders(scores=scores, target=target, **keywords)

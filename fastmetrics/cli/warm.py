@@ -69,6 +69,10 @@ def _labels(rng: np.random.Generator) -> Jobs:
     for target, pred in (masks, masks.astype(np.uint8)):
         yield partial(fm.confusion.from_labels, target=target, pred=pred, num_classes=20)
         yield partial(fm.confusion.from_labels, target=target, pred=pred, num_classes=20, per_image=True)
+    regions = (masks[:, :, :16, :16] % 4).repeat(32, axis=2).repeat(32, axis=3)
+    for target, pred in (regions, regions.astype(np.uint8)):
+        yield partial(fm.segmentation.from_masks, target=[target], pred=[pred], metrics=["surface", "objects"])
+    yield partial(fm.roc.from_batches, lambda: [(masks[0].astype(np.float32), regions[0] == 1)], regions=True)
     yield partial(fm.confusion.from_scores, rng.standard_normal((4, 20, 512, 512), np.float32), masks[0])
 
 

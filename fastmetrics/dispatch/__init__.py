@@ -21,7 +21,7 @@ from fastmetrics.primitives.labels import LabelRanks
 from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
 from fastmetrics.primitives.neighbourhoods import Neighbourhoods
-from fastmetrics.primitives.ordering import Ordering
+from fastmetrics.primitives.ordering import HostOrdering, Ordering
 from fastmetrics.primitives.ranking import Ranking
 from fastmetrics.primitives.run import Run
 from fastmetrics.primitives.shapes import Shapes
@@ -55,7 +55,7 @@ class Backend(
     """Whether the primitives need their input in host memory. If not, ``session(main_input)`` opens a `gpu.Session`."""
 
 
-class HostBackend(Backend, Shapes, Protocol):
+class HostBackend(Backend, HostOrdering, Shapes, Protocol):
     """With the primitives to which a GPU has nothing to give."""
 
 

@@ -32,8 +32,8 @@ ONLY_LOOK_AHEAD = {"laid_out", "prepare", "plan_matches", "direct_traces"}
 def of(primitive: str, arguments: tuple[Any, ...]) -> float:
     """Infinite for those that always run on the kernels.
 
-    Those are ``count_below``, whose input streams, and the steps of re-ranking, whose sums the reference adds in
-    another order.
+    Those are ``pick`` and ``count_below``, whose input streams, and the steps of re-ranking, whose sums the reference
+    adds in another order.
     """
     return CALL + _COSTS[primitive](*arguments) if primitive in _COSTS else math.inf
 
@@ -116,6 +116,7 @@ _COSTS: dict[str, Callable[..., float]] = {
     "score_items": _scoring_lists,
     "count_candidates": _scoring_candidates,
     "draw": _drawing,
+    "rising_order": lambda values, *_: 2 * SORTED * len(values),
     "surface_distances": _measuring_surfaces,
     "components": _connecting,
     "count_pairs": _counting,

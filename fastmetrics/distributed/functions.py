@@ -201,7 +201,7 @@ def recsys(
 
 @documented(fastmetrics.roc.from_batches, team)
 def roc(
-    batches: two_passes.Batches, *, group: "ProcessGroup | None" = None, **keywords: Unpack[roc_options.BinaryKeywords]
+    batches: two_passes.Batches, *, group: "ProcessGroup | None" = None, **keywords: Unpack[roc_options.PixelKeywords]
 ) -> RocResult:
     """`fm.roc.from_batches`, where each rank gives its own batches, without padding. All hold all the positives.
 
@@ -216,7 +216,7 @@ def roc(
     """
     with Processes(group).together() as processes:
         return two_passes.evaluate(
-            batches, *roc_options.Options.from_keywords(keywords, roc_options.BinaryKeywords), processes
+            batches, *roc_options.PixelOptions.from_keywords(keywords, roc_options.PixelKeywords), processes
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Array, Ints
@@ -36,6 +37,33 @@ class Ordering(Protocol):
         `target` is either of the same shape, with 1 for a positive and 0 for a negative, or has the number of each
         sample's one positive column.
         """
+
+
+class Picked(NamedTuple):
+    scores: NDArray[Any]
+    checksum: int
+    """Of those: the sum of their `stirred` words, modulo 2^32."""
+    checksum_of_all: int
+    has_nan: bool
+
+
+class HostOrdering(Protocol):
+    """On the host for every backend."""
+
+    def pick(self, scores: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, run: Run) -> Picked:
+        """Of flat scores of 32 or 64 bits, those of the `positives` or else the others, in their order."""
+
+    def rising_order(self, values: NDArray[Any], run: Run) -> Ints:
+        """The stable ``argsort`` of flat numbers without NaN."""
+
+
+STIRRING = 0x9E3779B9
+
+
+def stirred(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """So that two changes do not cancel in a sum."""
+    mixed = words ^ words >> 15
+    return mixed * (mixed + np.uint32(STIRRING))
 
 
 def refilled(parts: Iterable[NDArray[Any]], buffer: NDArray[Any]) -> Iterator[NDArray[Any]]:

@@ -15,7 +15,7 @@ from fastmetrics.io.masks.options import FolderKeywords
 from fastmetrics.io.predictions.options import NegateKeyword, TableFileOptions, TableKeywords
 from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.roc.functions import from_scores
-from fastmetrics.roc.options import BinaryKeywords, ColumnKeywords, Options
+from fastmetrics.roc.options import ColumnKeywords, PixelKeywords, PixelOptions
 from fastmetrics.roc.result import RocResult
 
 
@@ -45,7 +45,7 @@ class OfMaps(FolderKeywords, NegateKeyword, ReportKeywords, total=False):
 class FileKeywords(ColumnKeywords, OfTable, total=False): ...
 
 
-class MapKeywords(BinaryKeywords, OfMaps, total=False): ...
+class MapKeywords(PixelKeywords, OfMaps, total=False): ...
 
 
 class FileOptions(TableFileOptions):
@@ -124,7 +124,7 @@ def from_folders(*, scores: PathLike, target: PathLike, **keywords: Unpack[MapKe
     from fastmetrics.roc.reading import maps
 
     files, rest = MapOptions.from_keywords(keywords)
-    options, execution = Options.from_keywords(rest, BinaryKeywords)
+    options, execution = PixelOptions.from_keywords(rest, PixelKeywords)
     if isinstance(options.positive, str):
         options.positive = _mask_label(options.positive)
     folders = PairedFolders(target, scores, files.scores_suffix, DATASETS.get(files.dataset, NO_DATASET), files)

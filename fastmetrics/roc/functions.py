@@ -15,7 +15,7 @@ from fastmetrics.primitives.run import Run
 from fastmetrics.roc import two_passes
 from fastmetrics.roc.batches import read_batch
 from fastmetrics.roc.evaluation import evaluate
-from fastmetrics.roc.options import BinaryKeywords, Keywords, Options
+from fastmetrics.roc.options import Keywords, Options, PixelKeywords, PixelOptions
 from fastmetrics.roc.result import RocResult
 from fastmetrics.roc.two_passes import Batches
 
@@ -56,14 +56,14 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
 
 
 @documented()
-def from_batches(batches: Batches, **keywords: Unpack[BinaryKeywords]) -> RocResult:
+def from_batches(batches: Batches, **keywords: Unpack[PixelKeywords]) -> RocResult:
     """Binary AUC over every pixel of many maps and their masks. It holds only the positives' scores in memory.
 
     Parameters
     ----------
     batches : callable
         Returns a new iterable of (scores, target). It is called twice, and must give the same data both times, in
-        any order.
+        any order. With `regions`, the last two axes are those of a map.
 
     Returns
     -------
@@ -75,4 +75,4 @@ def from_batches(batches: Batches, **keywords: Unpack[BinaryKeywords]) -> RocRes
     >>> fm.roc.from_batches(lambda: zip(maps, masks)).auc
     0.75
     """
-    return two_passes.evaluate(batches, *Options.from_keywords(keywords, BinaryKeywords), ALONE)
+    return two_passes.evaluate(batches, *PixelOptions.from_keywords(keywords, PixelKeywords), ALONE)

@@ -16,6 +16,10 @@ class BinaryKeywords(Execution, total=False):
     ignore_index: Annotated[Label | None, Option(None, "Leave out the samples or pixels with this label.")]
 
 
+class PixelKeywords(BinaryKeywords, total=False):
+    regions: Annotated[bool, Option(False, "Also find AUPRO, in which every connected region of a mask counts alike.")]
+
+
 class SoftmaxKeyword(TypedDict, total=False):
     softmax: Annotated[
         bool | None,
@@ -57,3 +61,10 @@ class Options(BaseOptions):
         given = {name: plain(label) for name, label in labels.items() if label is not None}
         named = {} if self.classes is None else {"labels": list(map(str, self.classes))}
         return given | named | ({"softmax": True} if self.softmax else {})
+
+
+class _AllKeywords(Keywords, PixelKeywords, total=False): ...
+
+
+class PixelOptions(Options):
+    KEYWORDS = _AllKeywords

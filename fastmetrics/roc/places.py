@@ -51,11 +51,19 @@ class Places(NamedTuple):
         ordered = tied = 0
         precisions = []
         for part in spans(len(self.positives), SUMMED_AT_ONCE):
-            true = len(self.positives) - self.positives.searchsorted(self.positives[part])
+            true = len(self.positives) - self._first_equals(part)
             precisions.append((true / (true + (self.negatives - self.below[part]))).sum())
             ordered += int(self.below[part].sum())
             tied += int(self.tied[part].sum())
         return Separation(len(self.positives), self.negatives, ordered, tied, math.fsum(precisions), math.nan, math.nan)
+
+    def _first_equals(self, part: slice) -> Ints:
+        """For some positives, the place of the first with the same score."""
+        scores = self.positives[part]
+        firsts = np.arange(part.start, part.stop)
+        firsts[0] = self.positives.searchsorted(scores[0])
+        firsts[1:][scores[1:] == scores[:-1]] = 0
+        return np.maximum.accumulate(firsts)
 
     def steps(self) -> "Steps":
         firsts = np.flatnonzero(np.append(True, self.positives[1:] != self.positives[:-1]))[::-1]
@@ -85,10 +93,10 @@ class Steps(NamedTuple):
         return false[is_new], true[is_new], thresholds[is_new]
 
     def reaching(self, tpr: float) -> int:
-        return int(np.searchsorted(self.true / self.true[-1], _rate(tpr, "tpr"))) if tpr != 0 else -1
+        return int(np.searchsorted(self.true / self.true[-1], checked_rate(tpr, "tpr"))) if tpr != 0 else -1
 
     def within(self, fpr: float) -> int:
-        return int(np.searchsorted(self.false / self.negatives, _rate(fpr, "fpr"), "right")) - 1
+        return int(np.searchsorted(self.false / self.negatives, checked_rate(fpr, "fpr"), "right")) - 1
 
     def best_f1(self) -> int:
         return int(np.argmax(self.true / (self.true + self.false + self.true[-1])))
@@ -102,7 +110,7 @@ class Steps(NamedTuple):
         return OperatingPoint(_just_below(self.levels[step], precisions), *rates)
 
 
-def _rate(value: Any, name: str) -> float:
+def checked_rate(value: Any, name: str) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{name} must be from 0 to 1, not {value!r}")
     return float(value)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Floats, Ints
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.messages import some
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.results.frames import Rows
@@ -18,8 +18,10 @@ from fastmetrics.results.result import Headline, Result
 from fastmetrics.results.samples import Influences, NoSamplesError, Samples
 from fastmetrics.roc.influences import NAMES, delong_variance
 from fastmetrics.roc.places import OperatingPoint, Places, Steps
+from fastmetrics.roc.regions import USUAL_LIMIT, Overlaps
 from fastmetrics.roc.scored import Scored
 
+NOT_SAVED = "a saved ROC result does not have its scores; evaluate them again"
 POOLED = "the pooled elements of a map are not independent, so have no interval, groups or paired test"
 
 
@@ -50,10 +52,20 @@ class RocResult(Result, family="roc"):
     _is_pooled: bool
     operating_points: dict[str, dict[str, float]] | None = None
     """Of files: the thresholds that ``at_tpr``, ``at_fpr`` and ``best_f1`` asked for."""
+    regions: int | None = None
+    """With ``regions=True``: how many the masks have."""
+    pro_area: float | None = None
+    """With ``regions=True``: `aupro` at its usual limit."""
+    image_auc: float | None = None
+    """Of folders with normal and other images: the AUC of each map's highest score. It is a headline with regions."""
+    _overlaps: Overlaps | None = None
 
     def _declare(self) -> Iterator[Headline]:
         yield Headline("auc", "AUC", self.auc)
         yield Headline("average_precision", "average precision", self.average_precision)
+        if self.regions is not None:
+            yield Headline("aupro", "AUPRO", self.pro_area)
+            yield Headline("image_auc", "image AUC", self.image_auc)
 
     def _per_class(self) -> dict[str, Floats | None]:
         return {name: getattr(self, f"per_class_{name}") for name in NAMES} if len(self._classes()) > 1 else {}
@@ -68,6 +80,7 @@ class RocResult(Result, family="roc"):
             rows = zip(self._classes(), *per_class.values(), strict=True)
             return [Grid(("class", *means), [*rows, ("mean", *means.values())])]
         samples = {} if self.positives is None else {"samples": int(self.positives[0] + self.negatives[0])}
+        samples |= {} if self.regions is None else {"regions": self.regions}
         column = {"scores of": self.class_names[0]} if self.class_names else {}
         report: Report = [Grid.of_values(means | samples | column)]
         if self.operating_points:
@@ -117,7 +130,7 @@ class RocResult(Result, family="roc"):
     @property
     def _scored(self) -> Scored | Places:
         if self._kept is None:
-            raise NoSamplesError("a saved ROC result does not have its scores; evaluate them again")
+            raise NoSamplesError(NOT_SAVED)
         return self._kept
 
     def _lack(self) -> str:
@@ -167,6 +180,22 @@ class RocResult(Result, family="roc"):
         """Of equally good thresholds, the highest. It is chosen on these very samples, so its F1 is optimistic."""
         steps = self._steps(class_index)
         return steps.point(steps.best_f1(), self._precisions)
+
+    def aupro(self, limit: float = USUAL_LIMIT) -> float:
+        """The area under `pro_curve` up to this false positive rate, divided by that rate."""
+        return self.pro_area if self.pro_area is not None and limit == USUAL_LIMIT else self._of_regions.area(limit)
+
+    def pro_curve(self) -> tuple[Floats, Floats, Floats]:
+        """As `curve`, with the mean share of a region that is found in place of the true positive rate."""
+        return self._of_regions.curve()
+
+    @property
+    def _of_regions(self) -> Overlaps:
+        if self.regions is None:
+            raise InputError("the result has no regions", Fix("to from_batches or from_folders", regions=True))
+        if self._overlaps is None:
+            raise NoSamplesError(NOT_SAVED)
+        return self._overlaps
 
     def _steps(self, class_index: int | str | None) -> Steps:
         number = self._class_with_a_curve(class_index)

@@ -1,28 +1,39 @@
 """Binary ROC of more scores than fit in memory: one pass keeps the positives, and a second counts the negatives."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics import dispatch
 from fastmetrics.core import arrays
-from fastmetrics.core.arrays import ArrayLike, Ints
+from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.team import Team
 from fastmetrics.dispatch import Backend, Execution, check_execution
 from fastmetrics.primitives.run import Run, spans
+from fastmetrics.roc import regions
 from fastmetrics.roc.batches import SAY_POSITIVE, as_numbers, common_type, precision_of, require_one_negative
 from fastmetrics.roc.evaluation import summarise
-from fastmetrics.roc.options import Options
+from fastmetrics.roc.options import Options, PixelOptions
 from fastmetrics.roc.places import Places
 from fastmetrics.roc.result import RocResult
 
 Batches = Callable[[], Iterable[tuple[ArrayLike, ArrayLike]]]
-TILE = 2**16
+TILE = 2**18
 """It stays in cache through the checks."""
+CHECKSUMS = 2**32
+
+
+class WholeMap(NamedTuple):
+    """A batch that is one image or one volume."""
+
+    scores: ArrayLike
+    target: ArrayLike
+    valid: NDArray[np.bool_] | None
 
 
 @dataclass
@@ -35,37 +46,62 @@ class Pass:
     """Of all the scores, and of the positives'."""
     precisions: set[str] = field(default_factory=set)
     negatives: frozenset[int] = frozenset()
+    shares: list[Floats] = field(default_factory=list, compare=False)
+    """With regions: each positive's share of its own."""
 
-    def tiles(
-        self, batches: Batches, options: Options
-    ) -> Iterator[tuple[NDArray[Any], NDArray[np.bool_], NDArray[Any]]]:
-        """Flat scores that count, on the host; which are of positives; and those."""
+    def picked(
+        self, batches: Batches, positives: bool, options: Options, execution: Execution
+    ) -> Iterator[NDArray[Any]]:
+        """Flat parts of the scores of the `positives`, or else of the negatives, on the host."""
         for number, batch in enumerate(batches()):
-            if not isinstance(batch, tuple | list) or len(batch) != 2:
-                raise InputTypeError(f"each batch must be a pair of scores and target, but batch {number} is not")
-            arrays.require_aligned(*batch, "scores and target")
-            scores = arrays.numbers(batch[0], "scores", host=True)
-            target, is_ignored = as_numbers(batch[1], options, host=True)
-            if [each for each in scores.shape if each != 1] != [each for each in target.shape if each != 1]:
-                raise InputError(f"in batch {number}, scores has shape {scores.shape} and target has {target.shape}")
-            self.precisions.add(precision_of(scores))
+            scores, target, is_counted = self._checked(batch, number, options)
+            if positives and options.regions:
+                is_positive = target == 1 if is_counted is None else (target == 1) & is_counted
+                work = partial(regions.shares_of, is_positive, isinstance(batch, WholeMap))
+                self.shares.append(dispatch.call_on_host("", work, execution))
+            dtype = _exact_type([precision_of(scores)])
             scores, target = scores.reshape(-1), target.reshape(-1)
-            is_counted = None if is_ignored is None or not is_ignored.any() else ~is_ignored.reshape(-1)
+            is_counted = None if is_counted is None else is_counted.reshape(-1)
             for span in spans(len(target), TILE):
                 kept = slice(None) if is_counted is None else is_counted[span]
-                tile = np.ascontiguousarray(arrays.widened(scores[span])[kept])
-                is_positive = self._is_positive(target[span][kept], number)
-                if tile.dtype.kind == "f" and np.isnan(tile.max(initial=0)):
-                    raise InputError(f"scores has NaN in batch {number}; check the model's output")
-                positives = tile.compress(is_positive)
-                self.samples += len(tile)
-                self.positives += len(positives)
-                self.checksums = self.checksums[0] + _checksum(tile), self.checksums[1] + _checksum(positives)
-                yield tile, is_positive, positives
+                tile = np.asarray(arrays.widened(scores[span])[kept], dtype)
+                yield self._pick(tile, self._is_positive(target[span][kept], number), positives, number, execution)
+
+    def _checked(self, batch: Any, number: int, options: Options) -> tuple[Array, Array, Array | None]:
+        """The scores, the labels, and which of those count, unless all do."""
+        valid = batch.valid if isinstance(batch, WholeMap) else None
+        if not isinstance(batch, WholeMap) and (not isinstance(batch, tuple | list) or len(batch) != 2):
+            raise InputTypeError(f"each batch must be a pair of scores and target, but batch {number} is not")
+        arrays.require_aligned(batch[0], batch[1], "scores and target")
+        scores = arrays.numbers(batch[0], "scores", host=True)
+        target, is_ignored = as_numbers(batch[1], options, host=True)
+        if [each for each in scores.shape if each != 1] != [each for each in target.shape if each != 1]:
+            raise InputError(f"in batch {number}, scores has shape {scores.shape} and target has {target.shape}")
+        self.precisions.add(precision_of(scores))
+        if is_ignored is None or not is_ignored.any():
+            return scores, target, valid
+        return scores, target, ~is_ignored if valid is None else valid & ~is_ignored
+
+    def _pick(
+        self, tile: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, number: int, execution: Execution
+    ) -> NDArray[Any]:
+        picked = dispatch.call_on_host("", lambda host, run: host.pick(tile, is_positive, positives, run), execution)
+        if picked.has_nan:
+            raise InputError(f"scores has NaN in batch {number}; check the model's output")
+        self.samples += len(tile)
+        self.positives += len(picked.scores) if positives else len(tile) - len(picked.scores)
+        of_positives = picked.checksum if positives else picked.checksum_of_all - picked.checksum
+        self.checksums = (
+            (self.checksums[0] + picked.checksum_of_all) % CHECKSUMS,
+            (self.checksums[1] + of_positives) % CHECKSUMS,
+        )
+        return picked.scores
 
     def _is_positive(self, labels: NDArray[Any], number: int) -> NDArray[np.bool_]:
         if labels.dtype == bool:
             return labels
+        if labels.dtype == np.uint8 and 0 in self.negatives and labels.max(initial=0) <= 1:
+            return labels.view(bool)
         is_positive = labels == 1
         zeros = np.count_nonzero(labels == 0)
         if zeros + np.count_nonzero(is_positive) < len(labels):
@@ -81,14 +117,15 @@ class Pass:
         return is_positive
 
 
-def evaluate(batches: Batches, options: Options, execution: Execution, team: Team) -> RocResult:
+def evaluate(batches: Batches, options: PixelOptions, execution: Execution, team: Team) -> RocResult:
     """Each process of the `team` gives its own batches."""
     if not callable(batches):
         raise InputTypeError("batches must be a function that returns them afresh, such as lambda: zip(maps, masks)")
     check_execution(execution)
     team.agree(**options.settings())
     first, second = Pass(), Pass()
-    parts = [positives for _, _, positives in first.tiles(batches, options)]
+    quiet = dispatch.quietly(execution)
+    parts = list(first.picked(batches, True, options, quiet))
     seen = team.exchange(first)
     require_one_negative(frozenset().union(*(each.negatives for each in seen)))
     precisions = frozenset().union(*(each.precisions for each in seen))
@@ -98,14 +135,21 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
     dtype = _exact_type(precisions)
     positives = np.concatenate([part for own in team.exchange(parts) for part in own], dtype=dtype)
     del parts
+    shares = None
+    if options.regions:
+        order = dispatch.call_on_host("", lambda host, run: host.rising_order(positives, run), quiet)
+        shares = np.concatenate([part for each in seen for part in each.shares])[order]
+        del order
+    del seen
+    first.shares.clear()
     positives.sort()
 
     def count(backend: Backend, run: Run) -> Ints:
 
         def negatives() -> Iterator[NDArray[Any]]:
-            for tile, is_positive, _ in second.tiles(batches, options):
-                yield tile[~is_positive].astype(dtype, copy=False)
-                run.advance(len(tile) / max(first.samples, 1))
+            for tile in second.picked(batches, False, options, quiet):
+                yield tile.astype(dtype, copy=False)
+                run.advance(len(tile) / max(first.samples - first.positives, 1))
 
         return backend.count_below(positives, negatives(), run)
 
@@ -118,19 +162,14 @@ def evaluate(batches: Batches, options: Options, execution: Execution, team: Tea
         )
     below, tied = counts if team.size == 1 else np.sum(team.exchange(counts), axis=0)
     places = Places(positives, below, tied, samples - len(positives))
-    return summarise([places.separation()], places, precisions, True, options)
+    result = summarise([places.separation()], places, precisions, True, options)
+    if shares is None:
+        return result
+    overlaps = regions.Overlaps(places, shares)
+    return replace(result, regions=round(shares.sum()), pro_area=overlaps.area(regions.USUAL_LIMIT), _overlaps=overlaps)
 
 
 def _exact_type(precisions: Iterable[str]) -> np.dtype[Any]:
     """One that kernels take, and that holds every score."""
     common = common_type(precisions)
     return common if common.itemsize == 8 else np.result_type(common, np.float32)
-
-
-def _checksum(scores: NDArray[Any]) -> int:
-    """A sum of each score's stirred bits, which no order changes."""
-    words = scores.view(np.uint32) if scores.itemsize >= 4 else scores.view(f"u{scores.itemsize}").astype(np.uint32)
-    stirred = words >> 15
-    stirred ^= words
-    stirred *= stirred + np.uint32(0x9E3779B9)
-    return int(stirred.sum(dtype=np.uint64))

@@ -62,7 +62,7 @@ class Accumulator(BaseAccumulator):
         """
         if (pred is None) == (scores is None):
             raise InputTypeError("give either pred (labels) or scores")
-        output = scores if pred is None else pred
+        output: Any = scores if pred is None else pred
         targets, outputs = (side if batched else [side] for side in (target, output))
         names = [None] * len(targets) if name is None else list(map(str, arrays.as_entries(name)))
         if not len(targets) == len(outputs) == len(names):

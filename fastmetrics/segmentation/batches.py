@@ -1,5 +1,6 @@
 """What a model gives in a training loop: batches, scores and one-hot labels."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def are_scores(output: ArrayLike, target: ArrayLike | None) -> bool:
     """Whether `output` has an axis of classes where `target` has none, or one of length 1."""
     if isinstance(output, list | tuple) and isinstance(target, list | tuple) and output and target:
         output, target = output[0], target[0]
-    return target is not None and np.prod(np.shape(output)) > np.prod(np.shape(target))
+    return target is not None and math.prod(np.shape(output)) > math.prod(np.shape(target))
 
 
 def as_labels(target: ArrayLike, output: ArrayLike, has_scores: bool, is_one_hot: bool | None) -> tuple[Array, Array]:
@@ -38,13 +39,20 @@ def as_labels(target: ArrayLike, output: ArrayLike, has_scores: bool, is_one_hot
     if is_one_hot:
         has_scores = has_scores or output.shape == target.shape
         target = one_hot.class_numbers(target, 0, "target")
-    elif is_one_hot is None and target.ndim > 2 and len(target) > 1 and one_hot.is_one_hot(target, 0):
+    elif is_one_hot is None and _looks_one_hot(target):
         raise InputError(
             f"the target, of shape {target.shape}, is one-hot along its first axis",
             Fix("if that axis holds the classes", one_hot=True),
             Fix("if it is a volume", one_hot=False),
         )
     return target, _best_classes(arrays.to_host(output)) if has_scores else output
+
+
+def _looks_one_hot(target: Array) -> bool:
+    """A volume with one full slice does not."""
+    if target.ndim < 3 or not target.size or not one_hot.is_one_hot(target, 0):
+        return False
+    return np.count_nonzero(arrays.to_host(target).reshape(len(target), -1).any(axis=1)) > 1
 
 
 def _best_classes(scores: Any) -> Array:

@@ -79,7 +79,7 @@ def summarise(cases: Sequence[Case], options: Options, known: Sequence[int] = ()
 
     values = _by_class(cases, np.arange(len(given)) if given else np.array(list(map(int, members))))
     rates = rates_of(hits, predictions - hits, targets - hits, np.zeros_like(hits), True)
-    of_groups = {"overlap": [rates["dice"], rates["iou"]], "surface": values[OF_SURFACES]}
+    of_groups: dict[str, Any] = {"overlap": [rates["dice"], rates["iou"]], "surface": values[OF_SURFACES]}
     settings = options.settings()
     per_case = {
         name: np.where(is_counted, own, np.nan)
@@ -90,7 +90,8 @@ def summarise(cases: Sequence[Case], options: Options, known: Sequence[int] = ()
     per_class = {name: case_mean(own, is_counted) for name, own in per_case.items()}
     objects = None
     if "objects" in options.metrics:
-        objects = ObjectCounts(*values[OF_OBJECTS][:-1].astype(np.int64), values[-1])
+        *numbers, iou_sum = values[OF_OBJECTS]
+        objects = ObjectCounts._make([*np.array(numbers, np.int64), iou_sum])
         per_case |= objects.ratios()
         per_class |= ObjectCounts(*(own.sum(axis=0) for own in objects)).ratios()
     is_named = any(case.name is not None for case in cases)

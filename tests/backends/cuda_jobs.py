@@ -83,6 +83,7 @@ JOBS = {
     "one-hot": lambda put: fm.confusion.from_scores(put(ROWS), put(np.eye(6)[IDS]), one_hot=True),
     "several labels": lambda put: fm.confusion.from_scores(put(ROWS), put(ROWS > 1), multilabel=True, threshold=0),
     "lanes": lambda put: fed(fm.lanes.Accumulator(), put, *LANES).compute(),
+    "segmentation": lambda put: fm.segmentation.from_masks(target=[put(ROWS > 0)], pred=[put(ROWS > 1)]),
     "ROC": roc_groups,
     "ROC accumulator": lambda put: fed(fm.roc.Accumulator(), put, ROWS[:, 0], FLAGS).compute(),
     "FID": lambda put: fm.fid.from_features(put(ROWS[:30]), put(ROWS[30:])),

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from sklearn import metrics as sk
 
 import fastmetrics as fm
@@ -114,3 +115,44 @@ def test_a_threshold_gives_its_counts_in_a_confusion_matrix(rng, dtype, spread):
             wanted = counts.recall[1], 1 - counts.specificity[1], counts.precision[1], counts.f1[1]
             assert point[1:] == pytest.approx(wanted, nan_ok=True)
         assert all(result.at(tpr=rate).tpr >= rate >= result.at(fpr=rate).fpr for rate in rates)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from(["f2", "f4", "f8", "u1"]), st.sampled_from([0.05, 0.3, 1.0]))
+def test_aupro_equals_a_loop_over_the_thresholds(backend, seed, dtype, limit):
+    rng = np.random.default_rng(seed)
+    target = rng.choice([0, 1, 255], (4, 9, 20), p=[0.75, 0.2, 0.05])
+    scores = (rng.integers(rng.choice([1, 5, 200]), size=target.shape) + (target == 1) * rng.integers(3)).astype(dtype)
+    regions = []
+    for own, mask in zip(scores, target, strict=True):
+        ids, count = ndimage.label(mask == 1, np.ones((3, 3)))
+        regions += [own[ids == number] for number in range(1, count + 1)]
+    levels = [np.inf, *np.unique(scores)[::-1]]
+    false = np.array([(scores[target == 0] >= level).mean() for level in levels])
+    found = np.array([np.mean([(own >= level).mean() for own in regions]) for level in levels])
+    last = false.searchsorted(limit)
+    at_limit = np.interp(limit, false[last - 1 : last + 1], found[last - 1 : last + 1])
+    wanted = np.trapezoid([*found[:last], at_limit], [*false[:last], limit]) / limit
+    result = fm.roc.from_batches(in_batches(scores, target), regions=True, ignore_index=255, backend=backend)
+    assert (result.aupro(limit), result.regions) == (pytest.approx(wanted), len(regions))
+    assert np.trapezoid(*result.pro_curve()[1::-1]) == pytest.approx(result.aupro(1))
+    assert fm.load_result(result.to_dict()).aupro() == result.flat()["aupro"] == result.aupro(0.3)
+
+
+def test_aupro_says_what_it_needs():
+    with pytest.raises(fm.InputError, match="regions=True"):
+        fm.roc.from_batches(lambda: [([1, 2], [0, 1])]).aupro()
+    with pytest.raises(fm.InputError, match="need maps"):
+        fm.roc.from_batches(lambda: [([1, 2], [0, 1])], regions=True)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_order_of_scores_that_differ_in_their_last_bits(rng, dtype):
+    from fastmetrics.backends import cpu
+    from fastmetrics.primitives.run import Run
+
+    near = 1 + np.finfo(dtype).eps * rng.integers(0, 99, 3000)
+    values = rng.permutation(np.concatenate([near, -near, rng.normal(size=3000), [0.0, -0.0, np.inf, -np.inf] * 9]))
+    np.testing.assert_array_equal(
+        cpu.rising_order(values.astype(dtype), Run(2)), values.astype(dtype).argsort(stable=True)
+    )

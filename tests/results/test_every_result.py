@@ -29,6 +29,16 @@ CASES = {
     "run": (lambda: fm.recsys.from_run(RUN, QRELS, k=2), [2], "q0"),
     "confusion": (lambda: fm.confusion.from_scores(SCORES, LABELS, classes=NAMES), NAMES, 0),
     "masks": (lambda: fm.confusion.from_labels(target=MASKS[0], pred=MASKS[1], per_image=True), list("012"), 0),
+    "segmentation": (
+        lambda: fm.segmentation.from_masks(
+            target=list(MASKS[0]),
+            pred=list(MASKS[1]),
+            classes={NAMES[0]: 1, NAMES[2]: 2},
+            metrics=["surface", "objects"],
+        ),
+        NAMES[::2],
+        0,
+    ),
     "multilabel": (
         lambda: fm.confusion.from_scores(SCORES > 0, SCORES > 1, multilabel=True, per_image=True),
         list("012"),

@@ -12,6 +12,8 @@ from fastmetrics.backends.cpu.matching import plan_matches, rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
 from fastmetrics.backends.cpu.ordering import count_below, separate
+from fastmetrics.backends.cpu.picking import pick
+from fastmetrics.backends.cpu.places import rising_order
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
@@ -43,11 +45,13 @@ __all__ = [
     "norms",
     "norms_and_products",
     "overlaps",
+    "pick",
     "plan_matches",
     "prepare",
     "rank_labels",
     "rank_matches",
     "reciprocal_sets",
+    "rising_order",
     "root_trace",
     "score_items",
     "separate",

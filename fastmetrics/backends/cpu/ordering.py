@@ -14,7 +14,7 @@ from fastmetrics.backends.cpu.runtime.instruction_sets import LANES
 from fastmetrics.backends.cpu.runtime.jit import helper, kernel
 from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.quicksort import sort_each, sort_rows
-from fastmetrics.backends.cpu.runtime.vectors import bits, choose, count_bits, load, splat
+from fastmetrics.backends.cpu.runtime.vectors import bits, choose, convert, count_bits, largest, load, splat, store
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.ordering import Separation, refilled
 from fastmetrics.primitives.run import Run, spans
@@ -23,9 +23,10 @@ CHUNK = 2**18
 """Fixed, so that sums of precisions are the same for any number of threads."""
 COLUMNS_AT_ONCE = 16
 """A cache line of a row."""
-BUFFERED_FOR_EACH_POSITIVE = 4
+BUFFERED_FOR_EACH_POSITIVE = 8
 """Each buffer costs a walk over all the positives."""
 MOST_SHARES = 16
+MOST_MET = 16 * LANES
 FEW_SAMPLES = 2**13
 """Columns as short as this spend their time in Python, where threads only wait for each other."""
 
@@ -175,10 +176,31 @@ def _walk(
 
 @kernel
 def _add_places(positives: Array, negatives: Array, passed: int, below: Ints, tied: Ints) -> None:
-    """Add to each positive the negatives below it and equal to it. Both rise, and `passed` are below the first."""
-    not_above = passed
-    for at in range(len(positives)):
+    """Add to each positive the negatives below it and equal to it. Both rise, and `passed` are below the first.
+
+    A vector of positives meets only the negatives from its first to its last. A long stretch below one is skipped.
+    """
+    at = 0
+    while at < len(positives):
         passed = _pass(negatives, passed, positives[at], False)
-        not_above = _pass(negatives, not_above, positives[at], True)
-        below[at] += passed
-        tied[at] += not_above - passed
+        is_dense = at + LANES <= len(positives) and (
+            passed + MOST_MET >= len(negatives) or negatives[passed + MOST_MET] > positives[at + LANES - 1]
+        )
+        if not is_dense:
+            equal = _pass(negatives, passed, positives[at], True) - passed
+            first = at
+            while at < len(positives) and positives[at] == positives[first]:
+                below[at] += passed
+                tied[at] += equal
+                at += 1
+            continue
+        levels = load(positives, at, LANES)
+        lower = equals = splat(np.int32(0), LANES)
+        for other in range(passed, _pass(negatives, passed, positives[at + LANES - 1], True)):
+            negative = splat(negatives[np.uint64(other)], LANES)
+            lower += convert(negative < levels, np.int32)
+            equals += convert(negative == levels, np.int32)
+        store(below, at, load(below, at, LANES) + convert(lower, np.int64) + splat(passed, LANES))
+        store(tied, at, load(tied, at, LANES) + convert(equals, np.int64))
+        passed += largest(lower)
+        at += LANES

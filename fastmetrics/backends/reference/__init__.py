@@ -10,7 +10,7 @@ from fastmetrics.backends.reference.kernel_sums import sum_kernel
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.reference.ordering import count_below, separate
+from fastmetrics.backends.reference.ordering import count_below, pick, rising_order, separate
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.shapes import components, find_runs, surface_distances
@@ -42,11 +42,13 @@ __all__ = [
     "norms",
     "norms_and_products",
     "overlaps",
+    "pick",
     "plan_matches",
     "prepare",
     "rank_labels",
     "rank_matches",
     "reciprocal_sets",
+    "rising_order",
     "root_trace",
     "score_items",
     "separate",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Array, Ints
-from fastmetrics.primitives.ordering import Separation
+from fastmetrics.primitives.ordering import Picked, Separation, stirred
 from fastmetrics.primitives.run import Run
 
 
@@ -28,6 +28,16 @@ def separate(scores: Array, target: Array, run: Run) -> list[Separation]:
         squares = float(np.square(negatives_above).sum()), float(np.square(positives_below).sum())
         found.append(Separation(*counts, precision_sum, *squares))
     return found
+
+
+def pick(scores: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, run: Run) -> Picked:
+    picked = scores[is_positive == positives]
+    of_picked, of_all = (int(stirred(each.view(np.uint32)).sum(dtype=np.uint32)) for each in (picked, scores.copy()))
+    return Picked(picked, of_picked, of_all, bool((scores != scores).any()))
+
+
+def rising_order(values: NDArray[Any], run: Run) -> Ints:
+    return np.argsort(values, kind="stable")
 
 
 def count_below(positives: NDArray[Any], negatives: Iterable[NDArray[Any]], run: Run) -> Ints:
