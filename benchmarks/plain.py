@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 BLOCK_PAIRS = 2**24
 """The plain code works on blocks of rows, which is faster than one large matrix and always fits."""
@@ -171,3 +172,13 @@ def _as_floats(rows: Any, least_type: Any) -> Any:
 def _blocks(count: int, length: int) -> list[slice]:
     """Scripts import this file, so it imports nothing of fastmetrics."""
     return [slice(start, start + max(length, 1)) for start in range(0, count, max(length, 1))]
+
+
+def hd95(target: Any, pred: Any, spacing: tuple[float, ...]) -> float:
+    """Within the box around both masks, as MONAI does. It is 0 if a mask is empty."""
+    if not (target.any() and pred.any()):
+        return 0
+    (box,) = ndimage.find_objects((target | pred).view(np.uint8))
+    first, second = (mask[box] & ~ndimage.binary_erosion(mask[box]) for mask in (target, pred))
+    ways = (first, second), (second, first)
+    return max(np.percentile(ndimage.distance_transform_edt(~to, spacing)[start], 95) for start, to in ways)

@@ -22,6 +22,7 @@ sidebar = {
         "classification",
         "confusion",
         "masks",
+        "segmentation",
         "generative",
         "fid",
         "rprecision",

@@ -24,6 +24,7 @@ FAMILIES = {
     "confusion": Family("Confusion", classification.confusion, 0.15),
     "roc": Family("ROC", classification.roc, 0.15),
     "topk": Family("Top-k accuracy", classification.top_k_accuracy, 0.15),
+    "segmentation": Family("Segmentation", classification.segmentation, 0.06),
     "fid": Family("FID", generative.fid, 0.08),
     "generative": Family("KID and PRDC", generative.generative, 0.1),
     "runs": Family("Runs with ids", tables.runs, 0.08),

@@ -1,4 +1,4 @@
-"""Points for confusion matrices, ROC and top-k accuracy, through functions and accumulators."""
+"""Points for confusion matrices, ROC, top-k accuracy and segmentation, through functions and accumulators."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 import fastmetrics as fm
 from benchmarks import plain
+from benchmarks.cases.surfaces import ellipsoids
 from benchmarks.sweep.points import Draw, Point, accumulated, through
 
 MOST_SCORES = 3e7
@@ -88,6 +89,24 @@ def top_k_accuracy(draw: Draw) -> Point:
         return sum(plain.top_k_hits(scores[part], target[part], k) for part in batches) / len(target)
 
     return Point(f"top-{k} accuracy, {described}, {through(batches)}", ours, theirs, 1e-4)
+
+
+def segmentation(draw: Draw) -> Point:
+    axes, classes, cases = draw.one_of([2, 3]), draw.size(1, 20), draw.size(1, 30)
+    shape = tuple(draw.size(24, (2e6 / cases / classes) ** (1 / axes) * 1.5) for _ in range(axes))
+    spacing = tuple(draw.rng.uniform(0.5, 3, axes))
+    target, pred = map(list, zip(*(ellipsoids(draw.rng, shape, classes) for _ in range(cases)), strict=True))
+    labels = range(1, classes + 1)
+
+    def ours() -> Any:
+        found = fm.segmentation.from_masks(target=target, pred=pred, spacing=spacing, classes=labels, missing="skip")
+        return np.nan_to_num(found.per_case["hd95"])
+
+    def theirs() -> Any:
+        pairs = zip(target, pred, strict=True)
+        return [[plain.hd95(first == label, second == label, spacing) for label in labels] for first, second in pairs]
+
+    return Point(f"HD95, {cases} cases of {' x '.join(map(str, shape))}, {classes} classes", ours, theirs, 1e-9)
 
 
 def _class_scores(draw: Draw, classes: int, most: float = MOST_SCORES) -> tuple[Any, Any, str]:

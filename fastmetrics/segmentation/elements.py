@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics.core.arrays import Floats
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.shapes import Lattice
 
 Point = tuple[float, ...]
@@ -21,6 +21,11 @@ MOST_TRIANGLES = 4
 
 
 @functools.lru_cache(16)
+def distinct_areas(lattice: Lattice) -> tuple[Floats, Ints]:
+    """Rising, and for each block the place of its own."""
+    return np.unique(areas(lattice), return_inverse=True)
+
+
 def areas(lattice: Lattice) -> Floats:
     """By block. For an image they are lengths: the areas of walls of height 1."""
     z, y, x = lattice.spacing

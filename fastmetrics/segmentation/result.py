@@ -83,7 +83,7 @@ class SegmentationResult(Result, family="segmentation"):
         if self.objects is not None:
             totals = {"objects": self.objects["targets"].sum(axis=0), "found": self.objects["matched"].sum(axis=0)}
             tables.append(self._table(OF_OBJECTS, totals if names else totals | counts))
-        return [*tables, f"{len(self.cases):,} cases.{self._conventions()}"]
+        return [*tables, f"Cases: {len(self.cases):,}.{self._conventions()}"]
 
     def samples(self) -> SampleSums:
         terms: dict[str, Any] = dict(self.objects or {})

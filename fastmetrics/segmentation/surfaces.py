@@ -25,7 +25,7 @@ class SurfaceValues(NamedTuple):
         cls, both: tuple[Distances, Distances], lattice: Lattice, tolerance: float, options: Options
     ) -> "SurfaceValues":
         there, back = (_Rising.of(each, lattice) for each in both)
-        parts = [there.with_those_of(back)] if options.pooling == "pooled" else [there, back]
+        parts = [_Rising.of(_pooled(*both), lattice)] if options.pooling == "pooled" else [there, back]
         size = there.size_within(math.inf) + back.size_within(math.inf)
         return cls(
             max(there.lengths[-1], back.lengths[-1]),
@@ -40,6 +40,11 @@ class SurfaceValues(NamedTuple):
         return cls(distance, distance, distance, 0.0)
 
 
+def _pooled(there: Distances, back: Distances) -> Distances:
+    blocks = None if there.blocks is None or back.blocks is None else np.append(there.blocks, back.blocks)
+    return Distances(np.append(there.lengths, back.lengths), blocks)
+
+
 class _Rising(NamedTuple):
     lengths: Floats
     areas: Floats | None
@@ -47,21 +52,14 @@ class _Rising(NamedTuple):
 
     @classmethod
     def of(cls, distances: Distances, lattice: Lattice) -> "_Rising":
-        return cls.sorting(
-            distances.lengths, None if distances.blocks is None else elements.areas(lattice)[distances.blocks]
-        )
-
-    @classmethod
-    def sorting(cls, lengths: Floats, areas: Floats | None) -> "_Rising":
-        if areas is None:
-            lengths.sort()
-            return cls(lengths, None)
-        order = np.lexsort((areas, lengths))
-        return cls(lengths[order], areas[order])
-
-    def with_those_of(self, other: "_Rising") -> "_Rising":
-        areas = None if self.areas is None or other.areas is None else np.append(self.areas, other.areas)
-        return self.sorting(np.append(self.lengths, other.lengths), areas)
+        if distances.blocks is None:
+            return cls(np.sort(distances.lengths), None)
+        order = distances.lengths.argsort()
+        lengths = distances.lengths[order]
+        sizes, size_of_block = elements.distinct_areas(lattice)
+        places = np.append(0, lengths[1:] != lengths[:-1]).cumsum()
+        keys = np.sort(places << 8 | size_of_block[distances.blocks[order]])  # equal lengths go by their areas
+        return cls(lengths, sizes[keys & 255])
 
     def total(self) -> float:
         return (self.lengths if self.areas is None else self.lengths * self.areas).sum()

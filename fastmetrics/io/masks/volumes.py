@@ -17,6 +17,7 @@ from fastmetrics.io.masks.decoding import rounded_within
 
 SUFFIXES = ".nii", ".nii.gz"
 MAX_VOXELS = 2**31
+PART_BYTES = 2**18
 MOST_SHIFT = 0.05
 """Of a voxel, at any corner. Headers hold float32, and tools round them again."""
 AS_STORED = Fix("if both are on one grid and only a header is wrong", as_stored=True)
@@ -35,8 +36,8 @@ def read_volume(path: Path, like: Path, *, as_stored: bool = False, has_labels: 
     volume, grid = (_open(nibabel, each) for each in (path, like))
     with _reading(nibabel, path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         stored = volume.dataobj
-        spec = stored.shape, stored.dtype, stored.offset, stored.slope, stored.inter
-        values = np.asanyarray(nibabel.arrayproxy.ArrayProxy(stream, spec, mmap=False))
+        scale = np.asarray(stored.slope), np.asarray(stored.inter)
+        values = nibabel.volumeutils.apply_read_scaling(_unscaled(stream, stored), *scale)
         checksums.read_to_end(stream)
     values = values.reshape(_spatial(volume) + tuple(length for length in values.shape[3:] if length != 1))
     if has_labels and values.ndim == 3 and volume.get_data_dtype().kind in "iu" and abs(stored.slope) < 1:
@@ -46,6 +47,17 @@ def read_volume(path: Path, like: Path, *, as_stored: bool = False, has_labels: 
     elif values.shape[:3] != _spatial(grid):
         raise InputError(f"as stored, {like} has the shape {_spatial(grid)} and {path} has {values.shape[:3]}")
     return np.ascontiguousarray(values.T)
+
+
+def _unscaled(stream: Any, stored: Any) -> NDArray[Any]:
+    """nibabel asks gzip for all bytes at once, which takes three times as long as parts that fit in the cache."""
+    content = np.empty(math.prod(stored.shape) * stored.dtype.itemsize, np.uint8)
+    stream.seek(stored.offset)
+    for start in range(0, len(content), PART_BYTES):
+        part = content[start : start + PART_BYTES]
+        if stream.readinto(part) < len(part):
+            raise OSError("it is damaged: its end is missing")
+    return content.view(stored.dtype).reshape(stored.shape, order="F")
 
 
 def _on_grid(nibabel: Any, values: NDArray[Any], volume: Any, grid: Any, path: Path, like: Path) -> NDArray[Any]:
