@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 BLOCK_PAIRS = 2**24
 """The plain code works on blocks of rows, which is faster than one large matrix and always fits."""
@@ -176,6 +175,8 @@ def _blocks(count: int, length: int) -> list[slice]:
 
 def hd95(target: Any, pred: Any, spacing: tuple[float, ...]) -> float:
     """Within the box around both masks, as MONAI does. It is 0 if a mask is empty."""
+    from scipy import ndimage  # the scripts that import this file must not wait for it
+
     if not (target.any() and pred.any()):
         return 0
     (box,) = ndimage.find_objects((target | pred).view(np.uint8))

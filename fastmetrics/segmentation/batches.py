@@ -52,7 +52,7 @@ def _looks_one_hot(target: Array) -> bool:
     """A volume with one full slice does not."""
     if target.ndim < 3 or not target.size or not one_hot.is_one_hot(target, 0):
         return False
-    return np.count_nonzero(arrays.to_host(target).reshape(len(target), -1).any(axis=1)) > 1
+    return int(np.count_nonzero(arrays.to_host(target).reshape(len(target), -1).any(axis=1))) > 1
 
 
 def _best_classes(scores: Any) -> Array:

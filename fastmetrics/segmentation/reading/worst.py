@@ -29,7 +29,7 @@ def plot_worst(path: Path, count: int, result: SegmentationResult, cases: Cases,
 
 
 def _outlines(title: str, cases: Cases, pair: MaskPair, name: str, photo: Any) -> plots.Outlines:
-    """For a volume, of the slice with the most errors."""
+    """For a volume, of the slice with the most errors, among those that have both outlines if any do."""
     (target, pred, lattice), _ = cases.read(pair)
     options = cases.options
     is_counted = target != options.ignore_index
@@ -40,7 +40,8 @@ def _outlines(title: str, cases: Cases, pair: MaskPair, name: str, photo: Any) -
         sides = [np.isin(side, labels) for side in (target, pred)]
     target, pred = ((side & is_counted).reshape(lattice.shape) for side in sides)
     errors, sizes = (each.sum(axis=(1, 2)) for each in (target != pred, target))
-    page = int((errors if errors.any() else sizes).argmax())
+    has_both = target.any(axis=(1, 2)) & pred.any(axis=(1, 2))
+    page = int(np.lexsort((sizes, errors, has_both))[-1])
     if photo is not None and lattice.planes > 1:
         photo = photo[page]
     return plots.Outlines(title, target[page], pred[page], photo, lattice.spacing[1:])
