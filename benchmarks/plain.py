@@ -183,3 +183,41 @@ def hd95(target: Any, pred: Any, spacing: tuple[float, ...]) -> float:
     first, second = (mask[box] & ~ndimage.binary_erosion(mask[box]) for mask in (target, pred))
     ways = (first, second), (second, first)
     return max(np.percentile(ndimage.distance_transform_edt(~to, spacing)[start], 95) for start, to in ways)
+
+
+def cosines_of_pairs(rows: Any, pairs: Any) -> Any:
+    """In blocks that stay in cache."""
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    blocks = np.array_split(pairs, len(pairs) * rows.shape[1] // 2**17 + 1)
+    return np.concatenate([np.einsum("ij,ij->i", units[block[:, 0]], units[block[:, 1]]) for block in blocks])
+
+
+def eer_of_curve(false: Any, true: Any) -> float:
+    return np.interp(1, false + true, false)
+
+
+def eer(scores: Any, same: Any) -> float:
+    hits = same[scores.argsort()[::-1]].cumsum()
+    return eer_of_curve((np.arange(1, len(hits) + 1) - hits) / (len(hits) - hits[-1]), hits / hits[-1])
+
+
+def map_at_of_codes(query: Any, gallery: Any, query_tags: Any, gallery_tags: Any, k: int) -> Any:
+    """From codes of -1 and 1. Their distances fit NumPy's radix sort."""
+    found = []
+    for rows in np.array_split(np.arange(len(query)), len(query) * len(gallery) // BLOCK_PAIRS + 1):
+        distances = ((query.shape[1] - query[rows] @ gallery.T) / 2).astype(np.uint8)
+        for row, own in zip(rows, distances, strict=True):
+            (hits,) = (gallery_tags[own.argsort(kind="stable")[:k]] @ query_tags[row]).nonzero()
+            found.append(np.mean(np.arange(1, len(hits) + 1) / (hits + 1)) if len(hits) else 0)
+    return np.array(found)
+
+
+def hits_among(users: Any, items: Any, test: Any, listed: Any, k: int, block: int = 1024) -> float:
+    import torch
+
+    of_items, hits = torch.from_numpy(items), 0
+    for own, true, wrong in zip(*(torch.from_numpy(each).split(block) for each in (users, test, listed)), strict=True):
+        gathered = of_items.index_select(0, torch.cat([true[:, None], wrong], dim=1).ravel())
+        scores = torch.bmm(own[:, None], gathered.view(len(own), -1, own.shape[1]).mT)[:, 0]
+        hits += int(((scores[:, 1:] > scores[:, :1]).sum(dim=1) < k).sum())
+    return hits / len(users)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.sweep import classification, commands, generative, ranking, tables
+from benchmarks.sweep import classification, commands, generative, protocols, ranking, tables
 from benchmarks.sweep.points import Draw, Point, Timing, measure
 
 
@@ -21,6 +21,7 @@ class Family(NamedTuple):
 FAMILIES = {
     "ranking": Family("Re-ID and top k", ranking.ranking, 1),
     "verification": Family("Verification", ranking.verification, 0.1),
+    "protocols": Family("Lists, hash codes and negatives", protocols.protocols, 0.09),
     "confusion": Family("Confusion", classification.confusion, 0.15),
     "roc": Family("ROC", classification.roc, 0.15),
     "topk": Family("Top-k accuracy", classification.top_k_accuracy, 0.15),

@@ -48,27 +48,33 @@ def reid(
 
 @command_of("verification.from_files")
 def verify(
-    query: Annotated[Path, _file("The queries; or one file with both sides; or one set, for all its pairs.")],
+    query: Annotated[Path | None, _file("The queries; or one file with both sides; or one set.")] = None,
     gallery: Annotated[Path | None, _file("The gallery.")] = None,
     **keywords: Any,
 ) -> Printable:
-    """The true accept rate at each false accept rate, and its threshold, over all pairs.
+    """TAR at FAR, EER and minDCF, over all pairs or a list of pairs; or open-set identification.
 
-    The files are those of the reid command. The labels of one set count as those of the queries.
+    The files are those of the reid command. The labels of one set count as those of the queries. Lists are read as
+    VoxCeleb, Kaldi, ASVspoof, LFW and IJB have them.
 
     \b
     Examples:
       fastmetrics verify query.npz gallery.npz --far 1e-4 --far 1e-3
-      fastmetrics verify items.npz --plot tar.png
+      fastmetrics verify items.npz --eer --plot tar.png
+      fastmetrics verify --scores scores.txt --pairs trials.txt --p-target 0.05 --plot det.png
+      fastmetrics verify embeddings.npz --pairs pairs.txt --folds 10
+      fastmetrics verify probes.npz gallery.npz --open-set
     """
     return fm.verification.from_files(query, gallery, **keywords)
 
 
 @command_of(
-    "recsys.from_files", without=("columns", "formats"), forms={"user_ids": FILE, "item_ids": FILE, "item_bias": FILE}
+    "recsys.from_files",
+    without=("columns", "formats"),
+    forms=dict.fromkeys(("user_ids", "item_ids", "item_bias", "candidates"), FILE) | {"measures": METRIC_NAMES},
 )
 def recsys(**keywords: Any) -> Printable:
-    """Precision, recall, NDCG, MAP, MRR, hit rate and AUC over the whole catalogue.
+    """Precision, recall, NDCG, MAP, MRR, hit rate and AUC, over the whole catalogue or sampled negatives.
 
     Interactions are tables (CSV, TSV, Parquet), TREC, MS MARCO, BEIR, RecBole, MovieLens, LightGCN lists, JSON or
     SciPy .npz. Text may be gzipped.
@@ -78,7 +84,8 @@ def recsys(**keywords: Any) -> Printable:
       fastmetrics recsys --users U.npy --items V.npy --test test.npz --train train.npz -k 10 -k 20
       fastmetrics recsys --users U.npy --items V.npy --user-ids u.txt --item-ids i.txt --test test.csv
       fastmetrics recsys --run recommendations.csv --test test.csv -k 10
-      fastmetrics recsys --run results.txt --test qrels.txt -k 10
+      fastmetrics recsys --run results.txt --test qrels.txt -k 10 --measures bpref,judged
+      fastmetrics recsys --users U.npy --items V.npy --test test.csv --train train.csv --negatives 100
     """
     return fm.recsys.from_files(**keywords)
 

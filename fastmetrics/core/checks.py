@@ -48,10 +48,10 @@ def no_keywords(unknown: Collection[str]) -> None:
         raise InputTypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
-def cutoffs(k: int | Iterable[int]) -> tuple[int, ...]:
+def cutoffs(k: int | Iterable[int], name: str = "`k`") -> tuple[int, ...]:
     """One k or several, as distinct positive ints in rising order."""
     several = isinstance(k, Iterable) and getattr(k, "ndim", 1) > 0
-    values = {integer(value, "`k`", least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
+    values = {integer(value, name, least=1, most=MAX_K) for value in (k if several else [k])}  # type: ignore[union-attr]
     if not values:
-        raise InputError("`k` is empty; give at least one cutoff, such as 10")
+        raise InputError(f"{name} is empty; give at least one cutoff, such as 10")
     return tuple(sorted(values))

@@ -16,6 +16,7 @@ from fastmetrics.dispatch import fallback
 from fastmetrics.primitives.balls import BallCounting
 from fastmetrics.primitives.binning import Binning
 from fastmetrics.primitives.candidates import Candidates
+from fastmetrics.primitives.hamming import Hamming
 from fastmetrics.primitives.kernel_sums import KernelSums
 from fastmetrics.primitives.labels import LabelRanks
 from fastmetrics.primitives.matching import Matching
@@ -55,7 +56,7 @@ class Backend(
     """Whether the primitives need their input in host memory. If not, ``session(main_input)`` opens a `gpu.Session`."""
 
 
-class HostBackend(Backend, HostOrdering, Shapes, Protocol):
+class HostBackend(Backend, Hamming, HostOrdering, Shapes, Protocol):
     """With the primitives to which a GPU has nothing to give."""
 
 

@@ -117,6 +117,8 @@ _COSTS: dict[str, Callable[..., float]] = {
     "count_candidates": _scoring_candidates,
     "draw": _drawing,
     "rising_order": lambda values, *_: 2 * SORTED * len(values),
+    "sorted_sides": lambda values, *_: SORTED * len(values),
+    "count_distances": lambda queries, items, *_: queries.codes.shape[1] * (ROW + READ * items.codes.size),
     "surface_distances": _measuring_surfaces,
     "components": _connecting,
     "count_pairs": _counting,

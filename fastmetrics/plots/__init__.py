@@ -9,9 +9,10 @@ from fastmetrics.plots.figures import check_can_save, save
 from fastmetrics.plots.generative import checkpoints
 from fastmetrics.plots.masks import MaskRow, mask_errors
 from fastmetrics.plots.ranking import cmc_curve, metrics_against_k
-from fastmetrics.plots.reid import QueryRow, queries_and_nearest, tar_against_far
+from fastmetrics.plots.reid import QueryRow, queries_and_nearest
 from fastmetrics.plots.roc import precision_recall_curve, roc_and_precision_recall, roc_curve
 from fastmetrics.plots.segmentation import Outlines, cases, outlines
+from fastmetrics.plots.verification import det_curve, tar_against_far
 
 __all__ = [
     "MaskRow",
@@ -22,6 +23,7 @@ __all__ = [
     "checkpoints",
     "cmc_curve",
     "confusion_heat_map",
+    "det_curve",
     "differences",
     "mask_errors",
     "metrics_against_k",

@@ -1,4 +1,4 @@
-"""Queries beside their nearest images, and TAR against FAR."""
+"""Queries beside their nearest images."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.plots.figures import figure_for, label_text, new_figure
+from fastmetrics.plots.figures import label_text, new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from fastmetrics.verification import VerificationResult
 
 FRAMES = {True: ("#009e73", "solid", "right"), False: ("#d55e00", "dashed", "wrong")}
 """They differ in more than colour."""
@@ -71,33 +68,3 @@ def _framed(axes: Any, image: NDArray[np.uint8], title: str, colour: str, style:
     axes.set_title(title, fontsize=8, color=colour, pad=4)
     for spine in axes.spines.values():
         spine.set(color=colour, linewidth=3, linestyle=style)
-
-
-def tar_against_far(result: "VerificationResult", *, ax: "Axes | None" = None) -> "Figure":
-    """Draw the true accept rate against the false accept rate.
-
-    Parameters
-    ----------
-    result : VerificationResult
-        Its rates are the points of the curve.
-    ax : matplotlib.axes.Axes, optional
-        Draw on these axes, and not on a new figure.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-
-    Examples
-    --------
-    >>> embeddings = np.random.default_rng(0).normal(size=(60, 8))
-    >>> result = fm.verification.all_pairs(embeddings, np.arange(60) % 20, far=[0.01, 0.1])
-    >>> figure = fm.plots.tar_against_far(result)
-    """
-    figure, axes = figure_for(ax, 6, 4)
-    axes.plot(list(result.tar), list(result.tar.values()), marker="o", markersize=4, clip_on=False)
-    title = f"{result.genuine:,} genuine and {result.impostors:,} impostor pairs"
-    axes.set(xlabel="False accept rate", ylabel="True accept rate", ylim=(0, 1), title=title)
-    axes.set_xlim(min(result.tar) / 1.5, max(result.tar) * 1.5)
-    axes.set_xscale("log")
-    axes.grid(alpha=0.3)
-    return figure

@@ -41,7 +41,7 @@ class Labels(NamedTuple):
     same_label: Ints
     """How many items have each row's label."""
 
-    def take_rows(self, rows: slice) -> "Labels":
+    def take_rows(self, rows: slice | Ints) -> "Labels":
         rules = tuple(rule._replace(of_rows=rule.of_rows[rows]) for rule in self.rules)
         return Labels(self.of_rows[rows], self.of_items, rules, self.same_label[rows])
 

@@ -53,6 +53,9 @@ class HostOrdering(Protocol):
     def pick(self, scores: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, run: Run) -> Picked:
         """Of flat scores of 32 or 64 bits, those of the `positives` or else the others, in their order."""
 
+    def sorted_sides(self, scores: NDArray[Any], is_positive: NDArray[np.bool_], run: Run) -> list[NDArray[Any]]:
+        """Of flat scores without NaN: those of the positives and those of the others, each rising, in new memory."""
+
     def rising_order(self, values: NDArray[Any], run: Run) -> Ints:
         """The stable ``argsort`` of flat numbers without NaN."""
 

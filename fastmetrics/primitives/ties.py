@@ -17,6 +17,8 @@ LISTED_HARMONICS = 64
 MOST_RECURRED = 16
 SERIES_TERMS = 64
 PLACES_AT_ONCE = 2**16
+NEGLIGIBLE_EXPONENT = 42
+"""A chance of e to the minus this is lost in rounding."""
 
 _HARMONICS = np.append(0, np.cumsum(1 / np.arange(1, LISTED_HARMONICS + 1)))
 
@@ -74,7 +76,7 @@ class Groups(NamedTuple):
     def first_rank(self) -> Floats:
         return self.ahead + (self.sizes + 1) / (self.relevant + 1)
 
-    def first_ranks(self, deepest: int) -> Iterator["FirstRanks"]:
+    def first_ranks(self, deepest: int | Ints) -> Iterator["FirstRanks"]:
         """Where the first relevant item may stand, down to the rank `deepest`, for some groups at a time."""
         others = self.sizes - self.relevant
         width = int(np.minimum(self.places_within(deepest), others + 1).max(initial=0))
@@ -85,6 +87,33 @@ class Groups(NamedTuple):
             chances = self.relevant[part, None] / left
             chances[:, 1:] *= later[:, :-1]
             yield FirstRanks(part, self.ahead[part, None] + passed + 1, chances, later)
+
+    def reciprocal_first_rank(self) -> Floats:
+        """It has a closed form with one relevant item, or with nothing ahead."""
+        ahead, sizes, relevant = self
+        places = sizes - relevant + 1
+        found = relevant / places * _reciprocal_sums(ahead + relevant - 1, places)
+        (rest,) = ((ahead > 0) & (relevant > 1)).nonzero()
+        widths = np.minimum(places, NEGLIGIBLE_EXPONENT * sizes // relevant)
+        magnitudes = np.frexp(widths[rest])[1]
+        for magnitude in np.unique(magnitudes):  # so that few groups are padded to the width of the widest
+            alike = rest[magnitudes == magnitude]
+            deepest = ahead[alike] + widths[alike]
+            for first in self.take(alike).first_ranks(deepest):
+                found[alike[first.groups]] = first.within(deepest[first.groups, None])[1]
+        return found
+
+    def average_precision_when_cut(self, hits_ahead: Ints, precisions_ahead: Floats, places: Ints) -> Floats:
+        """Of a list that ends after some `places` of each group: its precisions, over the number of its hits."""
+        found = np.empty(len(places))
+        of_each_hit = _ratio_sums(hits_ahead + 1, np.zeros(len(places)), self.ahead, places) / places
+        of_each_pair = _ratio_sums(np.zeros_like(places), 1 / np.maximum(places - 1, 1), self.ahead, places) / places
+        for part, hits, chances in hypergeometric(self.sizes, self.relevant, places):
+            sums = precisions_ahead[part, None] + hits * (
+                of_each_hit[part, None] + (hits - 1) * of_each_pair[part, None]
+            )
+            found[part] = (chances * sums / np.maximum(hits_ahead[part, None] + hits, 1)).cumsum(axis=1)[:, -1]
+        return found
 
     def reciprocal_last_rank(self) -> Floats:
         is_recurred = (self.relevant <= MOST_RECURRED) & (self.ahead + 2 * self.relevant <= self.sizes)
@@ -106,11 +135,35 @@ class FirstRanks(NamedTuple):
     later: Floats
     """That it has a later one."""
 
-    def within(self, k: int) -> tuple[Floats, Floats]:
+    def within(self, k: int | Ints) -> tuple[Floats, Floats]:
         """The chance of a rank of at most `k`, and the mean of 1 / rank where that is 0 for a later one."""
         is_within = self.ranks <= k
         reciprocals = (is_within * self.chances / self.ranks).cumsum(axis=1)  # in order, whatever the number of places
         return 1 - self.later.min(axis=1, where=is_within, initial=1), reciprocals[:, -1]
+
+
+def hypergeometric(sizes: Ints, marked: Ints, drawn: Ints) -> Iterator[tuple[slice, Floats, Floats]]:
+    """For some urns at a time, as urns x outcomes: numbers of marked items among those drawn, and their chances.
+
+    It leaves out the outcomes whose chance is negligible, by Bernstein's bound.
+    """
+    share = marked / sizes
+    third = NEGLIGIBLE_EXPONENT / 3
+    reach = third + np.sqrt(third**2 + 2 * NEGLIGIBLE_EXPONENT * drawn * share * (1 - share))
+    least = np.maximum(np.floor(drawn * share - reach), np.maximum(drawn + marked - sizes, 0))
+    most = np.minimum(np.ceil(drawn * share + reach), np.minimum(drawn, marked))
+    widths = (most - least + 1).astype(np.int64)
+    for part in spans(len(sizes), PLACES_AT_ONCE // int(widths.max(initial=1))):
+        size, special, taken, last = (each[part, None] for each in (sizes, marked, drawn, most))
+        counts = least[part, None] + np.arange(widths[part].max())
+        before = np.minimum(counts[:, :-1], last - 1)
+        logs = np.zeros(counts.shape)
+        with np.errstate(divide="ignore", invalid="ignore"):  # only past an urn's last outcome
+            steps = (special - before) * (taken - before) / ((before + 1) * (size - special - taken + 1 + before))
+            np.log(steps).cumsum(axis=1, out=logs[:, 1:])
+        logs[counts > last] = -np.inf
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        yield part, counts, weights / weights.cumsum(axis=1)[:, -1:]  # in order, whatever the number of outcomes
 
 
 def _ratio_sums(first: Ints, step: Floats, before: Ints, count: Ints) -> Floats:

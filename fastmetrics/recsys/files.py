@@ -13,14 +13,14 @@ from fastmetrics.core.team import TeamKeyword
 from fastmetrics.plots.outputs import check_outputs, writing_beside
 from fastmetrics.recsys.evaluation import evaluate
 from fastmetrics.recsys.functions import from_run
-from fastmetrics.recsys.options import Keywords
+from fastmetrics.recsys.options import Keywords, MeasuresKeyword
 from fastmetrics.recsys.reading.options import LayoutKeywords, LayoutOptions
 from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.sharing import FactorJob, Sharding
 from fastmetrics.results.frames import write_csv
 from fastmetrics.results.result import note_ties
 
-OF_FACTORS = "user_ids", "item_ids", "item_bias", "exclude_items", "auc", "beyond_accuracy"
+OF_FACTORS = "user_ids", "item_ids", "item_bias", "exclude_items", "auc", "beyond_accuracy", "negatives", "candidates"
 IDLE_FOR_A_RUN = "metric", "overlap"
 
 
@@ -36,7 +36,7 @@ class OwnKeywords(TeamKeyword, total=False):
     plot: Annotated[PathLike | None, Option(None, "Draw the metrics against k to this file.")]
 
 
-class FileKeywords(OwnKeywords, Keywords, LayoutKeywords, total=False): ...
+class FileKeywords(OwnKeywords, Keywords, MeasuresKeyword, LayoutKeywords, total=False): ...
 
 
 class FileOptions(BaseOptions):
@@ -60,6 +60,8 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
         A file with the id of each row of `items`. Default: its number.
     item_bias : path, optional
         A file with one number for each item, which is added to its scores.
+    candidates : path, optional
+        A file with each user's negatives, as NCF has. Their one test item is then ranked only among those.
     ties : {'average', 'index', 'pessimistic', 'optimistic'}, default 'average'
         The order of equal scores. average is the exact mean over all orders, index puts the lower index first, and
         pessimistic or optimistic puts the relevant items last or first. A TREC run keeps trec_eval's order, unless
@@ -89,6 +91,8 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
         of_run = {name: value for name, value in rest.items() if name not in (*OF_FACTORS, *IDLE_FOR_A_RUN)}
         result = files.team.from_main(lambda: from_run(files.run, test, **of_run))
     elif files.users and files.items and not files.run:
+        if rest.pop("measures", None):
+            raise InputError("`measures` is for a `run`")
         result = _of_factors(test, files, rest)
     else:
         others = ", ".join(f"`{name}`" for name in ("train", "keys", *OF_FACTORS))
@@ -115,8 +119,8 @@ def _of_factors(test: PathLike, files: FileOptions, keywords: dict[str, Any]) ->
     factors = read_factors(files.users, files.items, bias_file, files.keys or {})
     keywords = keywords | {"item_bias": factors.item_bias}
     job, execution = FactorJob.of(factors.users, factors.items, test, files.train, keywords)
-    if files.team.size == 1:
-        return evaluate(job, execution)
+    if files.team.size == 1 or job.sources.candidates is not None:
+        return files.team.from_main(lambda: evaluate(job, execution))
     return evaluate(job.of_own_users(files.team), execution, Sharding(files.team, "users"))
 
 

@@ -69,7 +69,12 @@ def score_users(
         earned = standings.on_average(tied, options)
     else:
         earned = Earned(*np.where(tied, standings.on_average(tied, options), _earned(hits, test, options)))
+    return values_of(earned, test, options, tied, auc)
 
+
+def values_of(
+    earned: Earned, test: Judgements, options: Options, tied: NDArray[np.bool_], auc: Floats | None
+) -> PerUser:
     relevant = test.relevant(options)
     k = np.array(options.k)[:, None]
     divisor = np.maximum(relevant, 1)  # a user with nothing relevant has no hits, and so scores 0
@@ -78,8 +83,8 @@ def score_users(
     ndcg = earned.gains / np.where(ideal > 0, ideal, 1)
     precision, recall = earned.hits / k, earned.hits / divisor
     means = np.array([precision, recall, ndcg, earned.precisions / summed_over, earned.reciprocal_rank, earned.has_hit])
-    means[:, :, ~scored] = np.nan
-    auc = np.full(users, np.nan) if auc is None else auc
+    means[:, :, ~test.scored(options)] = np.nan
+    auc = np.full(len(relevant), np.nan) if auc is None else auc
     return PerUser(means, earned.hits.copy(), relevant, auc, tied, test.keys(options))
 
 

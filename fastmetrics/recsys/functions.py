@@ -15,7 +15,15 @@ from fastmetrics.recsys.evaluation import evaluate
 from fastmetrics.recsys.formulas import score_users
 from fastmetrics.recsys.left_out import result_of
 from fastmetrics.recsys.matrices import score_matrix
-from fastmetrics.recsys.options import GradeKeywords, Keywords, ListKeywords, Options, ScoreKeywords
+from fastmetrics.recsys.options import (
+    GradeKeywords,
+    Keywords,
+    ListKeywords,
+    MeasureOptions,
+    Options,
+    RunKeywords,
+    ScoreKeywords,
+)
 from fastmetrics.recsys.reading.sources import Sources
 from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.runs import score_run
@@ -84,7 +92,7 @@ def from_scores(
 
 @documented()
 def from_run(
-    run: ArrayLike, test: ArrayLike, *, ties: Ties | None = None, **keywords: Unpack[ListKeywords]
+    run: ArrayLike, test: ArrayLike, *, ties: Ties | None = None, **keywords: Unpack[RunKeywords]
 ) -> RecsysResult:
     """Score recommendations or search results whose ids are of any type.
 
@@ -108,11 +116,12 @@ def from_run(
     {10: 0.75}
     """
     sources, rest = Sources.of(keywords)
+    more, rest = MeasureOptions.from_keywords(rest)
     options, execution = Options.from_keywords(rest, GradeKeywords)
     check_execution(execution)
     if ties is not None:
         checks.choice(ties, "`ties`", Ties)
-    return score_run(run, test, sources, options, ties)
+    return score_run(run, test, sources, options, ties, more.measures)
 
 
 @documented(from_embeddings)

@@ -14,6 +14,7 @@ from fastmetrics.primitives.item_lists import find, union
 from fastmetrics.primitives.ranking import ItemLists
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
+from fastmetrics.recsys.candidates import Candidates
 from fastmetrics.recsys.options import Gain, Options
 from fastmetrics.recsys.seen import Excluded, Seen
 
@@ -103,6 +104,7 @@ class Interactions(NamedTuple):
     train: Seen
     overlaps: bool = False
     """Whether some train items are in the test too, and are to be ranked."""
+    candidates: Candidates | None = None
 
     @classmethod
     def of(
@@ -139,7 +141,9 @@ class Interactions(NamedTuple):
 
     def of_users(self, users: slice | Ints) -> "Interactions":
         test = self.test.take_rows(users) if isinstance(users, slice) else self.test.pick_rows(users)
-        return Interactions(test, self.train.of_users(users), self.overlaps)
+        return Interactions(
+            test, self.train.of_users(users), self.overlaps, self.candidates and self.candidates.of_users(users)
+        )
 
     def split(self, users: slice) -> "Split":
         test = self.test.take_rows(users)

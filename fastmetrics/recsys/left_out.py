@@ -34,6 +34,7 @@ class LeftOut(NamedTuple):
     """How many that leaves."""
     has_identical_ids: bool
     users: list[Unserved]
+    has_candidates: bool = False
 
     @staticmethod
     def joined(shares: list["LeftOut"], served: NDArray[Any] | None) -> "LeftOut":
@@ -58,6 +59,8 @@ def result_of(
         settings["excluded_items"] = left_out.items
     if left_out.has_identical_ids:
         settings["identical_ids"] = "drop"
+    if left_out.has_candidates:
+        settings["candidates"] = "given"
     if not left_out.users:
         return summarise(per_user, options, user_ids, left_out.catalogue, **settings)
     more = [each.scored(options) for each in left_out.users]

@@ -11,6 +11,7 @@ from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.errors import InputError, InputTypeError
 from fastmetrics.primitives.item_lists import pair_keys
 from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.primitives.run import AS_GIVEN
 from fastmetrics.recsys.sparse_input import is_sparse
 
 PADDING = -1
@@ -18,9 +19,9 @@ PADDING = -1
 
 def read_sets(value: ArrayLike, name: str, users: int, items: int | None, least_items: int = 0) -> ItemLists:
     """Each user's items, rising and without repeats. If `items` is unknown, there are at least `least_items`."""
-    padded = _listed(value, name, users)
+    padded = read_lists(value, name, users)
     listed = padded.where(padded.items != PADDING)
-    _check_range(listed, name, items, padded)
+    check_range(listed, name, items, padded)
     firsts = np.unique(pair_keys(listed.owners(), listed.items), return_index=True)[1]
     sets = ItemLists.of_lengths(np.bincount(listed.owners()[firsts], minlength=users), listed.items[firsts])
     if users and (padded.lengths == padded.lengths[0]).all():
@@ -45,10 +46,10 @@ def read_ranked(value: ArrayLike, items: int | None) -> tuple[ItemLists, Ints]:
                 f"and if the rows are in order, pass {name}.reset_index(drop=True)"
             )
         value = value.sort_index()
-    padded = _listed(value, name, None)
+    padded = read_lists(value, name, None)
     filled = padded.items != PADDING
     ranked = padded.where(filled)
-    _check_range(ranked, name, items)
+    check_range(ranked, name, items)
     keys = pair_keys(ranked.owners(), ranked.items)
     rising = np.sort(keys)
     if (repeated := rising[1:] == rising[:-1]).any():
@@ -74,7 +75,7 @@ def python_rows(value: Any, name: str) -> list[Any]:
     return [_python_list(row, name) for row in value]
 
 
-def _listed(value: ArrayLike, name: str, users: int | None) -> ItemLists:
+def read_lists(value: ArrayLike, name: str, users: int | None) -> ItemLists:
     """One list, or one item, for each user, as given."""
     if isinstance(value, str | bytes) or not isinstance(value, Sized) or is_sparse(value):
         raise InputTypeError(
@@ -140,7 +141,9 @@ def _indices(value: ArrayLike, name: str) -> Ints:
         raise
 
 
-def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemLists | None = None) -> None:
+def check_range(
+    lists: ItemLists, name: str, items: int | None, given: ItemLists | None = None, rows: range | Ints = AS_GIVEN
+) -> None:
     outside: NDArray[np.bool_] = lists.items < 0 if items is None else (lists.items < 0) | (lists.items >= items)
     if outside.any():
         entry = int(outside.argmax())
@@ -148,6 +151,6 @@ def _check_range(lists: ItemLists, name: str, items: int | None, given: ItemList
         could_be_dense = given is not None and (given.lengths == items).all()
         dense = f". For a dense matrix, {_as_sparse(name)}" if could_be_dense else ""
         raise InputError(
-            f"{name} has item {lists.items[entry]} for user {lists.owners()[entry]}, which is out of range; item "
-            f"indices must be {allowed}, and -1 pads{dense}"
+            f"{name} has item {lists.items[entry]} for user {rows[lists.owners()[entry]]}, which is out of range; "
+            f"item indices must be {allowed}, and -1 pads{dense}"
         )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from fastmetrics.recsys.reading.description import Format, IdenticalIds, Unknown
 
 Gain = Literal["binary", "linear", "exponential"]
 MapDenominator = Literal["relevant", "min"]
+Measure = Literal["bpref", "r_precision", "judged", "rbp"]
 Overlap = Literal["error", "drop", "keep"]
 MAX_GRADE = {"linear": 1e100, "exponential": 900}
 
@@ -55,6 +56,16 @@ class CatalogueKeywords(GradeKeywords, total=False):
         Option("error", "For an item in both train and test: drop it from the test, or keep it.", in_settings="always"),
     ]
     ties: Annotated[Ties, Option("average", TIES_HELP, in_settings="always")]
+    negatives: Annotated[
+        int | None,
+        Option(None, "Give the exact mean of ranking each user's one test item among so many random items.", least=1),
+    ]
+
+
+class MeasuresKeyword(TypedDict, total=False):
+    measures: Annotated[
+        Measure | Sequence[Measure], Option((), "For a run, more of trec_eval's: bpref, r_precision, judged or rbp.")
+    ]
 
 
 class SourceKeywords(TypedDict, total=False):
@@ -91,6 +102,9 @@ class RowKeywords(SourceKeywords, total=False):
     user_ids: Annotated[ArrayLike | None, Option(None, "The id of each user's row. Default: its number.")]
     item_ids: Annotated[ArrayLike | None, Option(None, "The id of each item's row. Default: its number.")]
     exclude_items: Annotated[ArrayLike | None, Option(None, "Items that are never ranked, such as a padding item.")]
+    candidates: Annotated[
+        ArrayLike | None, Option(None, "Each user's negatives. Their one test item is then ranked only among those.")
+    ]
 
 
 class FactorKeywords(TypedDict, total=False):
@@ -102,6 +116,9 @@ class FactorKeywords(TypedDict, total=False):
 class ListKeywords(GradeKeywords, SourceKeywords, total=False): ...
 
 
+class RunKeywords(ListKeywords, MeasuresKeyword, total=False): ...
+
+
 class ScoreKeywords(CatalogueKeywords, RowKeywords, total=False): ...
 
 
@@ -110,6 +127,15 @@ class Keywords(CatalogueKeywords, FactorKeywords, RowKeywords, total=False): ...
 
 class SourceOptions(BaseOptions):
     KEYWORDS = RowKeywords
+
+
+class MeasureOptions(BaseOptions):
+    KEYWORDS = MeasuresKeyword
+
+    def check(self) -> None:
+        for name in self.measures:
+            checks.choice(name, "each of `measures`", Measure)
+        self.measures: list[str] = [name for name in get_args(Measure) if name in self.measures]
 
 
 class FactorOptions(BaseOptions):

@@ -23,7 +23,7 @@ MEANS = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 class RecsysResult(Result, family="recsys"):
     """Each metric by k, as in ``result.ndcg[20]``. Most are means over the users that were not skipped."""
 
-    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap", "excluded_items"
+    FREE_SETTINGS = "k", "metric", "auc", "ties", "overlap", "excluded_items", "measures"
 
     precision: dict[int, float]
     """The hits in the first k, divided by k."""
@@ -64,6 +64,14 @@ class RecsysResult(Result, family="recsys"):
     """Users of the test that a run does not have, and who therefore score 0."""
     items: int | None = None
     """The size of the catalogue that was ranked. None for ready lists and runs."""
+    bpref: float | None = None
+    """This and the next three are None, unless a run was scored with those ``measures``."""
+    r_precision: float | None = None
+    """The precision in the first R places, where R is the user's number of relevant items."""
+    judged: dict[int, float] | None = None
+    """1 minus the share of the first k places that hold an unjudged item."""
+    rbp: float | None = None
+    """Rank-biased precision, at a persistence of 0.9."""
 
     def _declare(self) -> Iterator[Headline]:
         for metric, k in itertools.product((*MEANS, "hit_ratio"), self.settings["k"]):
@@ -71,13 +79,19 @@ class RecsysResult(Result, family="recsys"):
             yield Headline(metric, metric, at(getattr(self, metric), k), k, per_sample=per_user)
         if self.settings["auc"]:
             yield Headline("auc", "auc", self.auc, per_sample=lambda: self.per_user["auc"])
+        for metric in self.settings.get("measures", ()):
+            if metric != "judged":
+                yield Headline(metric, metric, getattr(self, metric), per_sample=partial(self.per_user.get, metric))
+        for k, value in (self.judged or {}).items():
+            yield Headline("judged", "judged", value, k, per_sample=partial(self._of_each_user, "judged", k))
         for metric in ("coverage", "novelty", "gini"):
             for k, value in (getattr(self, metric) or {}).items():
                 yield Headline(metric, metric, value, k, higher_is_better=metric != "gini")
 
     def report(self) -> Report:
-        by_title = itertools.groupby(self.headlines(), lambda headline: headline.title)
-        rows = [("auc (any k)" if title == "auc" else title, *(each.value for each in own)) for title, own in by_title]
+        by_title = itertools.groupby(self.headlines(), lambda each: each.title if each.k else f"{each.title} (any k)")
+        rows = [(title, *(each.value for each in own)) for title, own in by_title]
+        rows += [(name, self.settings[name]) for name in ("negatives", "candidates") if name in self.settings]
         rows += [("gain", self.settings["gain"]), ("users", len(self.users)), ("skipped", self.skipped - self.unjudged)]
         rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(self, name))]
         return [Grid(("metric", *(f"@{k}" for k in self.ndcg)), rows)]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend, ranking
 from fastmetrics.primitives.item_lists import TiedGroups, find
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, order_for
@@ -15,6 +16,7 @@ from fastmetrics.recsys.formulas import Hits, PerUser, score_users
 from fastmetrics.recsys.interactions import Interactions, Split
 from fastmetrics.recsys.listed_ties import standings_in_lists
 from fastmetrics.recsys.options import Options
+from fastmetrics.recsys.sampled import score_sampled
 from fastmetrics.recsys.seen import Seen
 from fastmetrics.recsys.ties import Standings
 
@@ -39,6 +41,10 @@ def score_all(
     exposure: Exposure | None = None,
 ) -> PerUser:
     """Each user's values among `items` items, of which `scores` may hold one shard. Their lists go to `exposure`."""
+    if options.negatives or given.candidates:
+        if exposure:
+            raise InputError("`beyond_accuracy` is for lists from the whole catalogue, and not for sampled negatives")
+        return score_sampled(backend, run, scores, items, given, options)
     k = min(options.k[-1], items)
     by_lists = (
         isinstance(scores, Embeddings)

@@ -169,3 +169,4 @@ def _shared_by_all(users: Array, given: Interactions) -> Iterator[Array]:
     yield from (users, *given.test.lists, given.test.grades)
     for _, train in given.train.blocks(DIGEST_VALUES):
         yield from train
+    yield from given.candidates.stored if given.candidates else ()

@@ -16,6 +16,8 @@ from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.primitives.run import AS_GIVEN, Run
 from fastmetrics.reid.evaluation import evaluate
+from fastmetrics.reid.hash_codes import bits_of
+from fastmetrics.reid.multi_hot import flags_of, is_multi_hot
 from fastmetrics.reid.options import Keywords, Options
 from fastmetrics.reid.result import ReidResult
 from fastmetrics.reid.sets import ItemSet, Sets
@@ -30,9 +32,7 @@ class _Batch(NamedTuple):
     """The ids, the cameras if there are any, and those of the exclusions."""
 
     def describe(self) -> str:
-        kinds = ", ".join(
-            f"{name} ({'text' if each.dtype.kind == 'U' else 'numbers'})" for name, each in self.labels.items()
-        )
+        kinds = ", ".join(f"{name} ({_kind_of(each)})" for name, each in self.labels.items())
         return (
             f"width {self.embeddings.shape[1]:,}, with {kinds}{', and is_query=None' if self.is_query is None else ''}"
         )
@@ -91,14 +91,15 @@ class Accumulator(BaseAccumulator):
             kept = kept_samples(kept_flags, count)
             chosen = slice(None) if kept is None else kept
             own = {
-                name: identifiers(value, name, count, "embeddings")[chosen].copy()
-                for name, value in zip(named, values, strict=True)
+                name: _labels_of(value, name, rows)[chosen].copy() for name, value in zip(named, values, strict=True)
             }
             flags = None if sides is None else _flags(sides, count)[chosen].copy()
             rows = arrays.widened(rows[chosen])
-            ranking.checked_norms(
-                backend, run, rows, "embeddings", self._options.metric or "dot", AS_GIVEN if kept is None else kept
-            )
+            if self._options.metric == "hamming":
+                bits_of(rows, "embeddings", self._options.packed)
+            else:
+                numbers = AS_GIVEN if kept is None else kept
+                ranking.checked_norms(backend, run, rows, "embeddings", self._options.metric or "dot", numbers)
             with gpu.lasting():
                 return [_Batch(rows.copy(), flags, own)] if len(rows) else []
 
@@ -163,10 +164,20 @@ class Accumulator(BaseAccumulator):
         rows = saved_array(state, "embeddings", None, (None, None))
         is_query = None if state["is_query"] is None else saved_array(state, "is_query", bool, (len(rows),))
         names = ["ids", *(["cams"] if "cams" in state["labels"] else []), *sorted(self._excluded)]
-        labels = {
-            name: identifiers(state["labels"][name], f"the state's {name}", len(rows), "embeddings") for name in names
-        }
+        labels = {name: _labels_of(state["labels"][name], name, rows) for name in names}
         self._batches = [_Batch(rows, is_query, labels)]
+
+
+def _labels_of(value: ArrayLike, name: str, rows: Array) -> NDArray[Any]:
+    if name == "ids" and is_multi_hot(value, rows) and len(value) == len(rows):
+        return flags_of(value, name)
+    return identifiers(value, name, len(rows), "embeddings")
+
+
+def _kind_of(labels: NDArray[Any]) -> str:
+    if labels.ndim == 2:
+        return f"{labels.shape[1]:,} columns"
+    return "text" if labels.dtype.kind == "U" else "numbers"
 
 
 def _flags(is_query: ArrayLike, count: int) -> NDArray[np.bool_]:

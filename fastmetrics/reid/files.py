@@ -23,6 +23,7 @@ from fastmetrics.reid import expansion, labelled_files, mistakes
 from fastmetrics.reid.evaluation import evaluate, list_nearest
 from fastmetrics.reid.labelled_files import SIDES, LabelKeywords, LabelOptions
 from fastmetrics.reid.matches import Matches
+from fastmetrics.reid.multi_hot import is_multi_hot
 from fastmetrics.reid.options import Keywords, KReciprocal, Options
 from fastmetrics.reid.result import ReidResult
 from fastmetrics.reid.sets import ItemSet, Sets
@@ -31,7 +32,7 @@ from fastmetrics.results.frames import write_csv
 from fastmetrics.results.result import note_ties
 
 EXCLUSIONS = "exclude_same", "exclude_different"
-PER_QUERY = "ap", "inp", "first_rank", "ap_at_r", "precision_at_r"
+PER_QUERY = "ap", "inp", "first_rank", "ap_at_r", "precision_at_r", "reciprocal_rank"
 
 
 class OwnKeywords(LabelKeywords, AsGivenKeyword, TeamKeyword, total=False):
@@ -134,6 +135,8 @@ def from_files(
     files, rest = FileOptions.from_keywords(keywords)
     options, execution = Options.from_keywords(rest)
     options = files.applied_to(options)
+    if files.expand_queries and options.metric == "hamming":
+        raise InputError("`expand_queries` takes means of embeddings, so it is not for hash codes")
     paths = [Path(path) for path in (query, gallery) if path is not None]
     check_outputs(
         inputs=[*paths, files.distances, *files.label_files().values()],
@@ -147,16 +150,21 @@ def from_files(
     if files.plot_worst:
         images.require_all()
     as_read = labelled_files.sets_of(found, options)
-    labelled_files.require_no_self_matches(as_read, options)
+    has_label_sets = is_multi_hot(as_read.query.ids, as_read.query.rows)
+    if has_label_sets and (stray := files.changed("expand_queries", "save_lists", "plot_worst")):
+        raise InputError(f"`{stray[0]}` needs one id for each row, and not multi-hot labels")
+    if not has_label_sets:
+        labelled_files.require_no_self_matches(as_read, options)
 
     sets = _expanded(as_read, options, files.expansion, execution) if files.expand_queries else as_read
     result = _evaluate(sets, options, execution, files.team)
-    result = replace(result, sample_names=_as_numbers_if_plain(result.sample_names))
+    if not has_label_sets:
+        result = replace(result, sample_names=_as_numbers_if_plain(result.sample_names))
     if files.expand_queries:
         result = replace(result, settings=result.settings | {"expand_queries": files.expansion})
     if files.expand_queries or options.rerank:
         result = replace(result, _plain=_evaluate(as_read, options.replaced(rerank=None), execution, files.team))
-    if files.distances and not files.as_given:
+    if files.distances and not files.as_given and not has_label_sets:
         _refuse_backward_distances(result, sets, options.junk_id)
 
     if files.team.is_main:
@@ -197,7 +205,7 @@ def _expanded(sets: Sets, options: Options, settings: dict[str, Any], execution:
 def _evaluate(sets: Sets, options: Options, execution: Execution, team: Team) -> ReidResult:
     """Every process has read the whole input, and takes its share of the queries."""
     with labelled_files.offering_no_cameras():
-        if team.size == 1 or sets.is_one_set:
+        if team.size == 1 or sets.is_one_set or is_multi_hot(sets.query.ids, sets.query.rows):
             return team.from_main(lambda: evaluate(sets, options, execution))
         count = len(arrays.numbers(sets.query.rows, "query", axes="queries x columns"))
         own = sets.query.checked("query_", count, "queries").take(team.share(count))
@@ -224,8 +232,9 @@ def _write(
     result: ReidResult, sets: Sets, images: mistakes.Images, files: FileOptions, options: Options, execution: Execution
 ) -> None:
     if files.per_query:
-        labels = {"query": np.arange(len(result.ap)), "id": sets.query.ids}
-        write_csv(files.per_query, labels | {name: getattr(result, name) for name in PER_QUERY})
+        columns = {"query": np.arange(len(result.ap))} | ({} if result.sample_names is None else {"id": sets.query.ids})
+        columns |= {name: getattr(result, name) for name in PER_QUERY}
+        write_csv(files.per_query, columns | {f"ap@{k}": values for k, values in (result.ap_at or {}).items()})
     if files.plot:
         plots.save(plots.cmc_curve(result.cmc, f"CMC (mAP {result.map:.3f})"), files.plot)
     if files.save_lists or files.plot_worst:

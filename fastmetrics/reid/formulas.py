@@ -16,7 +16,11 @@ from fastmetrics.reid.result import HEADLINE_RANKS, ReidResult
 
 
 def summarise(
-    per_query: PerQuery, query_ids: Identifiers, query_keys: Callable[[], Ints], options: Options, matches: Matches
+    per_query: PerQuery,
+    query_ids: Identifiers | None,
+    query_keys: Callable[[], Ints],
+    options: Options,
+    matches: Matches,
 ) -> ReidResult:
     matched = per_query.first_rank > 0
     if not (scored := int(np.count_nonzero(matched))):
@@ -27,15 +31,17 @@ def summarise(
             "score 1",
             Fix("if that is an ordinary label", junk_id=None),
         )
-    values = np.array([per_query.ap, _inp(per_query), per_query.ap_at_r, per_query.precision_at_r])
+    scored = len(matched) if options.no_match == "zero" else scored
+    first = _first_matches(per_query, options.max_rank, scored)
+    of_all = per_query.ap, _inp(per_query), per_query.ap_at_r, per_query.precision_at_r, first.reciprocals
+    values = np.array([*of_all, *per_query.ap_at.T])
     if options.no_match == "zero":
         values[:, ~matched] = 0
-        scored = len(matched)
-    ap, inp, ap_at_r, precision_at_r = values
-    first = _first_matches(per_query, options.max_rank, scored)
+    ap, inp, ap_at_r, precision_at_r, reciprocal_rank, *ap_at = values
     cmc = np.minimum(per_query.shot_cmc / scored, 1) if options.single_gallery_shot else first.cmc
     settings = options.settings() | {"cameras": matches.has_cameras}
-    mean_ap, mean_inp, map_at_r, r_precision = (np.where(matched, values, 0).sum(axis=1) / scored).tolist()
+    means = np.where(matched, values, 0).sum(axis=1) / scored
+    mean_ap, mean_inp, map_at_r, r_precision, mrr, *map_at = means.tolist()
     return ReidResult(
         settings,
         map=mean_ap,
@@ -51,6 +57,10 @@ def summarise(
         skipped=len(ap) - scored,
         tied=int(np.count_nonzero(per_query.tied)),
         match_chances=first.chances,
+        mrr=mrr,
+        reciprocal_rank=reciprocal_rank,
+        map_at=options.map_at and dict(zip(options.map_at, map_at, strict=True)),
+        ap_at=options.map_at and dict(zip(options.map_at, ap_at, strict=True)),
         sample_names=query_ids,
         _query_keys=query_keys,
         _counts=(per_query.match_counts, matches.items, matches.junk_count),
@@ -67,19 +77,24 @@ def _inp(per_query: PerQuery) -> Floats:
 
 class _FirstMatches(NamedTuple):
     ranks: Floats
+    reciprocals: Floats
     cmc: Floats
     chances: dict[int, Floats] | None = None
 
 
 def _first_matches(per_query: PerQuery, max_rank: int, scored: int) -> _FirstMatches:
+    reciprocals = 1 / per_query.first_rank
     if not np.count_nonzero(per_query.end_ties[:, 0]):
-        return _FirstMatches(per_query.first_rank, cumulative_share(per_query.first_rank, max_rank, scored))
+        return _FirstMatches(
+            per_query.first_rank, reciprocals, cumulative_share(per_query.first_rank, max_rank, scored)
+        )
     queries, groups = per_query.ties_at(0)
     ranks, worst_ranks = per_query.first_rank.copy(), per_query.first_rank.copy()
     ranks[queries] = groups.first_rank()
     worst_ranks[queries] += groups.sizes - groups.relevant
     one_of_each, kinds = groups.distinct()
     distinct = groups.take(one_of_each)
+    reciprocals[queries] = distinct.reciprocal_first_rank()[kinds]
     weights = np.bincount(kinds)[:, None]
     matched = cumulative_share(worst_ranks, max_rank, 1)
     surely_by = distinct.ahead + distinct.sizes - distinct.relevant + 1
@@ -90,7 +105,7 @@ def _first_matches(per_query: PerQuery, max_rank: int, scored: int) -> _FirstMat
         of_kinds[:, first.groups] = [first.within(k)[0] for k in HEADLINE_RANKS]
     chances = (worst_ranks <= np.array(HEADLINE_RANKS)[:, None]).astype(np.float64)
     chances[:, queries] = of_kinds[:, kinds]
-    return _FirstMatches(ranks, matched / scored, dict(zip(HEADLINE_RANKS, chances, strict=True)))
+    return _FirstMatches(ranks, reciprocals, matched / scored, dict(zip(HEADLINE_RANKS, chances, strict=True)))
 
 
 def _nothing_matches(per_query: PerQuery, options: Options, has_cameras: bool) -> InputError:

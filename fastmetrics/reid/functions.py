@@ -29,7 +29,8 @@ def from_embeddings(
     query, gallery : array
         One embedding a row. Each may also be a list of batches.
     query_ids, gallery_ids : array
-        The identity of each row, as integers or strings.
+        The identity of each row, as integers or strings. Or rows x labels of 0 and 1: two rows then match if they
+        share a label.
     query_cams, gallery_cams : array, optional
         The camera of each row. A gallery item with the query's id and the query's camera is then removed.
 

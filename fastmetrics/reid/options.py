@@ -61,13 +61,13 @@ class KReciprocal:
 
 
 class MetricKeyword(TypedDict, total=False):
-    metric: Annotated[Metric, Option("cosine", "How two embeddings are compared.", in_settings="always")]
-
-
-class IdKeywords(TypedDict, total=False):
-    junk_id: Annotated[
-        int | str | None, Option(-1, "Items with this id are removed. None keeps every item.", in_settings="always")
+    metric: Annotated[
+        Literal[Metric, "hamming"], Option("cosine", "How two embeddings are compared.", in_settings="always")
     ]
+    packed: Annotated[bool, Option(False, "For hamming: each integer holds several bits, as from np.packbits.")]
+
+
+class CompareKeyword(TypedDict, total=False):
     compare_ids: Annotated[
         CompareIds,
         Option(
@@ -75,6 +75,12 @@ class IdKeywords(TypedDict, total=False):
             'Whether "3" and "3.0" are one id (number) or two (text). With auto, such a pair is an error.',
             in_settings="never",
         ),
+    ]
+
+
+class IdKeywords(CompareKeyword, total=False):
+    junk_id: Annotated[
+        int | str | None, Option(-1, "Items with this id are removed. None keeps every item.", in_settings="always")
     ]
 
 
@@ -105,6 +111,10 @@ class ListKeywords(IdKeywords, total=False):
 
 class RankKeywords(ListKeywords, Execution, total=False):
     max_rank: Annotated[int, Option(50, "Length of the CMC curve.", least=1, most=MAX_RANK, in_settings="always")]
+    map_at: Annotated[
+        int | Sequence[int] | None,
+        Option(None, "Add mAP@k, as hashing papers do: over the matches among the first k items."),
+    ]
     ap: Annotated[
         AveragePrecision,
         Option("step", "How AP is summed. The Market-1501 kit uses trapezoid.", in_settings="always"),
@@ -166,6 +176,8 @@ class Options(PairRules):
         self.exclude_different = _names(self.exclude_different, "exclude_different")
         if self.exclude_same and (both := set(self.exclude_same) & set(self.exclude_different)):
             raise InputError(f"excluding both the same and a different {min(both)!r} would remove every match")
+        if self.map_at is not None:
+            self.map_at: Any = list(checks.cutoffs(self.map_at, "`map_at`"))
         if self.rerank is not None:
             self.rerank: Any = _reranking(self.rerank)
         if self.rerank is not None:

@@ -25,6 +25,8 @@ class PerQuery(NamedTuple):
     ap: Floats
     ap_at_r: Floats
     precision_at_r: Floats
+    ap_at: Floats
+    """queries x the cutoffs of ``map_at``."""
     first_rank: Floats
     last_rank: Floats
     """Of the best and the worst match. Where ties are averaged, these are the best that the ranks can be."""
@@ -46,6 +48,7 @@ class PerQuery(NamedTuple):
             ap,
             ap_at_r,
             precision_at_r,
+            np.full((queries, len(options.map_at or ())), np.nan),
             first_rank,
             last_rank,
             end_ties=np.zeros((queries, 2, 3), np.int64),
@@ -71,6 +74,10 @@ class Recorder:
         self._per_query = per_query
         self._is_trapezoid = options.ap == "trapezoid"
         self._averages = options.ties == "average"
+        self._ties = options.ties
+        self._cutoffs: list[int] = options.map_at or []
+        self._hits_at = np.zeros(per_query.ap_at.shape, np.int64)
+        """Until the end, ``ap_at`` is a sum of precisions, and these are what it is divided by."""
         self._waiting: list[_TiedMatches] = []
         self._lock = threading.Lock()
 
@@ -90,7 +97,11 @@ class Recorder:
         counts = lengths[matched]
         firsts = starts[:-1][matched]
         queries = rows if isinstance(matched, slice) else matched + rows.start
-        sums = _sums_of_sure(wrong, firsts, counts, None if unsure is None else unsure.items, self._is_trapezoid)
+        of_unsure = None if unsure is None else unsure.items
+        sums = _sums_of_sure(wrong, firsts, counts, of_unsure, self._is_trapezoid)
+        for column, k in enumerate(self._cutoffs):
+            within_k = _sums_of_sure(wrong, firsts, counts, of_unsure, False, k)
+            values.ap_at[queries, column], self._hits_at[queries, column] = within_k[PRECISIONS_WITHIN_R:]
         values.ap[queries], values.ap_at_r[queries], values.precision_at_r[queries] = sums / counts
         values.first_rank[queries] = wrong[firsts] + 1
         values.last_rank[queries] = wrong[firsts + counts - 1] + counts
@@ -98,9 +109,29 @@ class Recorder:
         if unsure is not None:
             self._add(_TiedMatches.of(wrong_before, tied, unsure, rows.start))
 
+    def record_levels(self, rows: slice, wrong: Ints, matches: Ints) -> None:
+        """Score `rows` from their wrong items and matches on each level of score, best first. Ties have no index."""
+        values = self._per_query
+        owners, levels = at = matches.nonzero()
+        ahead = (wrong + matches).cumsum(axis=1)[at] - wrong[at] - matches[at]
+        ahead += wrong[at] if self._ties == "pessimistic" else 0
+        hits_ahead = matches.cumsum(axis=1)[at] - matches[at]
+        values.match_counts[rows] = values.same_id_counts[rows] = matches.sum(axis=1)
+        queries = rows.start + owners
+        values.tied[queries[wrong[at] > 0]] = True
+        for value in (values.ap, values.ap_at_r, values.precision_at_r, values.ap_at):
+            value[queries] = 0
+        is_first, is_last = hits_ahead == 0, hits_ahead + matches[at] == values.match_counts[queries]
+        values.first_rank[queries[is_first]] = ahead[is_first] + 1
+        values.last_rank[queries[is_last]] = (ahead + matches[at])[is_last]
+        if len(levels):
+            self._add(_TiedMatches(queries, hits_ahead, ahead, matches[at] + wrong[at] * self._averages, matches[at]))
+
     def finished(self) -> PerQuery:
         if self._waiting:
             self._add_up(self._waiting)
+        if self._cutoffs:
+            self._per_query.ap_at[:] /= np.maximum(self._hits_at, 1)
         return self._per_query
 
     def _add(self, groups: "_TiedMatches") -> None:
@@ -130,7 +161,23 @@ class Recorder:
             value[ties.queries[firsts]] += np.add.reduceat(term, firsts) / counts[firsts]
         ends = firsts[ties.hits_ahead[firsts] == 0], lasts[(ties.hits_ahead + ties.matches)[lasts] == counts[lasts]]
         for end, chosen in enumerate(ends):
-            values.end_ties[ties.queries[chosen], end] = np.transpose(groups.take(chosen))
+            with_wrong = chosen[ties.sizes[chosen] > ties.matches[chosen]]
+            values.end_ties[ties.queries[with_wrong], end] = np.transpose(groups.take(with_wrong))
+        for column, k in enumerate(self._cutoffs):
+            self._add_within(k, ties, values.ap_at[:, column], self._hits_at[:, column])
+
+    @staticmethod
+    def _add_within(k: int, ties: "_TiedMatches", sums: Floats, hits: Ints) -> None:
+        """The number of hits in a group that k cuts is random too, so that query's mean is taken here."""
+        groups = Groups(ties.ahead, ties.sizes, ties.matches)
+        places = groups.places_within(k)
+        (whole,) = (places == groups.sizes).nonzero()
+        np.add.at(sums, ties.queries[whole], groups.take(whole).precision_sums(ties.hits_ahead[whole], places[whole]))
+        np.add.at(hits, ties.queries[whole], ties.matches[whole])
+        (cut,) = ((places > 0) & (places < groups.sizes)).nonzero()
+        queries = ties.queries[cut]
+        sums[queries] = groups.take(cut).average_precision_when_cut(hits[queries], sums[queries], places[cut])
+        hits[queries] = 1
 
 
 def _filled(lengths: Ints) -> slice | Ints:
@@ -139,8 +186,10 @@ def _filled(lengths: Ints) -> slice | Ints:
     return slice(None) if len(rows) == len(lengths) else rows
 
 
-def _sums_of_sure(wrong: Ints, firsts: Ints, counts: Ints, unsure: Ints | None, is_trapezoid: bool) -> Floats:
-    """3 x lists, which are not empty. The matches at the positions in `unsure` add nothing."""
+def _sums_of_sure(
+    wrong: Ints, firsts: Ints, counts: Ints, unsure: Ints | None, is_trapezoid: bool, k: int | None = None
+) -> Floats:
+    """3 x lists, which are not empty. The matches at the positions in `unsure` add nothing. A `k` replaces R."""
     sums = np.zeros((3, len(counts)))
     if len(wrong) == (0 if unsure is None else len(unsure)):
         return sums
@@ -148,7 +197,7 @@ def _sums_of_sure(wrong: Ints, firsts: Ints, counts: Ints, unsure: Ints | None, 
     hits -= firsts.astype(np.float64).repeat(counts)
     ranks = hits + wrong
     precisions = hits / ranks
-    sums[WITHIN_R] = within = _count_within(ranks, firsts, counts)
+    sums[WITHIN_R] = within = _count_within(ranks, firsts, counts, counts if k is None else np.full_like(counts, k))
     if unsure is not None:
         precisions[unsure] = 0
         sums[WITHIN_R] -= unsure.searchsorted(firsts + within) - unsure.searchsorted(firsts)
@@ -161,12 +210,12 @@ def _sums_of_sure(wrong: Ints, firsts: Ints, counts: Ints, unsure: Ints | None, 
     return sums
 
 
-def _count_within(ranks: Floats, firsts: Ints, counts: Ints) -> Ints:
-    """How many of each list's rising `ranks` are at most its length."""
+def _count_within(ranks: Floats, firsts: Ints, counts: Ints, limits: Ints) -> Ints:
+    """How many of each list's rising `ranks` are at most its limit."""
     if len(ranks) <= LONG_LIST * len(counts):
-        return np.add.reduceat(ranks <= counts.repeat(counts), firsts, dtype=np.int64)
-    lists = zip(firsts, counts, strict=True)  # a search spares reading them all
-    return np.array([ranks[first : first + count].searchsorted(count, "right") for first, count in lists])
+        return np.add.reduceat(ranks <= limits.repeat(counts), firsts, dtype=np.int64)
+    lists = zip(firsts, counts, limits, strict=True)  # a search spares reading them all
+    return np.array([ranks[first : first + count].searchsorted(limit, "right") for first, count, limit in lists])
 
 
 def _sums_of_first(values: Floats, firsts: Ints, counts: Ints) -> Floats:

@@ -21,7 +21,7 @@ class ReidResult(Result, family="reid"):
     """CMC, mAP and each query's own values. Those line up with the queries, with NaN where one was skipped."""
 
     SAMPLE = "id"
-    FREE_SETTINGS = "metric", "rerank", "expand_queries", "max_rank", "ties"
+    FREE_SETTINGS = "metric", "packed", "map_at", "rerank", "expand_queries", "max_rank", "ties"
 
     map: float
     """The mean of `ap`."""
@@ -52,6 +52,14 @@ class ReidResult(Result, family="reid"):
     _query_keys: Callable[[], Ints]
     """`Matches.query_keys`, which most callers never need."""
     _counts: tuple[Any, ...]
+    mrr: float | None = None
+    """The mean of `reciprocal_rank`."""
+    reciprocal_rank: Floats | None = None
+    """1 divided by the rank of each query's best match."""
+    map_at: dict[int, float] | None = None
+    """By each k of ``map_at``: the mean of `ap_at`."""
+    ap_at: dict[int, Floats] | None = None
+    """Each query's AP over the matches among its first k items, or 0 if there is none."""
     _plain: "ReidResult | None" = None
     """Of files: the result without re-ranking and query expansion, to print beside this one."""
 
@@ -64,6 +72,12 @@ class ReidResult(Result, family="reid"):
                 yield Headline(f"rank-{k}", f"rank-{k}", at(self.cmc, k - 1), per_sample=matched)
         yield Headline("map_at_r", "MAP@R", self.map_at_r, per_sample=lambda: self.ap_at_r)
         yield Headline("r_precision", "R-precision", self.r_precision, per_sample=lambda: self.precision_at_r)
+        yield Headline("mrr", "MRR", self.mrr, per_sample=lambda: self.reciprocal_rank)
+        for k in self.settings.get("map_at", ()):
+            yield Headline("map", f"mAP@{k}", at(self.map_at, k), k, per_sample=partial(at, self.ap_at, k))
+
+    def _rows(self) -> Rows:
+        return Rows({name: [value] for name, value in self.flat().items()})
 
     def summary(self) -> dict[str, Any]:
         """The rows of the table."""

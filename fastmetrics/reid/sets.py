@@ -3,13 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
-from fastmetrics.core.errors import InputError, InputTypeError
+from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.options import BaseOptions
 from fastmetrics.dispatch import Backend, ranking
-from fastmetrics.primitives.ranking import Metric, Scores
+from fastmetrics.primitives.ranking import Scores
 from fastmetrics.primitives.run import Run
+from fastmetrics.reid.hash_codes import bits_of
 
 
 class ItemSet(NamedTuple):
@@ -73,11 +78,27 @@ class Sets(NamedTuple):
         """What is ranked."""
         return self.gallery or self.query
 
-    def scores(self, backend: Backend, run: Run, metric: Metric | None) -> Scores:
+    def scores(self, backend: Backend, run: Run, options: BaseOptions) -> Scores:
+        """By the `metric` of the `options`."""
+        metric = options.metric
+        if options.packed and metric != "hamming":
+            raise InputError("`packed` is for hash codes", Fix(metric="hamming"))
         if metric is None:
             return ranking.matrix(self.query.rows, "distances", "queries x gallery", lower_is_better=True)
-        names = ("embeddings", "embeddings") if self.is_one_set else ("query", "gallery")
-        return ranking.embeddings(backend, run, self.query.rows, self.items.rows, names, metric)
+        if metric == "hamming":
+            return ranking.embeddings(backend, run, *self.bits(options.packed), self._names, "euclidean")
+        return ranking.embeddings(backend, run, self.query.rows, self.items.rows, self._names, metric)
+
+    def bits(self, packed: bool) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        query = bits_of(self.query.rows, self._names[0], packed)
+        items = query if self.gallery is None else bits_of(self.gallery.rows, self._names[1], packed)
+        if query.shape[1] != items.shape[1] or not query.shape[1]:
+            raise InputError(f"the queries have {query.shape[1]:,} bits and the gallery has {items.shape[1]:,}")
+        return query, items
+
+    @property
+    def _names(self) -> tuple[str, str]:
+        return ("embeddings", "embeddings") if self.is_one_set else ("query", "gallery")
 
 
 def _labels_of_exclusions(keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -73,8 +73,8 @@ def interval(result: Result, name: str, method: Method) -> tuple[float, float]:
         raise NoSamplesError(f"{name} has no interval, since the result does not hold each sample's part in it")
     if isinstance(samples, SampleSums):
         return _interval_of_sums(samples, name, flat[name], method)
-    if flat[name] == 1 and samples.independent_pairs:
-        return method.of_a_share(samples.independent_pairs, samples.independent_pairs)
+    if flat[name] in {0, 1} and samples.independent_pairs:
+        return method.of_a_share(int(flat[name]) * samples.independent_pairs, samples.independent_pairs)
     variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.of(name))
     return method.around(flat[name], variance, 0.0)
 
@@ -109,7 +109,7 @@ def by_group(result: Result, labels: ArrayLike, index: Any) -> dict[Any, dict[st
         flats = [{name: float(values[name][group]) for name in names} for group in range(len(distinct))]
     else:
         if samples.flat_of is None:
-            raise NoSamplesError("a saved ROC result does not have its scores, so it has no values by group")
+            raise NoSamplesError("a saved result does not have its scores, so it has no values by group")
         starts, members = ItemLists.grouping(groups, len(distinct))
         flats = list(map(samples.flat_of, np.split(members, starts[1:-1])))
     return dict(zip(distinct.tolist(), flats, strict=True))
@@ -125,7 +125,7 @@ def paired_tests(
     if isinstance(models[0], SampleSums):
         return _resampled_tests(models, differences, method)
     tests = [_normal_tests(models[0], model, own, method) for model, own in zip(models[1:], differences, strict=True)]
-    return tests, f"DeLong's method over {models[0].count:,} samples"
+    return tests, models[0].method or f"DeLong's method over {models[0].count:,} samples"
 
 
 def _normal_tests(

@@ -1,5 +1,6 @@
 """How a result's values come from its independent samples. Intervals, groups and paired tests need no more."""
 
+import base64
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -95,6 +96,17 @@ class Influences:
     """Those that are known without the influences."""
     independent_pairs: int = 0
     """Of a positive and a negative, with no sample in two. A perfect order has that many successes behind it."""
+    method: str = ""
+    """In words, if the influences are those of groups of samples."""
+
+
+def packed(values: Floats) -> str:
+    """For JSON."""
+    return base64.b64encode(values.astype("<f8").data).decode()
+
+
+def unpacked(text: str) -> Floats:
+    return np.frombuffer(base64.b64decode(text), "<f8")
 
 
 Samples: TypeAlias = SampleSums | Influences

@@ -1,5 +1,6 @@
 """Where each positive lies among the negatives: all that the values and the operating points need."""
 
+import bisect
 import math
 from collections.abc import Collection
 from numbers import Real
@@ -13,6 +14,7 @@ from fastmetrics.core.errors import InputError
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import spans
 from fastmetrics.roc.batches import common_type
+from fastmetrics.roc.equal_error import Accepted, equal_error_rate, excess
 
 SUMMED_AT_ONCE = 2**16
 
@@ -91,6 +93,16 @@ class Steps(NamedTuple):
         thresholds = np.append(np.column_stack([np.nextafter(levels, np.inf), levels]), -np.inf)
         is_new = np.diff(false + true, prepend=0) > 0
         return false[is_new], true[is_new], thresholds[is_new]
+
+    def equal_error_rate(self) -> float:
+        false, true, _ = self.corners()
+
+        def point(number: int) -> Accepted:
+            return Accepted(int(true[number]), int(false[number])) if number >= 0 else Accepted(0, 0)
+
+        of_all = point(len(true) - 1)
+        after = bisect.bisect_left(range(len(true)), True, key=lambda number: excess(point(number), of_all) >= 0)
+        return equal_error_rate(point(after - 1), point(after), of_all)
 
     def reaching(self, tpr: float) -> int:
         return int(np.searchsorted(self.true / self.true[-1], checked_rate(tpr, "tpr"))) if tpr != 0 else -1

@@ -1,6 +1,6 @@
 """The result of ROC: its values, its curves and its thresholds."""
 
-import base64
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from fastmetrics.primitives.ordering import Separation
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline, Result
-from fastmetrics.results.samples import Influences, NoSamplesError, Samples
+from fastmetrics.results.samples import Influences, NoSamplesError, Samples, packed, unpacked
 from fastmetrics.roc.influences import NAMES, delong_variance
 from fastmetrics.roc.places import OperatingPoint, Places, Steps
 from fastmetrics.roc.regions import USUAL_LIMIT, Overlaps
@@ -104,7 +104,7 @@ class RocResult(Result, family="roc"):
         """Only the influences on the means are saved."""
         if "influences" not in self.pairing:
             raise NoSamplesError(self.pairing.get("lack", "the first release did not keep each sample's influence"))
-        values = {name: np.frombuffer(base64.b64decode(self.pairing["influences"][name]), "<f8") for name in NAMES}
+        values = {name: unpacked(self.pairing["influences"][name]) for name in NAMES}
         return Influences(len(values["auc"]), list(NAMES), values.__getitem__)
 
     def _influences(self, name: str) -> Floats:
@@ -152,8 +152,7 @@ class RocResult(Result, family="roc"):
         """Packed, since there can be millions."""
         if lack := self._lack():
             return {"lack": lack}
-        influences = {name: self._influences(name).astype("<f8") for name in NAMES}
-        return {"influences": {name: base64.b64encode(values.data).decode() for name, values in influences.items()}}
+        return {"influences": {name: packed(self._influences(name)) for name in NAMES}}
 
     def curve(self, class_index: int | str | None = None) -> tuple[Floats, Floats, Floats]:
         """False and true positive rates of ``score >= threshold``, and the thresholds: infinity, then each score."""
@@ -180,6 +179,12 @@ class RocResult(Result, family="roc"):
         """Of equally good thresholds, the highest. It is chosen on these very samples, so its F1 is optimistic."""
         steps = self._steps(class_index)
         return steps.point(steps.best_f1(), self._precisions)
+
+    @functools.cached_property
+    def eer(self) -> float:
+        """The equal error rate: where the curve meets FPR = 1 - TPR. With several classes, it is their mean."""
+        (classes,) = np.nonzero(~np.isnan(self.per_class_auc))
+        return float(np.mean([self._steps(number).equal_error_rate() for number in classes.tolist()]))
 
     def aupro(self, limit: float = USUAL_LIMIT) -> float:
         """The area under `pro_curve` up to this false positive rate, divided by that rate."""

@@ -4,6 +4,7 @@ Each is counted in a *cell*. That is one exact score until a band has too many o
 its scores. So a pass either finds a threshold, or a narrower band that holds it.
 """
 
+import bisect
 import threading
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.primitives.sifting import MATCH, WRONG, Bands
+from fastmetrics.roc.equal_error import Accepted
 
 MAGNITUDE = 2**63 - 1
 DROPPED_BITS = 2
@@ -29,6 +31,10 @@ def _keys(scores: Floats) -> Ints:
 def _score(key: int) -> float:
     size = float(np.int64(abs(key)).view(np.float64))
     return -size if key < 0 else size
+
+
+def _accepted(by_kind: Ints) -> Accepted:
+    return Accepted(int(by_kind[MATCH]), int(by_kind[WRONG]))
 
 
 class _Counted(NamedTuple):
@@ -72,13 +78,33 @@ class _Band(NamedTuple):
         return _Band(shift, tuple(ours.plus(theirs) for ours, theirs in pairs))
 
 
+class Goal(NamedTuple):
+    """Going down from the best score, a sum over the pairs that is to be reached."""
+
+    per_genuine: int
+    per_impostor: int
+    total: int
+
+    @classmethod
+    def place(cls, place: int) -> "Goal":
+        """The impostor in this place, from 1."""
+        return cls(0, 1, place)
+
+    @classmethod
+    def equal_error(cls, of_all: Accepted) -> "Goal":
+        return cls(of_all.negatives, of_all.positives, of_all.positives * of_all.negatives)
+
+    def is_reached(self, genuine: int, impostors: int) -> bool:
+        return self.per_genuine * genuine + self.per_impostor * impostors >= self.total
+
+
 class Found(NamedTuple):
-    """An impostor's score lies from `low` to `high`."""
+    """The score that reaches a goal lies from `low` to `high`."""
 
     low: float
     high: float
-    genuine_above: int
-    """If that is its exact score, and else -1."""
+    counts: tuple[Accepted, Accepted] | None = None
+    """If that is its exact score: the pairs above it, and those with the ones on it."""
 
 
 class Cells:
@@ -112,28 +138,37 @@ class Cells:
         for theirs in everyones[1:]:
             self._add(theirs)
 
-    def locate(self, place: int, above: Ints) -> Found:
-        """The impostor in this `place` from the top, from 1. `above` has what the pass counted between the bands."""
+    def locate(self, goal: Goal, above: Ints) -> Found:
+        """`above` has what the pass counted between the bands."""
         low, high = self._edges
         ceiling = np.inf
-        genuine = 0
+        passed = np.zeros(2, np.int64)
         for number in reversed(range(len(low))):
-            if place <= above[WRONG, number]:
-                return Found(float(np.nextafter(high[number], np.inf)), ceiling, -1)
-            place -= int(above[WRONG, number])
-            genuine += int(above[MATCH, number])
-            shift, (wrong, matches) = self._bands[number]
-            from_the_top = np.cumsum(wrong.counts[::-1])
-            if len(from_the_top) and place <= from_the_top[-1]:
-                key = int(wrong.keys[::-1][from_the_top.searchsorted(place)])
-                if not shift:
-                    return Found(_score(key), _score(key), genuine + int(matches.counts[matches.keys > key].sum()))
-                least, most = _keys(np.array([low[number], high[number]])).tolist()
-                return Found(_score(max(key << shift, least)), _score(min((key + 1 << shift) - 1, most)), -1)
-            place -= int(wrong.counts.sum())
-            genuine += int(matches.counts.sum())
+            passed += above[:, number]
+            if goal.is_reached(*_accepted(passed)):
+                return Found(float(np.nextafter(high[number], np.inf)), ceiling)
+            inside = [kind.counts.sum() for kind in self._bands[number].kinds]
+            if goal.is_reached(*_accepted(passed + inside)):
+                return self._locate_in(number, goal, passed)
+            passed += inside
             ceiling = float(np.nextafter(low[number], -np.inf))
-        return Found(-np.inf, ceiling, -1)
+        return Found(-np.inf, ceiling)
+
+    def _locate_in(self, number: int, goal: Goal, passed: Ints) -> Found:
+        shift, kinds = self._bands[number]
+        from_the_top = [(keys, np.append(counts[::-1].cumsum()[::-1], 0)) for keys, counts in kinds]
+
+        def reaching(key: int) -> Accepted:
+            return _accepted(passed + [sums[keys.searchsorted(key)] for keys, sums in from_the_top])
+
+        def highest_in(keys: Ints) -> Ints:
+            return keys[: bisect.bisect_left(keys, True, key=lambda key: not goal.is_reached(*reaching(key)))][-1:]
+
+        key = int(np.concatenate([highest_in(kind.keys) for kind in kinds]).max())
+        if not shift:
+            return Found(_score(key), _score(key), (reaching(key + 1), reaching(key)))
+        least, most = _keys(np.array([self._edges.low[number], self._edges.high[number]])).tolist()
+        return Found(_score(max(key << shift, least)), _score(min((key + 1 << shift) - 1, most)))
 
     def _count_waiting(self) -> None:
         """A few at a time, since counting takes several times the room of the scores."""

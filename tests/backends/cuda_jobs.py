@@ -70,6 +70,12 @@ JOBS = {
     "Re-ID accumulator": reid_accumulator,
     "verification": lambda put: fm.verification.from_embeddings(*two_sides(put), far=0.1),
     "all pairs": lambda put: fm.verification.all_pairs(put(ROWS), put(IDS), far=0.1),
+    "listed pairs": lambda put: fm.verification.from_pairs(put(ROWS), put(np.c_[IDS, CAMS + 6]), put(FLAGS), far=0.1),
+    "open set": lambda put: fm.verification.open_set(put(ROWS[4:]), put(ROWS[:4]), put(IDS[4:]), put(IDS[:4])),
+    "hash codes": lambda put: fm.reid.leave_one_out(put(ROWS > 0), put(ROWS > 1), metric="hamming"),
+    "candidates": lambda put: fm.recsys.from_embeddings(
+        put(ROWS), put(ROWS), put(IDS), candidates=put(CAMS[:, None] + 6)
+    ),
     "recommender": lambda put: fm.recsys.from_embeddings(put(ROWS), put(ROWS[:20]), put(IDS), item_bias=put(CAMS[:20])),
     "recommender's scores": lambda put: fm.recsys.from_scores(put(ROWS), put(IDS), k=2),
     "recommender's top k": lambda put: fm.recsys.top_k(put(ROWS[:9]), put(ROWS), 3),

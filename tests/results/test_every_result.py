@@ -24,6 +24,11 @@ CASES = {
     "reid": (lambda: fm.reid.leave_one_out(SCORES, LABELS), [0], NAMES[0]),
     "reid with ties": (lambda: fm.reid.leave_one_out(SCORES > 0, TARGET, metric="dot"), [0], 0),
     "verification": (lambda: fm.verification.all_pairs(SCORES, TARGET, far=[1e-6, 0.1]), [1e-6, 0.1], None),
+    "pairs": (lambda: fm.verification.from_scores(SCORES[:, 0], TARGET == 0, far=0.1, folds=2), [0.1], 0),
+    "open set": (lambda: fm.verification.open_set(SCORES, np.eye(3), TARGET, [0, 1, 5], fpir=0.1), [0.1], None),
+    "hash codes": (lambda: fm.reid.leave_one_out(SCORES > 0, SCORES < 0, metric="hamming", map_at=5), [0], 0),
+    "negatives": (lambda: fm.recsys.from_scores(SCORES, TARGET, k=1, negatives=1), [1], 0),
+    "measures": (lambda: fm.recsys.from_run(RUN, QRELS, k=2, measures=["bpref", "judged"]), [2], "q0"),
     "recsys": (lambda: fm.recsys.from_scores(SCORES, TARGET, k=[1, 2], auc=True), [1, 2], 0),
     "factors": (lambda: fm.recsys.from_embeddings(SCORES, np.eye(3), TARGET, k=2, beyond_accuracy=True), [2], 0),
     "run": (lambda: fm.recsys.from_run(RUN, QRELS, k=2), [2], "q0"),
@@ -106,7 +111,7 @@ def test_a_loaded_result_is_as_the_saved_one(name, tmp_path):
     if CASES[name][2] is not None:
         metric = next(iter(result.flat()))
         assert loaded.interval(metric, resamples=99) == pytest.approx(result.interval(metric, resamples=99))
-    if CASES[name][2] is not None and "roc" not in name:
+    if CASES[name][2] is not None and "roc" not in name and name != "pairs":
         pd.testing.assert_frame_equal(loaded.to_frame(per="sample"), result.to_frame(per="sample"))
 
 

@@ -6,12 +6,13 @@ Those may import `screens`, which may import `collectors`, and all may import `c
 from fastmetrics.backends.cpu.balls import count_inside
 from fastmetrics.backends.cpu.binning import count_columns, count_pairs
 from fastmetrics.backends.cpu.candidates import count_candidates, draw
+from fastmetrics.backends.cpu.hamming import count_distances
 from fastmetrics.backends.cpu.kernel_sums import sum_kernel
 from fastmetrics.backends.cpu.labels import rank_labels
 from fastmetrics.backends.cpu.matching import plan_matches, rank_matches
 from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.cpu.ordering import count_below, separate
+from fastmetrics.backends.cpu.ordering import count_below, separate, sorted_sides
 from fastmetrics.backends.cpu.picking import pick
 from fastmetrics.backends.cpu.places import rising_order
 from fastmetrics.backends.cpu.ranks import count_ahead
@@ -34,6 +35,7 @@ __all__ = [
     "count_below",
     "count_candidates",
     "count_columns",
+    "count_distances",
     "count_inside",
     "count_pairs",
     "direct_traces",
@@ -56,6 +58,7 @@ __all__ = [
     "score_items",
     "separate",
     "sift",
+    "sorted_sides",
     "sum_kernel",
     "surface_distances",
     "top_k",

@@ -85,7 +85,11 @@ def _separate_few(column: Array, is_positive: NDArray[np.bool_]) -> Separation:
     return Separation(len(positives), len(negatives), *_walk(positives, negatives, 0, len(positives), 0, 0))
 
 
-def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:
+def sorted_sides(scores: NDArray[Any], is_positive: NDArray[np.bool_], run: Run) -> list[NDArray[Any]]:
+    return _sorted_sides(scores, is_positive, True, run.part(0) if len(scores) >= CHUNK else Run())
+
+
+def _sorted_sides(scores: Array, labels: Array, positive: int, run: Run) -> list[NDArray[Any]]:
     chunks = list(spans(len(scores), CHUNK))
     is_positive = np.empty(len(scores), bool)
     counts = np.zeros(len(chunks) + 1, np.int64)
@@ -105,8 +109,13 @@ def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> S
     run_tasks(mark, range(len(chunks)), run)
     np.cumsum(counts, out=counts)
     run_tasks(deal, range(len(chunks)), run)
-    positives, negatives = np.split(split, [counts[-1]])
-    sort_each([positives, negatives], run)
+    sides = np.split(split, [counts[-1]])
+    sort_each(sides, run)
+    return sides
+
+
+def _separate_column(scores: Array, labels: Array, positive: int, run: Run) -> Separation:
+    positives, negatives = _sorted_sides(scores, labels, positive, run)
     walks = list(spans(len(positives), CHUNK))
     sums = {}
 

@@ -6,11 +6,12 @@ It may import `primitives` and `core`, and shares no code with the backends that
 from fastmetrics.backends.reference.balls import count_inside
 from fastmetrics.backends.reference.binning import count_columns, count_pairs
 from fastmetrics.backends.reference.candidates import count_candidates, draw
+from fastmetrics.backends.reference.hamming import count_distances
 from fastmetrics.backends.reference.kernel_sums import sum_kernel
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.reference.ordering import count_below, pick, rising_order, separate
+from fastmetrics.backends.reference.ordering import count_below, pick, rising_order, separate, sorted_sides
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.shapes import components, find_runs, surface_distances
@@ -31,6 +32,7 @@ __all__ = [
     "count_below",
     "count_candidates",
     "count_columns",
+    "count_distances",
     "count_inside",
     "count_pairs",
     "direct_traces",
@@ -53,6 +55,7 @@ __all__ = [
     "score_items",
     "separate",
     "sift",
+    "sorted_sides",
     "sum_kernel",
     "surface_distances",
     "top_k",

@@ -36,6 +36,10 @@ def pick(scores: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, 
     return Picked(picked, of_picked, of_all, bool((scores != scores).any()))
 
 
+def sorted_sides(scores: NDArray[Any], is_positive: NDArray[np.bool_], run: Run) -> list[NDArray[Any]]:
+    return [np.sort(scores[is_positive]), np.sort(scores[~is_positive])]
+
+
 def rising_order(values: NDArray[Any], run: Run) -> Ints:
     return np.argsort(values, kind="stable")
 

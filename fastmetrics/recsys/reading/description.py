@@ -20,6 +20,7 @@ ROLES_OF = {
     "run": ("user", "item", "rank", "score", "distance"),
     "test": ("user", "item", "grade"),
     "train": ("user", "item"),
+    "candidates": ("user", "item"),
 }
 ROLES = ("user", "item", "grade", "rank", "score", "distance")
 

@@ -106,13 +106,13 @@ class RowFinder:
         return self.engine.create("VIEW", f"FROM {side.rows} JOIN ({rows}) USING ({side.column})"), missed
 
     def _are_misses(self, unknown: str, side: IdColumn, known: IdColumn, part: str) -> bool:
-        """Train pairs without factors cannot change a ranking, so only a test's are refused, or count."""
+        """Train pairs without factors cannot change a ranking, so they are never refused. Only a test's count."""
         count, example = self.engine.row(f"SELECT count(*), min(id) FROM {unknown}")
         if not count:
             return False
         if self.compare != "text":
             partners.require_common_id(self.engine, side, known)
-        if part == "test" and self.unknown == "error":
+        if part != "train" and self.unknown == "error":
             raise InputError(
                 f"{count:,} of the {side.role}s in {side.source}, such as {example!r}, are not in {known.source} "
                 "and so have no factors",

@@ -25,6 +25,7 @@ from fastmetrics.recsys.reading.partners import ITEM_SEPARATORS, IdColumn
 MOST_COLUMNS = 1000
 """A dict with more keys is one of users."""
 BEIR = "a BEIR table"
+NCF = "NCF's negatives"
 BEIR_HEADER = ["queryid", "corpusid", "score"]
 
 
@@ -38,6 +39,7 @@ class InteractionTable(NamedTuple):
     """Some of grade, rank, score and distance."""
     as_trec_eval: bool
     is_beir: bool
+    is_ncf: bool
 
     def side(self, role: str) -> IdColumn:
         return IdColumn(self.source, self.rows, role)
@@ -102,7 +104,7 @@ class InteractionReader:
         columns |= {role: (reading.found[role], "number") for role in values}
         taken = table.take(columns, grouped="user_id")
         found = InteractionTable(
-            table.source, taken.rows, taken.groups, values, opened.as_trec_eval, opened.kind == BEIR
+            table.source, taken.rows, taken.groups, values, opened.as_trec_eval, opened.kind == BEIR, opened.kind == NCF
         )
         if layout := opened.signature:
             self._require_signature(layout, table, found.rows, part)
@@ -154,6 +156,8 @@ class InteractionReader:
         wanted = self.description.format_of(part)
         is_table = wanted == "table" or text.suffix_of(head.path) in table_files.TABLE_SUFFIXES
         by_position = wanted == "no-header" or (is_table and not self.description.header)
+        if part == "candidates" and layouts.NCF_START.match(head.first_line):
+            return _lists(layouts.open_ncf(self.engine, head))._replace(kind=NCF)
         if wanted == "lists":
             return _lists(layouts.open_lists(self.engine, head, []))
         if wanted == "no-header":
@@ -232,7 +236,10 @@ def _layout_fixes(part: str) -> list[Fix]:
         places = {role: place for place, role in enumerate(roles, 1)}
         return Fix(f"for '{' '.join(roles)}'", formats={part: "no-header"}, columns={part: places})
 
-    third_columns = {"run": ["score", "rank"], "test": ["grade"], "train": []}[part]
+    third_columns = {
+        "run": ["score", "rank"],
+        "test": ["grade"],
+    }.get(part, [])
     return [
         *(by_position("user", "item", role) for role in third_columns),
         by_position("user", "item"),

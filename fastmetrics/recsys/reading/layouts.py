@@ -1,5 +1,6 @@
 """The layouts without a header, each known by a signature that every row meets."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from fastmetrics.recsys.reading.description import Format
 
 FIRST_UNIX_TIME = 10**8
 """In 1973. No grade is as large, and no interaction was logged earlier."""
+NCF_START = re.compile(r'"?\( *[0-9]+ *, *[0-9]+ *\)')
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,19 @@ def open_lists(engine: Engine, head: Head, fixes: list[Fix]) -> Table:
     if fixes and (doubt := _why_not_lists(engine, lines)):
         raise InputError(f"{head.path} {doubt}", *fixes)
     pairs = engine.create("VIEW", f"SELECT fields[1], unnest(fields[2:]) FROM {lines}")
+    return typed_table(engine, str(head.path), pairs, ["first field", "other fields"])
+
+
+def open_ncf(engine: Engine, head: Head) -> Table:
+    """``(user,test item) item item ...``. The test item stays in the list."""
+    with reading(head.path):
+        lines = f"SELECT array_to_string(fields, ' ') AS line FROM ({split_lines(engine, head.path, BLANKS)})"
+        lines = engine.create("TABLE", f"FROM ({lines}) WHERE regexp_matches(line, '[^,;]')")
+    is_plain = f"regexp_full_match(clean(line), '{NCF_START.pattern}\"?[0-9 ,;]*')"
+    if odd := engine.value(f"SELECT line FROM {lines} WHERE NOT {is_plain} LIMIT 1"):
+        raise InputError(f"{head.path} has the line {odd[:80]!r}, but a line of NCF is '(user,item) item item ...'")
+    numbers = f"SELECT regexp_extract_all(line, '[0-9]+') AS fields FROM {lines}"
+    pairs = engine.create("VIEW", f"SELECT fields[1], unnest(fields[2:]) FROM ({numbers})")
     return typed_table(engine, str(head.path), pairs, ["first field", "other fields"])
 
 

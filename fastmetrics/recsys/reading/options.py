@@ -14,6 +14,7 @@ class LayoutKeywords(TypedDict, total=False):
     run_format: Annotated[Format | None, Option(None, "As `format`, for the run alone.")]
     test_format: Annotated[Format | None, Option(None, "As `format`, for the test alone.")]
     train_format: Annotated[Format | None, Option(None, "As `format`, for the train set alone.")]
+    candidates_format: Annotated[Format | None, Option(None, "As `format`, for the candidates alone.")]
     user_column: Annotated[str | None, Option(USUAL, "The column of the users or queries.")]
     item_column: Annotated[str | None, Option(USUAL, "The column of the items or documents.")]
     grade_column: Annotated[str | None, Option(USUAL, "The test's column of grades. None makes every row relevant.")]
@@ -23,6 +24,7 @@ class LayoutKeywords(TypedDict, total=False):
     run_columns: Annotated[Names, Option(None, "The column of each role, such as user or item, in the run alone.")]
     test_columns: Annotated[Names, Option(None, "The column of each role in the test alone.")]
     train_columns: Annotated[Names, Option(None, "The column of each role in the train set alone.")]
+    candidates_columns: Annotated[Names, Option(None, "The column of each role in the candidates alone.")]
 
 
 class LayoutOptions(BaseOptions):

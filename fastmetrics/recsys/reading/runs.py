@@ -52,10 +52,17 @@ class JudgedRun(NamedTuple):
     standings: JudgedRanks
     dropped: int
     """Rows of the run that were left out, since their item has their user's id."""
+    lengths: Ints
+    """Of each user's list, if they were asked for, and else zeros."""
 
 
 def judge(
-    engine: Engine, run: InteractionTable, test: InteractionTable, compare: CompareIds, drops_identical: bool
+    engine: Engine,
+    run: InteractionTable,
+    test: InteractionTable,
+    compare: CompareIds,
+    drops_identical: bool,
+    with_lengths: bool,
 ) -> JudgedRun:
     for role in ("user", "item"):
         sides = partners.of_one_type(engine, run.side(role), test.side(role), compare)
@@ -85,7 +92,11 @@ def judge(
     lengths = np.bincount(codes.owners(judged), minlength=len(ids))
     lists = ItemLists.of_lengths(lengths, (judged % 2**codes.item_bits).astype(np.int64))
     (items,) = engine.arrays(f"SELECT item_id FROM {codes.items} ORDER BY code")
-    return JudgedRun(ids, served, items, lists, grades, standings, dropped)
+    listed = np.zeros(len(ids), np.int64)
+    if with_lengths:
+        owners, counts = engine.arrays(f"SELECT owner, count(*) FROM {codes.joined(run.rows)} GROUP BY owner")
+        listed[codes.owners(owners)] = counts
+    return JudgedRun(ids, served, items, lists, grades, standings, dropped, listed)
 
 
 class _Codes:

@@ -19,7 +19,8 @@ from fastmetrics.io import storage
 from fastmetrics.io.roles import report
 from fastmetrics.primitives.run import Run
 from fastmetrics.recsys import listed, sparse_input
-from fastmetrics.recsys.interactions import Interactions, Judgements, gain_of
+from fastmetrics.recsys.candidates import Candidates
+from fastmetrics.recsys.interactions import Interactions, Judgements, gain_of, read_seen
 from fastmetrics.recsys.left_out import LeftOut, Unserved
 from fastmetrics.recsys.options import Options, RowKeywords, SourceKeywords, SourceOptions
 from fastmetrics.recsys.reading.description import Description, IdenticalIds, UnknownIds
@@ -40,6 +41,8 @@ class Sources:
     takes_ids: bool = False
     """Whether the caller could have given `user_ids` and `item_ids`."""
     exclude_items: ArrayLike | None = None
+    candidates: Any = None
+    are_from_ncf: bool = False
     own_items: Ints | None = None
     """With `unserved`, this is found by `read`: for each user, the item with the same id if that is dropped, or -1."""
     unserved: Unserved | None = None
@@ -66,6 +69,7 @@ class Sources:
             item_ids=_row_ids(given.item_ids, "item_ids"),
             takes_ids=takes_ids,
             exclude_items=given.exclude_items,
+            candidates=given.candidates,
         )
         return sources, rest
 
@@ -87,16 +91,24 @@ class Sources:
         self, test: Any, train: Any, shape: tuple[int, int], options: Options, run: Run
     ) -> tuple[Interactions, Options]:
         """And the options, with the gain that goes with the test."""
-        tested, seen = self.read({"test": test, "train": train}, *shape, options)
+        if self.candidates is not None and (train is not None or options.negatives):
+            raise InputError("`candidates` lists all of each user's negatives, so leave `train` and `negatives` out")
+        tested, seen, lists = self.read({"test": test, "train": train, "candidates": self.candidates}, *shape, options)
         options = options.with_gain(gain_of(tested))
-        return Interactions.of(tested, seen, shape, options, run, self.item_ids, self._excluded(shape[1])), options
+        excluded = self._excluded(shape[1])
+        given = Interactions.of(tested, seen, shape, options, run, self.item_ids, excluded)
+        if lists is None:
+            return given, options
+        if isinstance(lists, Judgements) or sparse_input.is_sparse(lists):
+            lists = read_seen(lists, "candidates", *shape).lists(slice(0, shape[0]))
+        return given._replace(candidates=Candidates.of(lists, shape, excluded, self.are_from_ncf)), options
 
     def left_out(self, items: int) -> LeftOut:
         """After `read`."""
         has_identical_ids = self.own_items is not None and bool((self.own_items >= 0).any())
         unserved = [] if self.unserved is None else [self.unserved]
         excluded = len(self._excluded(items).for_all)
-        return LeftOut(excluded, items - excluded, has_identical_ids, unserved)
+        return LeftOut(excluded, items - excluded, has_identical_ids, unserved, self.candidates is not None)
 
     def of_users(self, own: slice, with_unserved: bool) -> "Sources":
         """After `read`."""
@@ -117,7 +129,7 @@ class Sources:
 
     def refuse_ignored_labels(self, given: list[Any], users: Any, items: Any) -> None:
         """`users` and `items` are the pandas labels of the model's rows, if any. They could be what the ids mean."""
-        if not any(has_ids(value) or arrays.is_pandas(value) for value in given):
+        if not any(has_ids(value) or arrays.is_pandas(value) for value in [*given, self.candidates]):
             return
         for role, labels, ids in (("user", users, self.user_ids), ("item", items, self.item_ids)):
             if arrays.is_pandas_index(labels) and ids is None and not np.array_equal(labels, np.arange(len(labels))):
@@ -170,6 +182,7 @@ class Sources:
                 interactions = reader.read(value, part)
                 in_rows = finder.lists(interactions, part)
                 found[part] = self._judgements(interactions, in_rows)
+                self.are_from_ncf |= interactions.is_ncf
                 if part == "test" and interactions.drops_identical_ids(self.identical_ids):
                     self.own_items = finder.identical_items()
         self.description.require_all_found()

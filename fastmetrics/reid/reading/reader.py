@@ -146,9 +146,10 @@ class ReidReader:
                 found |= self._labels_in_names(found, side, reading)
             elif f"{side}_images" in found and (paths := len(found[f"{side}_images"])) != found[f"{side}_ids"].size:
                 raise InputError(f"there are {paths:,} {side} images, but {found[f'{side}_ids'].size:,} ids")
-        for kind in [*self._kinds][1:]:
-            found |= _of_one_type({role: labels for role, labels in found.items() if role.partition("_")[2] == kind})
-        self._check_against_what_is_unused(found, readings)
+        if sum(length > 1 for length in found["query_ids"].shape) < 2:  # multi-hot labels stay as they are
+            for kind in [*self._kinds][1:]:
+                found |= _of_one_type({role: each for role, each in found.items() if role.partition("_")[2] == kind})
+            self._check_against_what_is_unused(found, readings)
         for reading in files:
             shapes = [described(found[role]) for role in reading.found if role.endswith(("features", "distances"))]
             reading.report(" and ".join(shapes))
