@@ -11,6 +11,7 @@ from fastmetrics.core import digests
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend, ranking
+from fastmetrics.primitives.item_lists import pair_keys
 from fastmetrics.primitives.ranking import Ahead, ItemLists, Matrix, Scores, order_for, row_blocks
 from fastmetrics.primitives.run import Run
 from fastmetrics.primitives.ties import hypergeometric
@@ -111,7 +112,7 @@ def _count_in_lists(backend: Backend, run: Run, scores: Scores, own: ItemLists, 
 
 
 def _joined(parts: list[list[Ints]]) -> _Places:
-    users, *ahead, negatives = np.concatenate([np.zeros((6, 0), np.int64), *parts], axis=1)
+    users, *ahead, negatives = map(np.concatenate, zip(np.zeros((6, 0), np.int64), *parts, strict=True))
     return _Places(users, Ahead(*ahead), negatives)
 
 
@@ -149,11 +150,14 @@ def _means(ahead: Ints, spread: Ints, negatives: Ints, options: Options) -> Floa
         """The last place of the `table` is 0, as are all later ones."""
         if drawn is None:
             return table.take(first, axis=-1, mode="clip")
-        found = np.empty((*table.shape[:2], len(first)))
-        for part, counts, chances in hypergeometric(sizes + more, first, np.full(len(first), drawn + more)):
+        _, alike, kinds = np.unique(pair_keys(first, sizes), return_index=True, return_inverse=True)
+        found = np.empty((*table.shape[:2], len(alike)))
+        for part, counts, chances in hypergeometric(
+            sizes[alike] + more, first[alike], np.full(len(alike), drawn + more)
+        ):
             outcomes = table.take(counts[:, : len(ranks)].astype(np.int64), axis=-1, mode="clip")
             found[..., part] = (outcomes * chances[:, : len(ranks)]).cumsum(axis=-1)[..., -1]
-        return found
+        return found.take(kinds, axis=-1)
 
     means = mean_of(values, ahead, negatives, 0)
     (tied,) = spread.nonzero()

@@ -72,7 +72,6 @@ JOBS = {
     "all pairs": lambda put: fm.verification.all_pairs(put(ROWS), put(IDS), far=0.1),
     "listed pairs": lambda put: fm.verification.from_pairs(put(ROWS), put(np.c_[IDS, CAMS + 6]), put(FLAGS), far=0.1),
     "open set": lambda put: fm.verification.open_set(put(ROWS[4:]), put(ROWS[:4]), put(IDS[4:]), put(IDS[:4])),
-    "hash codes": lambda put: fm.reid.leave_one_out(put(ROWS > 0), put(ROWS > 1), metric="hamming"),
     "candidates": lambda put: fm.recsys.from_embeddings(
         put(ROWS), put(ROWS), put(IDS), candidates=put(CAMS[:, None] + 6)
     ),
@@ -89,7 +88,6 @@ JOBS = {
     "one-hot": lambda put: fm.confusion.from_scores(put(ROWS), put(np.eye(6)[IDS]), one_hot=True),
     "several labels": lambda put: fm.confusion.from_scores(put(ROWS), put(ROWS > 1), multilabel=True, threshold=0),
     "lanes": lambda put: fed(fm.lanes.Accumulator(), put, *LANES).compute(),
-    "segmentation": lambda put: fm.segmentation.from_masks(target=[put(ROWS > 0)], pred=[put(ROWS > 1)]),
     "ROC": roc_groups,
     "ROC accumulator": lambda put: fed(fm.roc.Accumulator(), put, ROWS[:, 0], FLAGS).compute(),
     "FID": lambda put: fm.fid.from_features(put(ROWS[:30]), put(ROWS[30:])),
@@ -102,10 +100,18 @@ JOBS = {
     "UFLD": lane_meter,
 }
 
+HOST_JOBS = {
+    "hash codes": lambda put: fm.reid.leave_one_out(put(ROWS > 0), put(ROWS > 1), metric="hamming"),
+    "segmentation": lambda put: fm.segmentation.from_masks(target=[put(ROWS > 0)], pred=[put(ROWS > 1)]),
+    "calibration": lambda put: fm.calibration.from_scores(put(ROWS), put(IDS), softmax=True, sample_weight=put(CAMS)),
+    "weighted report": lambda put: fm.classification.from_scores(put(ROWS), put(IDS), softmax=True, sample_weight=put(CAMS)),
+}
+"""These copy some or all of their input to the host."""
+
 
 def assert_as_on_the_host(name, found):
     with mock.patch.dict(os.environ, FASTMETRICS_BACKEND="reference"):
-        wanted = JOBS[name](np.asarray)
+        wanted = (JOBS | HOST_JOBS)[name](np.asarray)
     if hasattr(wanted, "flat") and not isinstance(wanted, np.ndarray):
         assert found.flat() == pytest.approx(wanted.flat(), rel=1e-9, nan_ok=True)
     else:

@@ -183,3 +183,10 @@ def test_an_open_set_equals_plain_code(place, rng):
     assert (result.tpir[0.4], result.rank_1) == pytest.approx(
         (np.mean(right * (best[is_known] > threshold)), right.mean())
     )
+
+
+@pytest.mark.kernels
+def test_a_long_list_of_wide_rows_keeps_its_order(rng):
+    rows, pairs = rng.normal(size=(2200, 512)), rng.integers(2200, size=(20_000, 2))
+    result = fm.verification.from_pairs(rows, pairs, pairs[:, 0] % 2, metric="dot", backend="cpu")
+    np.testing.assert_allclose(result.to_frame(per="sample")["score"], (rows @ rows.T)[tuple(pairs.T)], atol=1e-10)

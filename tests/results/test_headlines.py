@@ -12,20 +12,20 @@ rng = np.random.default_rng(0)
 SCORES, TARGET = rng.standard_normal((40, 6)), rng.integers(0, 6, 40)
 IDS = np.append(TARGET[1:], 99)  # the last query has no match
 RECSYS = ["precision", "recall", "ndcg", "map", "mrr", "hit_rate", "hit_ratio"]
-AT_R = ["map_at_r", "r_precision"]
+AT_R = ["map_at_r", "r_precision", "mrr"]
 AGREEMENT = ["mean_f1", "balanced_accuracy", "mcc", "kappa"]
 CASES = {
     "verification": (lambda: fm.verification.all_pairs(SCORES, IDS, far=(0.01, 0.1)), ["tar@0.01", "tar@0.1"], 0),
-    "reid": (lambda: fm.reid.leave_one_out(SCORES, IDS, max_rank=9), ["map", "minp", "rank-1", "rank-5", *AT_R], 6),
+    "reid": (lambda: fm.reid.leave_one_out(SCORES, IDS, max_rank=9), ["map", "minp", "rank-1", "rank-5", *AT_R], 7),
     "reid, zero": (
         lambda: fm.reid.leave_one_out(SCORES, IDS, max_rank=1, no_match="zero"),
         ["map", "minp", "rank-1", *AT_R],
-        5,
+        6,
     ),
     "single shot": (
         lambda: fm.reid.leave_one_out(SCORES, IDS, max_rank=1, single_gallery_shot=True),
         ["map", "minp", "rank-1", *AT_R],
-        4,
+        5,
     ),
     "recsys": (lambda: fm.recsys.from_scores(SCORES, TARGET, k=3), [f"{name}@3" for name in RECSYS], 6),
     "auc": (

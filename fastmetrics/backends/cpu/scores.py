@@ -16,6 +16,11 @@ from fastmetrics.primitives.run import Run, spans
 
 LOOK_AHEAD = 4
 """Pairs between asking for an item's row and using it."""
+TILE_BYTES = 2**19
+TILED_PAIRS = 2**18
+"""Of one task."""
+BYTES_AHEAD = 2**12
+"""Short rows are asked for earlier, since the wait for memory is the same."""
 
 
 @helper
@@ -70,10 +75,11 @@ def _sum_pairs(
 
     Pairs come in runs of one query, which is widened once into `wide`, 1 x width.
     """
+    ahead = max(LOOK_AHEAD, BYTES_AHEAD // (items.shape[1] * items.itemsize + 64))
     for pair in range(len(out)):
         if pair == 0 or rows[pair] != rows[pair - 1]:
             _widen(queries, rows[pair], wide)
-        prefetch_row(items, columns[min(pair + LOOK_AHEAD, len(out) - 1)])
+        prefetch_row(items, columns[min(pair + ahead, len(out) - 1)])
         if distance:
             out[pair] = -true_sum(wide, 0, items, columns[pair], True)
         else:
@@ -156,8 +162,11 @@ def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
 
     def work(rows: slice) -> None:
         block = lists.take_rows(rows)
-        out[lists.entries(rows)] = PairScorer(scores.take_rows(rows), run)(block.owners(), block.items)
+        order = (block.items // tile).astype(np.uint8).argsort(kind="stable") if tile else slice(None)
+        scorer = PairScorer(scores.take_rows(rows), run)
+        out[lists.entries(rows)][order] = scorer(block.owners()[order], block.items[order])
 
+    tile = _items_of_a_tile(scores, len(out))
     if isinstance(scores, Matrix):  # an entry costs a cache miss, as a short row does
         width = 0
         sizes = 32 * lists.lengths
@@ -167,8 +176,23 @@ def score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
         sizes = max(width, 32) * (lists.lengths + 4)
         most = 4 * tiles.MIN_THREAD_ELEMENTS
     shared = costs.with_useful_threads(run, costs.MISSED_CACHE * costs.true_scores(len(out), width))
+    if tile:
+        sizes, most = 8 * lists.lengths + width, 8 * TILED_PAIRS
     run_tasks(work, list(row_blocks(sizes, min(most, shared.thread_memory // 8))), shared)
     return out
+
+
+def _items_of_a_tile(scores: Scores, pairs: int) -> int:
+    """Long rows that many pairs share are read one cached tile at a time. This is 0 where that would not pay."""
+    items = scores.shape[1]
+    if isinstance(scores, Matrix) or not 8 * items <= min(pairs, TILED_PAIRS * 2) or not tiles.in_place(scores.items):
+        return 0
+    row_bytes = scores.width * scores.items.dtype.itemsize
+    return (
+        max(TILE_BYTES // row_bytes, items // 256 + 1)
+        if row_bytes >= 1024 and items * row_bytes > 16 * TILE_BYTES
+        else 0
+    )
 
 
 class PairScorer:

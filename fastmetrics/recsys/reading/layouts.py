@@ -168,7 +168,7 @@ def open_ncf(engine: Engine, head: Head) -> Table:
     with reading(head.path):
         lines = f"SELECT array_to_string(fields, ' ') AS line FROM ({split_lines(engine, head.path, BLANKS)})"
         lines = engine.create("TABLE", f"FROM ({lines}) WHERE regexp_matches(line, '[^,;]')")
-    is_plain = f"regexp_full_match(clean(line), '{NCF_START.pattern}\"?[0-9 ,;]*')"
+    is_plain = f"regexp_full_match(clean(line), '{NCF_START.pattern}[0-9 ,;\"]*')"
     if odd := engine.value(f"SELECT line FROM {lines} WHERE NOT {is_plain} LIMIT 1"):
         raise InputError(f"{head.path} has the line {odd[:80]!r}, but a line of NCF is '(user,item) item item ...'")
     numbers = f"SELECT regexp_extract_all(line, '[0-9]+') AS fields FROM {lines}"
