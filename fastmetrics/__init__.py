@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fastmetrics import (
+        calibration,
         classification,
         confusion,
         distributed,
@@ -25,18 +26,24 @@ if TYPE_CHECKING:
     from fastmetrics.environment import info
     from fastmetrics.results.baselines import Changes, assert_no_regression, compare
     from fastmetrics.results.comparison import Comparison
+    from fastmetrics.results.datasets import DatasetComparison, compare_datasets
     from fastmetrics.results.models import compare_models
     from fastmetrics.results.result import Result
     from fastmetrics.results.saved import load_result
+    from fastmetrics.results.slices import Slices
 
 __all__ = [
     "Changes",
     "Comparison",
+    "DatasetComparison",
     "InputError",
     "Result",
+    "Slices",
     "assert_no_regression",
+    "calibration",
     "classification",
     "compare",
+    "compare_datasets",
     "compare_models",
     "confusion",
     "distributed",
@@ -64,6 +71,9 @@ _MODULES_OF_FUNCTIONS = {
     "assert_no_regression": "results.baselines",
     "compare": "results.baselines",
     "compare_models": "results.models",
+    "compare_datasets": "results.datasets",
+    "DatasetComparison": "results.datasets",
+    "Slices": "results.slices",
     "Result": "results.result",
     "info": "environment",
     "load_result": "results.saved",

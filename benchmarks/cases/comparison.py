@@ -14,11 +14,22 @@ from fastmetrics.results.result import RESAMPLES
 MODELS, ITEMS, CUTOFFS = 5, 60, (10, 20)
 
 
+def random_results(rng: np.random.Generator, users: int, count: int) -> list[Any]:
+    test = np.sort(rng.integers(0, ITEMS // 3, (users, 3)), axis=1) + np.arange(3) * (ITEMS // 3)
+    lists = (rng.permuted(np.tile(np.arange(ITEMS, dtype=np.int8), (users, 1)), axis=1)[:, :20] for _ in range(count))
+    return [fm.recsys.from_lists(each, test, k=CUTOFFS) for each in lists]
+
+
+def five_runs(scale: float) -> Job:
+    results = random_results(np.random.default_rng(0), scaled(30_000, scale, 200), 5 * MODELS)
+    runs = {str(number): results[number::MODELS] for number in range(MODELS)}
+    floor = Rival("one run a model", lambda: fm.compare_models({name: own[0] for name, own in runs.items()}))
+    return Job(lambda: fm.compare_models(runs).p_value["1"]["ndcg@10"], None, [floor])
+
+
 def five_models(users: int, with_peer: bool) -> Job:
     rng = np.random.default_rng(0)
-    test = np.sort(rng.integers(0, ITEMS // 3, (users, 3)), axis=1) + np.arange(3) * (ITEMS // 3)
-    lists = (rng.permuted(np.tile(np.arange(ITEMS, dtype=np.int8), (users, 1)), axis=1)[:, :20] for _ in range(MODELS))
-    results = {str(number): fm.recsys.from_lists(each, test, k=CUTOFFS) for number, each in enumerate(lists)}
+    results = {str(number): each for number, each in enumerate(random_results(rng, users, MODELS))}
 
     def ours() -> Any:
         return np.ravel([list(own.values()) for own in fm.compare_models(results).interval.values()])
@@ -73,6 +84,7 @@ CASES = [
         most_megabytes=200,
         check_scale=None,
     ),
+    Case("compare-runs", "5 models x 5 runs x 30,000 users", five_runs, within_floor=1.5, check_scale=None),
     Case("delong", "AUC of 10,000,000 scores with DeLong's interval", delong, within_floor=3),
     Case(
         "beyond-accuracy",

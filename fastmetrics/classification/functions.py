@@ -1,10 +1,11 @@
 """The public functions on arrays."""
 
-from typing import Unpack
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 
-from fastmetrics import confusion
+from fastmetrics import calibration, confusion
 from fastmetrics.classification import evaluation
 from fastmetrics.classification.options import Keywords, LabelKeywords, Options
 from fastmetrics.classification.result import ClassificationResult
@@ -14,7 +15,9 @@ from fastmetrics.core.errors import InputError
 
 
 @documented()
-def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keywords]) -> ClassificationResult:
+def from_scores(
+    scores: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None, **keywords: Unpack[Keywords]
+) -> ClassificationResult:
     """The report of a classifier, from its scores. The prediction is the class with the highest score.
 
     Parameters
@@ -23,6 +26,8 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
         Samples x classes. For two classes, it may be one score a sample, for the second class.
     target : array
         The true label of each sample.
+    sample_weight : array, optional
+        How much each sample counts.
 
     Returns
     -------
@@ -38,18 +43,31 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     options, execution = Options.from_keywords(keywords)
     if len(shape := np.shape(scores)) not in {1, 2}:
         raise InputError(f"scores must be samples x classes, but have the shape {shape}; for masks, use fm.confusion")
-    counted = confusion.from_scores(scores, target, threshold=options.threshold, **options.of_labels, **execution)
-    return evaluation.with_scores(counted, scores, target, options, execution).indexed_like(target, scores)
+    counted = confusion.from_scores(
+        scores, target, threshold=options.threshold, sample_weight=sample_weight, **options.of_labels, **execution
+    )
+    return evaluation.with_scores(counted, scores, target, sample_weight, options, execution).indexed_like(
+        target, scores
+    )
 
 
-@documented()
-def from_labels(*, target: ArrayLike, pred: ArrayLike, **keywords: Unpack[LabelKeywords]) -> ClassificationResult:
+@documented(from_scores)
+def from_labels(
+    *,
+    target: ArrayLike,
+    pred: ArrayLike,
+    confidence: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    **keywords: Unpack[LabelKeywords],
+) -> ClassificationResult:
     """The report of a classifier, from its predicted labels. It has no top-k accuracy and no AUC.
 
     Parameters
     ----------
     target, pred : array
         The true and the predicted label of each sample.
+    confidence : array, optional
+        The probability of each predicted label. It adds ECE and MCE.
 
     Returns
     -------
@@ -61,4 +79,12 @@ def from_labels(*, target: ArrayLike, pred: ArrayLike, **keywords: Unpack[LabelK
     >>> report.class_names, report.confusion.precision
     (['cat', 'dog'], array([1. , 0.5]))
     """
-    return evaluation.of_labels(confusion.from_labels(target=target, pred=pred, **keywords)).indexed_like(target, pred)
+    options, execution = Options.from_keywords(keywords, LabelKeywords)
+    given: Any = {"target": target, "pred": pred, "sample_weight": sample_weight, **execution}
+    report = evaluation.of_labels(confusion.from_labels(**given, **options.of_labels))
+    if confidence is not None:
+        found = calibration.from_labels(
+            **given, confidence=confidence, bins=options.bins, ignore_index=options.ignore_index
+        )
+        report = replace(report, calibration=found)
+    return report.indexed_like(target, pred)

@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Annotated, Any
 
+from fastmetrics.calibration.options import BinsKeyword
 from fastmetrics.core import checks
 from fastmetrics.core.options import BaseOptions, Option
 from fastmetrics.dispatch import Execution
 from fastmetrics.roc.options import SoftmaxKeyword
 
 
-class ScoreKeywords(SoftmaxKeyword, Execution, total=False):
+class ScoreKeywords(SoftmaxKeyword, BinsKeyword, Execution, total=False):
     k: Annotated[
         int | Sequence[int], Option((5,), "Cutoffs of top-k accuracy. Only those under the number of classes.")
     ]
@@ -18,7 +19,7 @@ class ScoreKeywords(SoftmaxKeyword, Execution, total=False):
     ]
 
 
-class LabelKeywords(Execution, total=False):
+class LabelKeywords(BinsKeyword, Execution, total=False):
     classes: Annotated[
         Iterable[Hashable] | None,
         Option(

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from fastmetrics.calibration import CalibrationResult
 from fastmetrics.confusion import ConfusionResult
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline, Result
+from fastmetrics.results.saved import REPORT_PARTS
 from fastmetrics.roc import RocResult
 from fastmetrics.topk import TopkResult
 
@@ -17,7 +19,7 @@ MOST_PRINTED_CLASSES = 30
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassificationResult(Result, family="classification"):
-    """It joins the results of three families. ``flat()`` has the values of all. Its settings are the first one's."""
+    """It joins the results of four families. ``flat()`` has the values of all. Its settings are the first one's."""
 
     FREE_SETTINGS = ConfusionResult.FREE_SETTINGS
 
@@ -27,9 +29,11 @@ class ClassificationResult(Result, family="classification"):
     """None without a score for each class, or if no k is under the number of classes."""
     roc: RocResult | None = None
     """None without scores, or if they have no AUC."""
+    calibration: CalibrationResult | None = None
+    """None without probabilities or confidences."""
 
     def parts(self) -> list[Result]:
-        return [part for part in (self.confusion, self.topk, self.roc) if part is not None]
+        return [part for part in (self.confusion, self.topk, self.roc, self.calibration) if part is not None]
 
     @property
     def digest(self) -> str | None:
@@ -42,8 +46,8 @@ class ClassificationResult(Result, family="classification"):
         return self.confusion.unordered_digest
 
     def to_dict(self) -> dict[str, Any]:
-        """That of `confusion`, with the keys ``classes``, and ``topk`` and ``roc`` where there are those."""
-        parts = {name: part.to_dict() for name, part in (("topk", self.topk), ("roc", self.roc)) if part}
+        """That of `confusion`, with the key ``classes``, and a key for each other part that there is."""
+        parts = {name: part.to_dict() for name in (*REPORT_PARTS, "slices") if (part := getattr(self, name))}
         of_confusion = {key: value for key, value in self.confusion.to_dict().items() if key != "class_names"}
         return of_confusion | {"classes": self.class_names} | parts
 
@@ -51,13 +55,19 @@ class ClassificationResult(Result, family="classification"):
         confusion = self.confusion
         names = confusion._classes()
         aucs = {"AUC": self.roc.per_class_auc} if self.roc and len(self.roc.per_class_auc) > 1 else {}
-        classes = confusion.class_table(RATES, ("class", "samples"), aucs)
+        noun = "weight" if "weighted" in self.settings else "samples"
+        classes = confusion.class_table(RATES, ("class", noun), aucs)
         of_masks = [name for name in confusion.flat() if name.startswith(("mean_", "weighted_"))]
-        values = Grid.of_values(self.titled(*of_masks) | {"samples": confusion.matrix.sum()})
+        values = Grid.of_values(self.titled(*of_masks) | {noun: confusion.matrix.sum()})
         if len(names) > MOST_PRINTED_CLASSES:
-            return [classes, values, f"The matrix of {len(names):,} classes is too large to print."]
+            return [
+                classes,
+                values,
+                f"The matrix of {len(names):,} classes is too large to print.",
+                *self._slice_tables(),
+            ]
         rows = [(name, *row) for name, row in zip(names, confusion.matrix, strict=True)]
-        return [classes, values, Grid(("true \\ predicted", *names), rows)]
+        return [classes, values, Grid(("true \\ predicted", *names), rows), *self._slice_tables()]
 
     def _declared(self, per_class: bool) -> Iterator[Headline]:
         for part in self.parts():

@@ -155,12 +155,13 @@ def segmentation(**keywords: Any) -> Printable:
 def classify(
     table: Annotated[Path, _file("True labels, with predicted labels or scores.")], **keywords: Any
 ) -> Printable:
-    """A classifier's report: each class, the means, MCC, top-k, AUC and the confusion matrix.
+    """A classifier's report: each class, the means, MCC, top-k, AUC, calibration and the confusion matrix.
 
     \b
     Examples:
       fastmetrics classify predictions.csv --plot matrix.png
       fastmetrics classify predictions.csv --score-column p_spam --positive spam --threshold 0.9
+      fastmetrics classify predictions.csv --by site --weight-column w --plot-reliability reliability.png
     """
     return fm.classification.from_table(table, **keywords)
 

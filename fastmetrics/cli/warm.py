@@ -66,6 +66,7 @@ def _labels(rng: np.random.Generator) -> Jobs:
         for dtype in (np.float32, np.float64):
             scores = rng.dirichlet(np.ones(classes), len(target)).astype(dtype)
             yield partial(fm.classification.from_scores, scores, target)
+            yield partial(fm.roc.from_scores, scores[:, 0], target == 0, sample_weight=target + 1)
             yield partial(fm.roc.from_scores, scores.ravel(), rng.random(scores.size) < 0.1)
     masks = rng.integers(0, 20, (2, 4, 512, 512))
     for target, pred in (masks, masks.astype(np.uint8)):

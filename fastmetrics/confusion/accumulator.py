@@ -9,7 +9,7 @@ from fastmetrics import dispatch
 from fastmetrics.confusion import batches, void_predictions
 from fastmetrics.confusion.counts import Counts
 from fastmetrics.confusion.options import CaseKeywords, CaseOptions, ClassKeywords
-from fastmetrics.confusion.result import ConfusionResult, summarise
+from fastmetrics.confusion.result import ConfusionResult, summarise, summarise_weighted
 from fastmetrics.confusion.samples import SampleLabels
 from fastmetrics.confusion.waiting import WaitingLabels
 from fastmetrics.core import arrays
@@ -22,6 +22,7 @@ from fastmetrics.io.classes import Classes
 from fastmetrics.primitives.binning import Detail, Pairs
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.batch_weights import BatchWeights
 from fastmetrics.results.states import State, saved_array
 
 
@@ -45,8 +46,8 @@ class Accumulator(BaseAccumulator):
     """
 
     RESULT = ConfusionResult
-    STATE_VERSION = 2
-    """Written only where there are void predictions."""
+    STATE_VERSION = 3
+    """That is for weights. Version 2 is for void predictions, and any other state has version 1."""
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"empty_target": "skip"}
 
     def __init__(
@@ -94,6 +95,7 @@ class Accumulator(BaseAccumulator):
         self._labels = SampleLabels()
         self._waiting = WaitingLabels(self._classes)
         self._thresholds: set[float] = set()
+        self._weights = BatchWeights()
 
     @changes_state
     def update(
@@ -105,6 +107,7 @@ class Accumulator(BaseAccumulator):
         threshold: float | None = None,
         class_axis: int = 1,
         one_hot: bool | None = None,
+        sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
     ) -> None:
         """Add a batch of `target` labels, with either `pred` labels or `scores`. Axis 0 counts images."""
@@ -113,11 +116,14 @@ class Accumulator(BaseAccumulator):
         if scores is None and threshold is not None:
             raise InputTypeError("a threshold applies to scores, but pred (labels) was given")
         is_plain = mask is None and not one_hot and self._named is None and not self._per_image
+        is_plain = is_plain and sample_weight is None and not self._weights
         # A first batch is counted at once, so that a backend that cannot run says so early.
         if is_plain and self._counts.has_begun and self._waiting.take(target, pred):
             return
         self._count_waiting()
-        self._add(target, pred, scores, threshold, class_axis, one_hot, mask)
+        weights = self._weights.checked(sample_weight, target, mask)
+        self._add(target, pred, scores, threshold, class_axis, one_hot, mask, weights is not None)
+        self._weights.add(weights)
 
     def _count_waiting(self) -> None:
         if self._waiting.count:
@@ -138,6 +144,7 @@ class Accumulator(BaseAccumulator):
         class_axis: int = 1,
         one_hot: bool | None = None,
         mask: ArrayLike | None = None,
+        is_weighted: bool = False,
     ) -> None:
         arrays.require_aligned(target, pred if scores is None else scores, "target and the prediction")
         if scores is not None:
@@ -157,7 +164,7 @@ class Accumulator(BaseAccumulator):
                     f"scores of shape {pairs.pred.shape} for a target of {pairs.target.shape} mean {pairs.classes:,} "
                     f"classes, but num_classes is {self._classes:,}"
                 )
-            detail = self._detail_of(pairs)
+            detail = self._detail_of(pairs, is_weighted)
             return pairs, detail, self._count(backend, run, pairs, mask, detail)
 
         main_input = pred if scores is None else scores
@@ -166,7 +173,7 @@ class Accumulator(BaseAccumulator):
         self._add_unpredicted(unpredicted)
         if detail == "images":
             self._margins += details
-        self._labels.add(details if detail == "pixels" else None)
+        self._labels.add(details if detail == "pixels" else None, is_weighted)
         if pairs.threshold is not None:
             self._thresholds.add(0.5 if threshold is None else float(threshold))
 
@@ -176,7 +183,7 @@ class Accumulator(BaseAccumulator):
         self._count_waiting()
         self._counts.add_matrix(matrix)
         self._add_unpredicted(unpredicted)
-        self._labels.add(None)
+        self._labels.add(None, False)
         if self._per_image:
             targets = matrix.sum(axis=1) + (0 if unpredicted is None else unpredicted)
             self._margins.append(np.stack([matrix.diagonal(), targets, matrix.sum(axis=0)])[None])
@@ -197,6 +204,10 @@ class Accumulator(BaseAccumulator):
         self._require_whole()
         self._count_waiting()
         settings = {**self.settings, "thresholds": sorted(self._thresholds)}
+        if (weights := self._weights.joined()) is not None:
+            labels = self._labels.joined()
+            assert labels is not None
+            return summarise_weighted(labels, weights, settings | self._weights.settings(), self.class_names)
         return summarise(
             self._counts.lend(),
             self.unpredicted,
@@ -230,10 +241,12 @@ class Accumulator(BaseAccumulator):
         if counts is not None and counts.any():
             self._unpredicted = self.unpredicted + counts
 
-    def _detail_of(self, pairs: Pairs) -> Detail:
+    def _detail_of(self, pairs: Pairs, is_weighted: bool) -> Detail:
+        if is_weighted and (self._per_image or pairs.target.size != len(pairs.target)):
+            raise InputError("`sample_weight` is for samples on one axis, and not for masks or `per_image`")
         if self._per_image:
             return "images"
-        return "pixels" if self._labels.would_keep(pairs) else "none"
+        return "pixels" if is_weighted or self._labels.would_keep(pairs) else "none"
 
     def by_name(self, *batch: Any, **keywords: Any) -> dict[str, Any]:
         """Floats are scores, and anything else is labels."""
@@ -245,25 +258,28 @@ class Accumulator(BaseAccumulator):
             raise InputError("cannot merge accumulators with different settings: only one has per_image")
         self._count_waiting()
         other._count_waiting()
+        self._weights.absorb(other._weights)
         self._counts.absorb(other._counts)
         self._add_unpredicted(other._unpredicted)
         self._margins.extend(other._margins[:])
-        self._labels.absorb(other._labels)
+        self._labels.absorb(other._labels, bool(self._weights))
         self._thresholds |= other._thresholds
 
     def _state(self) -> State:
         self._count_waiting()
         details = {"margins": _joined(self._margins), "labels": self._labels.joined()}
-        void = {"format_version": 1} if self._unpredicted is None else {"unpredicted": self._unpredicted}
-        return self._counts.state() | details | void | {"thresholds": sorted(self._thresholds)}
+        void = {} if self._unpredicted is None else {"unpredicted": self._unpredicted}
+        weights = self._weights.state(3, otherwise=2 if void else 1)
+        return self._counts.state() | details | void | weights | {"thresholds": sorted(self._thresholds)}
 
     def _restore(self, state: State) -> None:
         self._counts.restore(state, self._classes)
-        if state["format_version"] > 1:
+        if state["format_version"] == 2 or "unpredicted" in state:
             self._unpredicted = saved_array(state, "unpredicted", np.int64, (self._classes,))
         if state["margins"] is not None:
             self._margins = [saved_array(state, "margins", np.int64, (None, 3, self._classes))]
         self._labels.restore(state)
+        self._weights.restore(state, state["labels"].shape[1] if "weights" in state else int(self._counts.has_begun))
         self._thresholds = set(map(float, state["thresholds"]))
 
 

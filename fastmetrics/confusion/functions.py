@@ -27,6 +27,7 @@ def from_labels(
     pred: ArrayLike,
     one_hot: bool | None = None,
     class_axis: int = 1,
+    sample_weight: ArrayLike | None = None,
     **keywords: Unpack[Keywords],
 ) -> ConfusionResult:
     """Count true against predicted labels, and give IoU, Dice, precision, recall and more.
@@ -41,6 +42,8 @@ def from_labels(
         Whether the labels are one-hot along `class_axis`. Say so only if they look one-hot.
     class_axis : int, default 1
         The axis that counts the classes.
+    sample_weight : array, optional
+        How much each sample counts. It is for labels on one axis.
 
     Returns
     -------
@@ -55,7 +58,7 @@ def from_labels(
     if all(keywords.get(name) is None for name in ("num_classes", "classes", "class_names")):
         keywords |= _classes_that_occur(target, pred, keywords.get("ignore_index"), one_hot, class_axis)
     accumulator = Accumulator(**keywords)
-    accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis)
+    accumulator.update(target=target, pred=pred, one_hot=one_hot, class_axis=class_axis, sample_weight=sample_weight)
     return accumulator.compute().indexed_like(target, pred)
 
 
@@ -68,6 +71,7 @@ def from_scores(
     class_axis: int = 1,
     multilabel: Literal[False] = False,
     one_hot: bool | None = None,
+    sample_weight: ArrayLike | None = None,
     **keywords: Unpack[Keywords],
 ) -> ConfusionResult: ...
 @overload
@@ -89,6 +93,7 @@ def from_scores(
     class_axis: int = 1,
     multilabel: bool = False,
     one_hot: bool | None = None,
+    sample_weight: ArrayLike | None = None,
     **keywords: Unpack[Keywords],
 ) -> ConfusionResult | MultilabelResult:
     """As `from_labels`, where the prediction is the class with the highest score.
@@ -123,6 +128,9 @@ def from_scores(
     count, classes = chosen.pop("num_classes", None), chosen.pop("classes", None)
     if multilabel and (classes is not None or one_hot):
         raise InputError("with multilabel=True, the target is 0 or 1 for each score, so takes no classes or one_hot")
+    if multilabel and sample_weight is not None:
+        raise InputError("`sample_weight` is for one label a sample, and not for `multilabel`")
+    arrays.require_aligned(sample_weight, target, "`sample_weight` and target")
     arrays.require_aligned(target, scores, "target and the prediction")
     if classes is None and not multilabel:
         classes = classes_of_columns(scores, target, chosen.get("ignore_index"))
@@ -141,7 +149,14 @@ def from_scores(
             labels, values = arrays.numbers(target, "target", tiled=True), arrays.numbers(scores, "scores", tiled=True)
             columns = batches.of_scores(labels, values, None, threshold, class_axis, one_hot).classes
         accumulator = Accumulator(columns, classes=classes, **chosen, **execution)
-        accumulator.update(target=labels, scores=values, threshold=threshold, class_axis=class_axis, one_hot=one_hot)
+        accumulator.update(
+            target=labels,
+            scores=values,
+            threshold=threshold,
+            class_axis=class_axis,
+            one_hot=one_hot,
+            sample_weight=sample_weight,
+        )
         return accumulator.compute()
 
     result: Any = dispatch.call_steps(scores, of_several_labels if multilabel else of_one_label, execution)

@@ -1,6 +1,6 @@
 """From counts to accuracy, precision, recall, specificity, Dice, IoU, MCC and kappa."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,8 +10,9 @@ from fastmetrics.confusion.class_rates import MASK_MEANS, ClassRates
 from fastmetrics.confusion.options import EmptyTarget
 from fastmetrics.confusion.rates import agreement, as_fields, case_dice, rates_of, weighted_mean
 from fastmetrics.confusion.samples import MOST_SAMPLES
-from fastmetrics.core.arrays import Ints
+from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.errors import Fix, UndefinedError
+from fastmetrics.core.weights import require_some_weight, with_weights
 from fastmetrics.primitives.binning import HITS, PREDICTIONS, TARGETS
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
@@ -40,7 +41,7 @@ class ConfusionResult(ClassRates, family="confusion"):
     }
 
     matrix: Ints
-    """Rows are the target, columns the prediction."""
+    """Rows are the target, columns the prediction. With weights, it holds their sums, as do the other counts."""
     unpredicted: Ints
     """Each class's pixels whose prediction is void. They are false negatives, and are not in the matrix."""
     accuracy: float
@@ -54,6 +55,7 @@ class ConfusionResult(ClassRates, family="confusion"):
     kappa: float
     """Cohen's kappa."""
     _sample_labels: Ints | None
+    _weights: Floats | None = None
 
     def report(self) -> Report:
         return [self.mask_table("class", self._counted_noun), self.overall_table()]
@@ -68,11 +70,12 @@ class ConfusionResult(ClassRates, family="confusion"):
 
     def samples(self) -> Samples:
         """The counts are resampled, since the mean of the images' values is another metric."""
+        weights = np.asarray(self.pairing["weights"]) if "weights" in self.pairing else None
         if per_image := self.of_each_image:
             tp, fn, fp = per_image["tp"], per_image["fn"], per_image["fp"]
             terms = {"hits": tp, "targets": tp + fn, "predictions": tp + fp}
         elif (labels := self._labels_of_samples) is not None:
-            terms = _one_hot_terms(labels, self.settings)
+            terms = _one_hot_terms(labels, weights, self.settings)
         else:
             raise NoSamplesError(
                 f"the result has neither each image's counts, nor the labels of at most {MOST_SAMPLES:,} samples",
@@ -80,9 +83,9 @@ class ConfusionResult(ClassRates, family="confusion"):
             )
         statistics = self._statistics(tuple(terms), partial(_values, averaged=_averaged(self.settings)))
         sizes = terms["targets"].sum(axis=1)
-        shares = ["accuracy"] if sizes.max() == 1 else []
+        shares = ["accuracy"] if sizes.max() == 1 or weights is not None else []
         noun = "images" if per_image else "samples"
-        return SampleSums(noun, sizes > 0, terms, statistics, truth=terms["targets"], shares=shares)
+        return SampleSums(noun, sizes > 0, terms, statistics, truth=terms["targets"], shares=shares, weights=weights)
 
     @property
     def _labels_of_samples(self) -> Ints | None:
@@ -92,6 +95,8 @@ class ConfusionResult(ClassRates, family="confusion"):
 
     @property
     def _counted_noun(self) -> str:
+        if "weighted" in self.settings:
+            return "weight"
         return "pixels" if self.pairing.get("labels") is None else "samples"
 
     def _classes(self) -> list[str]:
@@ -107,10 +112,12 @@ class ConfusionResult(ClassRates, family="confusion"):
         return self._named_samples({"target": target, "pred": pred, "accuracy": accuracy})._replace(noun="sample")
 
     def _labels(self) -> list[Any]:
-        return [self.tp + self.fn]
+        if self._weights is None or self._sample_labels is None:
+            return [self.tp + self.fn]
+        return [np.sort(with_weights(self._sample_labels[0], self._weights))]
 
     def _pairing(self) -> dict[str, Any]:
-        return {"labels": self._sample_labels}
+        return {"labels": self._sample_labels} | ({} if self._weights is None else {"weights": self._weights})
 
 
 def summarise(
@@ -142,20 +149,34 @@ def summarise(
     )
 
 
+def summarise_weighted(
+    labels: Ints, weights: Floats, settings: dict[str, Any], class_names: list[str] | None
+) -> ConfusionResult:
+    """From 2 x samples: the number of each one's true and predicted class."""
+    classes = settings["num_classes"]
+    (counted,) = (labels[0] != settings["ignore_index"]).nonzero()
+    target, pred = labels[:, counted]
+    require_some_weight(weights[counted].sum() if len(counted) else 1)
+    columns = np.where((pred >= 0) & (pred < classes), pred, classes)
+    sums: Any = np.bincount(target * (classes + 1) + columns, weights[counted], classes * (classes + 1))
+    sums = sums.reshape(classes, classes + 1)
+    return replace(summarise(sums[:, :-1], sums[:, -1], None, labels, settings, "zero", class_names), _weights=weights)
+
+
 def _averaged(settings: dict[str, Any]) -> Any:
     """Whether each class counts in the means."""
     left_out = [*settings["exclude_classes"], settings["ignore_index"]]
     return ~np.isin(np.arange(settings["num_classes"]), [label for label in left_out if label is not None])
 
 
-def _one_hot_terms(labels: Ints, settings: dict[str, Any]) -> dict[str, Any]:
+def _one_hot_terms(labels: Ints, weights: Floats | None, settings: dict[str, Any]) -> dict[str, Any]:
     from scipy import sparse
 
     target, pred = labels
     (counted,) = (target != settings["ignore_index"]).nonzero()
 
     def one_hot(samples: Ints, classes: Ints) -> Any:
-        ones = np.ones(len(samples), np.int64)
+        ones = np.ones(len(samples), np.int64) if weights is None else weights[samples]
         return sparse.csr_array((ones, (samples, classes[samples])), (len(target), settings["num_classes"]))
 
     hits = counted[target[counted] == pred[counted]]
@@ -168,11 +189,18 @@ def _values(tp: Ints, targets: Ints, predictions: Ints, averaged: Any) -> dict[s
     pixels = targets.sum(axis=-1)
     fp = predictions - tp
     fn = targets - tp
-    tn = pixels[..., None] - targets - fp
+    tn = _without_rounding(pixels[..., None] - targets - fp, pixels[..., None])
     values = rates_of(tp, fp, fn, tn, averaged)
     overall = {
         "accuracy": ratio(tp.sum(axis=-1), pixels),
         "balanced_accuracy": values["mean_recall"],
         "weighted_iou": weighted_mean(values["iou"], averaged * targets),
     }
-    return overall | values | agreement(tp, fp, fn, tn, void=pixels - predictions.sum(axis=-1))
+    return (
+        overall | values | agreement(tp, fp, fn, tn, void=_without_rounding(pixels - predictions.sum(axis=-1), pixels))
+    )
+
+
+def _without_rounding(rest: Any, total: Any) -> Any:
+    """What is left of a sum of weights may miss 0 in its last digits, and would then hide a 0 / 0."""
+    return rest if rest.dtype.kind != "f" else np.where(rest > 1e-14 * total, rest, 0)

@@ -21,15 +21,16 @@ class SampleLabels:
         samples = len(pairs.target)
         return self._parts is not None and pairs.target.size == samples and self._count + samples <= MOST_SAMPLES
 
-    def add(self, parts: list[Ints] | None) -> None:
+    def add(self, parts: list[Ints] | None, is_weighted: bool) -> None:
+        """Those of weighted samples are all kept, since their matrix is made of them."""
         self._count += sum(part.shape[1] for part in parts or ())
-        if parts is None or self._parts is None or self._count > MOST_SAMPLES:
+        if parts is None or self._parts is None or (self._count > MOST_SAMPLES and not is_weighted):
             self._parts = None
         else:
             self._parts += parts
 
-    def absorb(self, other: "SampleLabels") -> None:
-        self.add(other._parts and other._parts[:])
+    def absorb(self, other: "SampleLabels", is_weighted: bool) -> None:
+        self.add(other._parts and other._parts[:], is_weighted)
 
     def joined(self) -> Ints | None:
         """Read-only, since a single part is not copied."""
@@ -42,4 +43,4 @@ class SampleLabels:
 
     def restore(self, state: State) -> None:
         labels = saved_if_known(state, "labels", np.int64, (2, None))
-        self.add(None if labels is None else [labels])
+        self.add(None if labels is None else [labels], "weights" in state)

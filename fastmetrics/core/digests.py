@@ -30,6 +30,12 @@ def keys_of(ids: NDArray[Any]) -> Ints:
     return np.fromiter(map(_key_of, ids.tolist()), np.int64, len(ids))
 
 
+def as_numbers_if_plain(ids: Any) -> Any:
+    """A text file then gives the same result as an array."""
+    are_plain = ids.dtype.kind in "UO" and all(PLAIN_INTEGER.fullmatch(str(each)) for each in ids.tolist())
+    return ids.astype(np.int64) if are_plain else ids
+
+
 def mixed(keys: Ints) -> Ints:
     """Keys with their bits stirred, so that the sums of two different sets of them differ."""
     bits = (keys.view(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)

@@ -23,6 +23,7 @@ from fastmetrics.primitives.matching import Matching
 from fastmetrics.primitives.moments import Moments
 from fastmetrics.primitives.neighbourhoods import Neighbourhoods
 from fastmetrics.primitives.ordering import HostOrdering, Ordering
+from fastmetrics.primitives.probabilities import Probabilities
 from fastmetrics.primitives.ranking import Ranking
 from fastmetrics.primitives.run import Run
 from fastmetrics.primitives.shapes import Shapes
@@ -56,7 +57,7 @@ class Backend(
     """Whether the primitives need their input in host memory. If not, ``session(main_input)`` opens a `gpu.Session`."""
 
 
-class HostBackend(Backend, Hamming, HostOrdering, Shapes, Protocol):
+class HostBackend(Backend, Hamming, HostOrdering, Probabilities, Shapes, Protocol):
     """With the primitives to which a GPU has nothing to give."""
 
 

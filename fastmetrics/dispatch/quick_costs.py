@@ -119,6 +119,8 @@ _COSTS: dict[str, Callable[..., float]] = {
     "rising_order": lambda values, *_: 2 * SORTED * len(values),
     "sorted_sides": lambda values, *_: SORTED * len(values),
     "count_distances": lambda queries, items, *_: queries.codes.shape[1] * (ROW + READ * items.codes.size),
+    "weigh": lambda values, *_: 4 * ROW + 3 * SORTED * len(values),
+    "summarise_rows": _reading,
     "surface_distances": _measuring_surfaces,
     "components": _connecting,
     "count_pairs": _counting,

@@ -3,6 +3,7 @@
 None touches pyplot's global state. They need the ``plot`` extra.
 """
 
+from fastmetrics.plots.calibration import reliability
 from fastmetrics.plots.comparison import differences
 from fastmetrics.plots.confusion import confusion_heat_map
 from fastmetrics.plots.figures import check_can_save, save
@@ -30,6 +31,7 @@ __all__ = [
     "outlines",
     "precision_recall_curve",
     "queries_and_nearest",
+    "reliability",
     "roc_and_precision_recall",
     "roc_curve",
     "save",

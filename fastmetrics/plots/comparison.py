@@ -1,6 +1,6 @@
 """How models differ from a baseline."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 def differences(comparison: Comparison, *, ax: "Axes | None" = None) -> "Figure":
     """Draw each model's difference from the baseline, with its interval. A filled point is significant.
+
+    Where a model has several runs, each is a small point. Those of the baseline are grey.
 
     Parameters
     ----------
@@ -45,6 +47,8 @@ def differences(comparison: Comparison, *, ax: "Axes | None" = None) -> "Figure"
         fills = [colour if comparison.is_significant(model, metric) else "white" for metric in metrics]
         values = [comparison.difference[model][metric] for metric in metrics]
         axes.scatter(values, heights, 24, fills, edgecolors=colour, zorder=3)
+        _draw_runs(axes, comparison, model, metrics, heights, colour)
+    _draw_runs(axes, comparison, comparison.baseline, metrics, np.arange(len(metrics)) - 0.42, "grey")
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(metrics)), [label_text(metric) for metric in metrics])
     axes.set(xlabel=f"Difference from {label_text(comparison.baseline)}", ylim=(len(metrics) - 0.5, -0.5))
@@ -53,3 +57,10 @@ def differences(comparison: Comparison, *, ax: "Axes | None" = None) -> "Figure"
     axes.grid(alpha=0.3, axis="x")
     axes.legend(**({"loc": "center left", "bbox_to_anchor": (1, 0.5)} if ax is None else {}))
     return figure
+
+
+def _draw_runs(axes: Any, comparison: Comparison, model: str, metrics: list[str], heights: Any, colour: str) -> None:
+    if (count := comparison.run_counts[model]) > 1:
+        base = comparison.value[comparison.baseline]
+        gaps = [value - base[metric] for metric in metrics for value in comparison.runs[model][metric]]
+        axes.scatter(gaps, heights.repeat(count) + 0.08, 9, colour, alpha=0.6, linewidths=0)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import Run
 
 
@@ -55,6 +55,9 @@ class HostOrdering(Protocol):
 
     def sorted_sides(self, scores: NDArray[Any], is_positive: NDArray[np.bool_], run: Run) -> list[NDArray[Any]]:
         """Of flat scores without NaN: those of the positives and those of the others, each rising, in new memory."""
+
+    def weigh(self, scores: NDArray[Any], signed: Floats, run: Run) -> tuple[float, float]:
+        """AUC and average precision of flat scores. Both kinds occur, and the weights of the negatives are below 0."""
 
     def rising_order(self, values: NDArray[Any], run: Run) -> Ints:
         """The stable ``argsort`` of flat numbers without NaN."""

@@ -19,18 +19,22 @@ from fastmetrics.recsys.result import RecsysResult
 from fastmetrics.recsys.sharing import FactorJob, Sharding
 from fastmetrics.results.frames import write_csv
 from fastmetrics.results.result import note_ties
+from fastmetrics.results.slices import SliceKeywords
 
 OF_FACTORS = "user_ids", "item_ids", "item_bias", "exclude_items", "auc", "beyond_accuracy", "negatives", "candidates"
 IDLE_FOR_A_RUN = "metric", "overlap"
 
 
-class OwnKeywords(TeamKeyword, total=False):
+class OwnKeywords(SliceKeywords, TeamKeyword, total=False):
     users: Annotated[PathLike | None, Option(None, "The user factors, such as an .npy file.")]
     items: Annotated[PathLike | None, Option(None, "The item factors. It may be the same file as `users`.")]
     train: Annotated[PathLike | None, Option(None, "The interactions to remove from each user's ranking.")]
     run: Annotated[PathLike | None, Option(None, "Ranked recommendations or search results, in place of factors.")]
     keys: Annotated[
         Mapping[str, str | None] | None, Option(None, "Which array of those files is users, items or item_bias.")
+    ]
+    user_table: Annotated[
+        PathLike | None, Option(None, "A table of users, with the columns of `by`. Default: the test.")
     ]
     per_user: Annotated[PathLike | None, Option(None, "Write each user's values to this CSV file.")]
     plot: Annotated[PathLike | None, Option(None, "Draw the metrics against k to this file.")]
@@ -82,8 +86,9 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
     files, rest = FileOptions.from_keywords(keywords)
     layouts, rest = LayoutOptions.from_keywords(rest)
     rest = layouts.added_to(rest)
-    inputs = [test, files.users, files.items, files.train, files.run, *map(rest.get, OF_FACTORS)]
+    inputs = [test, files.users, files.items, files.train, files.run, files.user_table, *map(rest.get, OF_FACTORS)]
     check_outputs(inputs=inputs, files=[files.per_user], pictures=[files.plot], team=files.team)
+    labels = _user_labels(files.user_table or Path(test), files.by, rest["columns"]) if files.by else None
     has_factors = files.changed("users", "items", "train", "keys") or any(
         _is_given(rest.get(name)) for name in OF_FACTORS
     )
@@ -98,6 +103,8 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
         others = ", ".join(f"`{name}`" for name in ("train", "keys", *OF_FACTORS))
         raise InputError(f"give `users` and `items`, or else `run`. A run takes none of {others}")
 
+    if labels:
+        result = result.sliced(labels.of(result.users, result._scored), files.intervals)
     if files.team.is_main:
         _note_special_users(result, files.run)
         with writing_beside(result):
@@ -106,6 +113,12 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
             if files.plot:
                 plots.save(plots.metrics_against_k(result), files.plot)
     return result
+
+
+def _user_labels(path: Path, names: list[str], columns: Mapping[str, Any]) -> Any:
+    from fastmetrics.recsys.reading.user_labels import UserLabels
+
+    return UserLabels(path, names, {"user": columns["user"]} if columns.get("user") else {})
 
 
 def _is_given(value: Any) -> bool:

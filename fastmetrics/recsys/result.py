@@ -94,7 +94,7 @@ class RecsysResult(Result, family="recsys"):
         rows += [(name, self.settings[name]) for name in ("negatives", "candidates") if name in self.settings]
         rows += [("gain", self.settings["gain"]), ("users", len(self.users)), ("skipped", self.skipped - self.unjudged)]
         rows += [(name, count) for name in ("unjudged", "tied") if (count := getattr(self, name))]
-        return [Grid(("metric", *(f"@{k}" for k in self.ndcg)), rows)]
+        return [Grid(("metric", *(f"@{k}" for k in self.ndcg)), rows), *self._slice_tables()]
 
     def samples(self) -> Samples:
         means = self.per_sample()

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics import plots
 from fastmetrics.core import arrays
-from fastmetrics.core.digests import PLAIN_INTEGER
+from fastmetrics.core.digests import as_numbers_if_plain
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import Option, PathLike
@@ -30,12 +30,13 @@ from fastmetrics.reid.sets import ItemSet, Sets
 from fastmetrics.reid.sharing import Sharding
 from fastmetrics.results.frames import write_csv
 from fastmetrics.results.result import note_ties
+from fastmetrics.results.slices import SliceKeywords
 
 EXCLUSIONS = "exclude_same", "exclude_different"
 PER_QUERY = "ap", "inp", "first_rank", "ap_at_r", "precision_at_r", "reciprocal_rank"
 
 
-class OwnKeywords(LabelKeywords, AsGivenKeyword, TeamKeyword, total=False):
+class OwnKeywords(LabelKeywords, AsGivenKeyword, SliceKeywords, TeamKeyword, total=False):
     distances: Annotated[PathLike | None, Option(None, "File with a queries x gallery matrix, in place of embeddings.")]
     negate: Annotated[bool, Option(False, "The `distances` are similarities: higher is closer.")]
     leave_one_out: Annotated[bool, Option(False, "There is one file, and each of its items queries all the others.")]
@@ -120,6 +121,8 @@ def from_files(
         gallery too.
     gallery : path, optional
         The same for the gallery.
+    by : str or list of str, optional
+        Also give the values for each label of the queries: cams, ids, the name of another array, or a file of labels.
 
     Returns
     -------
@@ -156,10 +159,12 @@ def from_files(
     if not has_label_sets:
         labelled_files.require_no_self_matches(as_read, options)
 
+    slices = {name: _query_labels(name, found, paths[0] if paths else files.distances) for name in files.by or ()}
+
     sets = _expanded(as_read, options, files.expansion, execution) if files.expand_queries else as_read
     result = _evaluate(sets, options, execution, files.team)
     if not has_label_sets:
-        result = replace(result, sample_names=_as_numbers_if_plain(result.sample_names))
+        result = replace(result, sample_names=as_numbers_if_plain(result.sample_names))
     if files.expand_queries:
         result = replace(result, settings=result.settings | {"expand_queries": files.expansion})
     if files.expand_queries or options.rerank:
@@ -167,6 +172,7 @@ def from_files(
     if files.distances and not files.as_given and not has_label_sets:
         _refuse_backward_distances(result, sets, options.junk_id)
 
+    result = result.sliced(slices, files.intervals)
     if files.team.is_main:
         note_ties(result.tied, "of the queries", options.ties)
         with writing_beside(result):
@@ -186,6 +192,12 @@ def _read(paths: list[Path], files: FileOptions, options: Options) -> dict[str, 
     raise InputError(
         "give a query file and a gallery file, or one file with both, or one file with `leave_one_out`, or `distances`"
     )
+
+
+def _query_labels(name: str, found: dict[str, Any], path: Path) -> Any:
+    from fastmetrics.reid.reading.reader import query_labels
+
+    return np.ravel(found[f"query_{name}"] if f"query_{name}" in found else query_labels(name, path))
 
 
 def _expanded(sets: Sets, options: Options, settings: dict[str, Any], execution: Execution) -> Sets:
@@ -210,12 +222,6 @@ def _evaluate(sets: Sets, options: Options, execution: Execution, team: Team) ->
         count = len(arrays.numbers(sets.query.rows, "query", axes="queries x columns"))
         own = sets.query.checked("query_", count, "queries").take(team.share(count))
         return evaluate(sets._replace(query=own), options, execution, Sharding(team, "queries"))
-
-
-def _as_numbers_if_plain(ids: Any) -> Any:
-    """A text file then gives the same result as an array."""
-    are_plain = ids.dtype.kind == "U" and all(map(PLAIN_INTEGER.fullmatch, ids.tolist()))
-    return ids.astype(np.int64) if are_plain else ids
 
 
 def _refuse_backward_distances(result: ReidResult, sets: Sets, junk_id: int | str | None) -> None:

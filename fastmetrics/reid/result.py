@@ -86,11 +86,12 @@ class ReidResult(Result, family="reid"):
 
     def report(self) -> Report:
         if self._plain is None:
-            return [Grid.of_values(self.summary())]
+            return [Grid.of_values(self.summary()), *self._slice_tables()]
         steps = {"expand_queries": "expanded", "rerank": "re-ranked"}
         title = " and ".join(word for setting, word in steps.items() if setting in self.settings)
         before = self._plain.summary()
-        return [Grid(("metric", "plain", title), [(name, before[name], now) for name, now in self.summary().items()])]
+        rows = [(name, before[name], now) for name, now in self.summary().items()]
+        return [Grid(("metric", "plain", title), rows), *self._slice_tables()]
 
     def samples(self) -> Samples:
         """The queries of one identity succeed and fail together, so the identity is the unit."""

@@ -18,6 +18,8 @@ from fastmetrics.results.saved import Comparable
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from fastmetrics.results.runs import Model
+
 DEFAULT_TOLERANCE = 1e-6
 OTHERS = "*"
 
@@ -52,7 +54,7 @@ class CheckOptions(BaseOptions):
     def names_a_class(self) -> bool:
         return any("/" in name for name in (*self.tolerances, *(self.metrics or ())))
 
-    def checked_in(self, baseline: NamedResult) -> list[Headline]:
+    def checked_in(self, baseline: "NamedResult | Model") -> list[Headline]:
         """The values of the baseline that are to be checked."""
         known = baseline.defined(self.names_a_class)
         names = list(dict.fromkeys([*(self.metrics or baseline.defined()), *self.tolerances]))
@@ -60,7 +62,7 @@ class CheckOptions(BaseOptions):
             raise InputError(f"{baseline.name} has no value for {missing[0]!r}; it has {some(list(known), 40)}")
         return [known[name] for name in names]
 
-    def changes(self, before: Iterable[Headline], new: NamedResult) -> "Changes":
+    def changes(self, before: Iterable[Headline], new: "NamedResult | Model") -> "Changes":
         after = new.defined(self.names_a_class)
         changes = Changes()
         for old in before:

@@ -1,6 +1,7 @@
 """The outcome of comparing several models."""
 
 import math
+import statistics
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ class Comparison(Printable):
     baseline: str
     """The name of the model that the others are compared with."""
     value: dict[str, dict[str, float]]
-    """Each model's own values. Only this dict has the baseline too."""
+    """Each model's own values, as means over its runs. This dict, `runs` and `std` have the baseline too."""
     difference: dict[str, dict[str, float]]
     """The model's value minus the baseline's."""
     interval: dict[str, dict[str, tuple[float, float]]]
@@ -38,7 +39,22 @@ class Comparison(Printable):
     """What a star in a table means, and what was not tested."""
     drops: list[str]
     """With ``significant=True``: each value that is worse than the baseline's beyond noise, in words."""
+    runs: dict[str, dict[str, list[float]]]
+    """The value of each run."""
     _headlines: list[Headline] = field(default_factory=list)
+
+    @property
+    def std(self) -> dict[str, dict[str, float]]:
+        """The standard deviation between runs, with n - 1 as its divisor. It is NaN for a single run."""
+        return {
+            model: {name: statistics.stdev(values) if len(values) > 1 else math.nan for name, values in own.items()}
+            for model, own in self.runs.items()
+        }
+
+    @property
+    def run_counts(self) -> dict[str, int]:
+        """How many runs each model has."""
+        return {model: len(next(iter(own.values()))) for model, own in self.runs.items()}
 
     @property
     def metrics(self) -> list[str]:
@@ -48,7 +64,7 @@ class Comparison(Printable):
     @property
     def tested_metrics(self) -> list[str]:
         """Those of them that have a paired test."""
-        return [name for name, p_value in next(iter(self.p_value.values())).items() if not math.isnan(p_value)]
+        return [name for name in self.metrics if not all(math.isnan(own[name]) for own in self.p_value.values())]
 
     def is_significant(self, model: str, metric: str) -> bool:
         """Whether the model differs from the baseline, with p at most 1 minus `confidence`."""
@@ -56,15 +72,36 @@ class Comparison(Printable):
 
     def table(self, digits: int = 4) -> paper_tables.ModelTable:
         columns = []
+        std = self.std
+
+        def spread(model: str, metric: str) -> str:
+            return "" if math.isnan(std[model][metric]) else f"{std[model][metric]:.{digits}f}"
+
         for headline in self._headlines:
             values = {model: own[headline.name] for model, own in self.value.items()}
             best = (max if headline.higher_is_better else min)(values.values())
             cells = [
-                paper_tables.Cell(f"{value:.{digits}f}", value == best, self.is_significant(model, headline.name))
+                paper_tables.Cell(
+                    f"{value:.{digits}f}",
+                    value == best,
+                    self.is_significant(model, headline.name),
+                    spread(model, headline.name),
+                )
                 for model, value in values.items()
             ]
             columns.append(paper_tables.MetricColumn(headline.label, headline.higher_is_better, cells))
-        return paper_tables.ModelTable(list(self.value), columns, f"The best is in bold. {self.note}")
+        return paper_tables.ModelTable(list(self.value), columns, f"The best is in bold. {self.full_note}")
+
+    @property
+    def full_note(self) -> str:
+        """The `note`, after what the numbers are where a model has several runs."""
+        counts = self.run_counts
+        if max(counts.values()) == 1:
+            return self.note
+        if len(set(counts.values())) == 1:
+            return f"Values are mean ± sd over {counts[self.baseline]} runs. {self.note}"
+        each = ", ".join(f"{count} of {model}" for model, count in counts.items())
+        return f"Values are mean ± sd over runs: {each}. {self.note}"
 
     def to_markdown(self, digits: int = 4) -> str:
         """A row for each model, with the best value in bold, and a star on a significant difference."""
@@ -77,14 +114,21 @@ class Comparison(Printable):
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON values."""
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return plain({"format_version": FORMAT_VERSION} | public)
+        return plain({"format_version": FORMAT_VERSION} | public | {"std": self.std})
 
     def to_frame(self) -> "DataFrame":
         """A pandas frame with a row for each model and metric. The baseline's rows have only their value."""
         pairs = [(model, metric) for model in self.value for metric in self.metrics]
         rows = [(model, metric, self.value[model][metric], *self._test_of(model, metric)) for model, metric in pairs]
         names = "model", "metric", "value", "difference", "low", "high", "p_value"
-        return Rows(dict(zip(names, zip(*rows, strict=True), strict=True))).to_frame().set_index(["model", "metric"])
+        columns: dict[str, Any] = dict(zip(names, zip(*rows, strict=True), strict=True))
+        if max(self.run_counts.values()) > 1:
+            std, counts = self.std, self.run_counts
+            columns |= {
+                "std": [std[model][metric] for model, metric in pairs],
+                "runs": [counts[model] for model, _ in pairs],
+            }
+        return Rows(columns).to_frame().set_index(["model", "metric"])
 
     def report(self, digits: int = 4) -> Report:
         """A row for each metric, since a terminal is narrow. With two models there is room for the test itself."""
@@ -94,11 +138,11 @@ class Comparison(Printable):
         for metric, column in zip(self.metrics, table.columns, strict=True):
             row = [column.title if column.higher_is_better else f"{column.title} (lower is better)"]
             for cell in column.cells:
-                text = cell.text + ("*" if cell.is_significant else " ")
+                text = cell.text + (cell.spread and f" ± {cell.spread}") + ("*" if cell.is_significant else " ")
                 row.append(Bold(text) if cell.is_best else text)
             rows.append(row + (self._test_cells(metric, digits) if has_room else []))
         more = ["change", f"{self.confidence * 100:g}% interval", "p"] if has_room else []
-        return [Grid(["metric", *table.models, *more], rows), self.note]
+        return [Grid(["metric", *table.models, *more], rows), self.full_note]
 
     def _test_of(self, model: str, metric: str) -> tuple[float, float, float, float]:
         """The difference, the two ends of its interval, and p."""

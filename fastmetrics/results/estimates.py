@@ -1,4 +1,4 @@
-"""Intervals, groups and paired differences, from either kind of `Samples`."""
+"""Intervals and paired differences, from either kind of `Samples`."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics.core import arrays, checks
-from fastmetrics.core.arrays import ArrayLike, Floats
+from fastmetrics.core import checks
+from fastmetrics.core.arrays import Floats
 from fastmetrics.core.errors import InputError
-from fastmetrics.core.identifiers import encode, identifiers
-from fastmetrics.primitives.ranking import ItemLists
+from fastmetrics.core.weights import effective_size
 from fastmetrics.results.result import Result
 from fastmetrics.results.samples import Influences, NoSamplesError, Samples, SampleSums
 
@@ -71,48 +70,42 @@ def interval(result: Result, name: str, method: Method) -> tuple[float, float]:
         return math.nan, math.nan
     if name not in samples.names:
         raise NoSamplesError(f"{name} has no interval, since the result does not hold each sample's part in it")
+    return intervals(samples, {name: flat[name]}, method)[name]
+
+
+def intervals(samples: Samples, values: Mapping[str, float], method: Method) -> dict[str, tuple[float, float]]:
+    defined = {name: value for name, value in values.items() if not math.isnan(value)}
+    found = dict.fromkeys(values, (math.nan, math.nan))
     if isinstance(samples, SampleSums):
-        return _interval_of_sums(samples, name, flat[name], method)
-    if flat[name] in {0, 1} and samples.independent_pairs:
-        return method.of_a_share(int(flat[name]) * samples.independent_pairs, samples.independent_pairs)
-    variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.of(name))
-    return method.around(flat[name], variance, 0.0)
+        return found | _intervals_of_sums(samples, defined, method)
+    for name, value in defined.items():
+        if value in {0, 1} and samples.independent_pairs:
+            found[name] = method.of_a_share(int(value) * samples.independent_pairs, samples.independent_pairs)
+        else:
+            variance = samples.variances[name] if name in samples.variances else _sum_of_squares(samples.of(name))
+            found[name] = method.around(value, variance, 0.0)
+    return found
 
 
-def _interval_of_sums(samples: SampleSums, name: str, value: float, method: Method) -> tuple[float, float]:
+def _intervals_of_sums(samples: SampleSums, values: Mapping[str, float], method: Method) -> dict[str, Any]:
     from fastmetrics.results.resampling import Resampler
 
     scored = int(np.count_nonzero(samples.scored))
     units = scored if samples.units is None else len(np.unique(samples.units[samples.scored]))
-    if units == scored > 1 and samples.is_share(name):
-        return method.of_a_share(round(value * scored), scored)
-    low, high = method.percentiles(Resampler([samples], [name], method.seed, method.resamples).bootstrap()[0, 0])
-    if low == high and value in {0, 1} and name in samples.means:  # every unit failed, or every one succeeded
-        return method.of_a_share(int(value) * units, units)
-    return low, high
-
-
-def by_group(result: Result, labels: ArrayLike, index: Any) -> dict[Any, dict[str, float]]:
-    """`index` is that of the result's inputs, if they came from pandas."""
-    from fastmetrics.results.resampling import GroupTotals
-
-    samples = result.samples()
-    count = len(samples.scored) if isinstance(samples, SampleSums) else samples.count
-    _refuse_other_order(labels, samples, index)
-    distinct, (groups,) = encode(
-        {"labels": identifiers(labels, "labels", count, "samples, skipped ones included")}, "text"
-    )
-    if isinstance(samples, SampleSums):
-        totals = GroupTotals([samples], [np.where(samples.scored, groups, -1)], len(distinct), result.flat())
-        values = totals.values(0, *totals.of_each_model(totals.matrix))
-        names = [name for name in result.flat() if name in values]
-        flats = [{name: float(values[name][group]) for name in names} for group in range(len(distinct))]
-    else:
-        if samples.flat_of is None:
-            raise NoSamplesError("a saved result does not have its scores, so it has no values by group")
-        starts, members = ItemLists.grouping(groups, len(distinct))
-        flats = list(map(samples.flat_of, np.split(members, starts[1:-1])))
-    return dict(zip(distinct.tolist(), flats, strict=True))
+    shares = [name for name in values if units == scored > 1 and samples.is_share(name)]
+    found = {name: method.of_a_share(round(values[name] * scored), scored) for name in shares}
+    if not (others := [name for name in values if name not in found]):
+        return found
+    (resampled,) = Resampler([samples], others, method.seed, method.resamples).bootstrap()
+    units = units if samples.weights is None else effective_size(samples.weights[samples.scored])
+    for name, own in zip(others, resampled, strict=True):
+        low, high = found[name] = method.percentiles(own)
+        is_certain = high - low <= ROUNDING and min(abs(values[name] - end) for end in (0, 1)) <= ROUNDING
+        if is_certain and (
+            name in samples.means or name in samples.shares
+        ):  # every unit failed, or every one succeeded
+            found[name] = method.of_a_share(round(values[name]) * units, units)
+    return found
 
 
 def paired_tests(
@@ -166,19 +159,3 @@ def _resampled_tests(
 
 def _sum_of_squares(values: Floats) -> float:
     return float(np.square(values).sum())
-
-
-def _refuse_other_order(labels: ArrayLike, samples: Samples, index: Any) -> None:
-    if index is not None and arrays.is_pandas(labels) and arrays.are_reordered(index, labels.index):
-        raise InputError(
-            "labels has the pandas index of the result's samples in another order; pass labels.loc[target.index] to "
-            "go by it, or labels.to_numpy() to go by position"
-        )
-    ids = samples.ids if isinstance(samples, SampleSums) else None
-    if ids is None or not arrays.is_pandas(labels) or np.array_equal(labels.index, ids):
-        return
-    if labels.index.isin(ids).all():
-        raise InputError(
-            "the index of labels has the result's users in another order; pass labels.loc[result.users] to go by "
-            "it, or labels.to_numpy() to go by position"
-        )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Unpack
 
@@ -15,21 +15,19 @@ from fastmetrics.core.messages import some
 from fastmetrics.core.options import Option
 from fastmetrics.results.baselines import CheckKeywords, CheckOptions
 from fastmetrics.results.comparison import Comparison
-from fastmetrics.results.estimates import Method, Test, paired_tests
+from fastmetrics.results.estimates import Method, Test
+from fastmetrics.results.model_tests import against_the_first
 from fastmetrics.results.result import RESAMPLES, Headline
+from fastmetrics.results.runs import Model, OneOrMore
 from fastmetrics.results.same_data import (
     NamedResult,
     differences_in_settings,
-    different_labels,
     require_one_family,
     require_same_data,
 )
-from fastmetrics.results.samples import NoSamplesError, Samples, SampleSums
-from fastmetrics.results.saved import Comparable, damage_in
+from fastmetrics.results.samples import NoSamplesError
 
 UNTESTED = Test((math.nan, math.nan), math.nan)
-Tests = list[dict[str, Test]]
-"""For each model after the baseline, by metric."""
 
 
 class TestKeywords(CheckKeywords, total=False):
@@ -48,7 +46,7 @@ class TestOptions(CheckOptions):
 
 @documented()
 def compare_models(
-    results: Mapping[str, Comparable],
+    results: Mapping[str, OneOrMore],
     *,
     baseline: str | None = None,
     require_tests: bool = True,
@@ -59,7 +57,8 @@ def compare_models(
     Parameters
     ----------
     results : dict
-        By the name of each model: its result, that result's ``to_dict()``, or its JSON file.
+        By the name of each model: its result, that result's ``to_dict()``, or its JSON file. For several runs of a
+        model, give a list of those, or a folder of JSON files.
     baseline : str, optional
         The model that the others are compared with. Default: the first.
     require_tests : bool, default True
@@ -90,24 +89,28 @@ def compare_models(
         raise InputTypeError('results must be a dict of them by name, such as {"als": a, "bpr": b}')
     if len(results) < 2:
         raise InputError(f"a comparison needs at least 2 results, not {len(results)}")
-    models = {name: NamedResult.read(result, repr(name)) for name, result in results.items()}
+    models = {name: Model.read(result, repr(name)) for name, result in results.items()}
     baseline = next(iter(models)) if baseline is None else baseline
     if baseline not in models:
         raise InputError(f"the baseline {baseline!r} is not one of {some(list(map(repr, models)))}")
     others = [name for name in models if name != baseline]
-    in_order = [models[name] for name in (baseline, *others)]
-    _require_alike(in_order, options.same_data)
+    in_order = [baseline, *others]
+    _require_alike([run for name in in_order for run in models[name].runs], options.same_data)
 
     defined = {name: model.defined(options.names_a_class) for name, model in models.items()}
-    headlines = _shared_headlines([defined[name] for name in (baseline, *others)], options)
+    headlines = _shared_headlines([defined[name] for name in in_order], options)
     value = {model: {each.name: own[each.name].value for each in headlines} for model, own in defined.items()}
     difference = {
         model: {name: value[model][name] - base for name, base in value[baseline].items()} for model in others
     }
+    of_runs = {name: model.of_each_run(options.names_a_class) for name, model in models.items()}
+    runs = {model: {name: own[name] for name in value[baseline]} for model, own in of_runs.items()}
     try:
         if not options.same_data:
             raise NoSamplesError("a paired test needs results of the same data")
-        tests, note = _test(in_order, list(difference.values()), baseline, method)
+        tests, note = against_the_first(
+            [models[name] for name in in_order], [runs[name] for name in in_order], baseline, method
+        )
     except NoSamplesError as error:
         if options.significant or (require_tests and options.same_data):
             raise
@@ -120,7 +123,9 @@ def compare_models(
         for model, test, adjusted in zip(others, found, holm([each.p_value for each in found]), strict=True):
             interval[model][name] = test.interval
             p_value[model][name] = adjusted
-    comparison = Comparison(baseline, value, difference, interval, p_value, method.confidence, note, [], headlines)
+    comparison = Comparison(
+        baseline, value, difference, interval, p_value, method.confidence, note, [], runs, headlines
+    )
     return replace(comparison, drops=_drops(comparison, models, options)) if options.significant else comparison
 
 
@@ -153,7 +158,7 @@ def _shared_headlines(models: Sequence[Mapping[str, Headline]], options: TestOpt
     return [shared[name] for name in names]
 
 
-def _drops(comparison: Comparison, models: Mapping[str, NamedResult], options: TestOptions) -> list[str]:
+def _drops(comparison: Comparison, models: Mapping[str, Model], options: TestOptions) -> list[str]:
     """A value that the baseline has and another result lacks is one too."""
     if not comparison.tested_metrics:
         raise InputError(f"`significant` needs a paired test. {comparison.note}")
@@ -166,59 +171,3 @@ def _drops(comparison: Comparison, models: Mapping[str, NamedResult], options: T
             elif is_worse and metric in comparison.metrics and comparison.is_significant(model, metric):
                 drops.append(f"{model} in {metric}")
     return drops
-
-
-def _test(
-    models: Sequence[NamedResult], differences: Sequence[Mapping[str, float]], baseline: str, method: Method
-) -> tuple[Tests, str]:
-    """With the note on the tests."""
-    tests: Tests = [{} for _ in differences]
-    if old := [name for name, result in models if result.digest is None and result.HAS_SAMPLES]:
-        return tests, f"Nothing was tested: {old[0]} has no digest of its labels, so make it again."
-    methods = []
-    for samples in _samples_of_each_part(models):
-        known = set.intersection(*(set(each.names) for each in samples))
-        if not (tested := [name for name in differences[0] if name in known]):
-            continue
-        found, how = paired_tests(samples, [{name: own[name] for name in tested} for own in differences], method)
-        tests = [ours | more for ours, more in zip(tests, found, strict=True)]
-        methods.append(how)
-    untested = some([name for name in differences[0] if name not in tests[0]], 40)
-    if not methods:
-        raise NoSamplesError(f"the results do not hold each sample's part in {untested}")
-    how = "; ".join(dict.fromkeys(methods)) + (", Holm-adjusted" if len(differences) > 1 else "")
-    note = f"A star marks a difference from {baseline} with p of {1 - method.confidence:g} or less ({how})."
-    return tests, f"{note} Not tested: {untested}." if untested else note
-
-
-def _samples_of_each_part(models: Sequence[NamedResult]) -> Iterator[list[Samples]]:
-    """Of the parts that all the models have. Only the first part must have samples."""
-    parts = [{type(part): NamedResult(name, part) for part in result.parts()} for name, result in models]
-    for number, kind in enumerate(parts[0]):
-        if not all(kind in own for own in parts):
-            continue
-        try:
-            aligned = kind.aligned([own[kind].result for own in parts])
-            samples = [_samples_of(NamedResult(model.name, own)) for model, own in zip(models, aligned, strict=True)]
-        except NoSamplesError:
-            if number == 0:
-                raise
-            continue
-        for model, own in zip(models[1:], samples[1:], strict=True):
-            if not _have_one_truth(samples[0], own):
-                raise different_labels(models[0], model)
-        yield samples
-
-
-def _samples_of(model: NamedResult) -> Samples:
-    try:
-        with damage_in(model.name):
-            return model.result.samples()
-    except NoSamplesError as error:
-        raise NoSamplesError(f"in {model.name}, {error.cause}", *error.choices) from error
-
-
-def _have_one_truth(first: Samples, second: Samples) -> bool:
-    if not isinstance(first, SampleSums) or not isinstance(second, SampleSums) or first.truth is None:
-        return True
-    return first.truth.shape == second.truth.shape and not (first.truth != second.truth).sum()

@@ -1,5 +1,6 @@
 """A comparison as the text of a table. The names of models stay text in each format."""
 
+import itertools
 import re
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ LATEX_SPECIAL = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "±": r"$\pm$",
     "`": r"\textasciigrave{}",
 }
 
@@ -23,12 +25,14 @@ class Cell(NamedTuple):
     text: str
     is_best: bool
     is_significant: bool
+    spread: str = ""
 
 
 class MetricColumn(NamedTuple):
     title: str
     higher_is_better: bool
     cells: list[Cell]
+    dataset: str | None = None
 
 
 class ModelTable(NamedTuple):
@@ -39,9 +43,15 @@ class ModelTable(NamedTuple):
 
 def markdown(table: ModelTable) -> str:
     def cell(each: Cell) -> str:
-        return (f"**{each.text}**" if each.is_best else each.text) + (r"\*" if each.is_significant else "")
+        value = f"**{each.text}**" if each.is_best else each.text
+        return value + (each.spread and f" ± {each.spread}") + (r"\*" if each.is_significant else "")
 
-    header = ["Model", *(printable(each.title) + ("" if each.higher_is_better else " ↓") for each in table.columns)]
+    def title(column: MetricColumn) -> str:
+        dataset = "" if column.dataset is None else f"{_in_markdown(column.dataset)}: "
+        metric = _in_markdown(column.title) if "/" in column.title else column.title  # only a class is the user's text
+        return dataset + metric + ("" if column.higher_is_better else " ↓")
+
+    header = ["Model", *map(title, table.columns)]
     rows = [header, [":--", *["--:"] * len(table.columns)]]
     for number, model in enumerate(table.models):
         rows.append([_in_markdown(model), *(cell(column.cells[number]) for column in table.columns)])
@@ -50,7 +60,8 @@ def markdown(table: ModelTable) -> str:
 
 def latex(table: ModelTable) -> str:
     def cell(each: Cell) -> str:
-        return (rf"\textbf{{{each.text}}}" if each.is_best else each.text) + ("$^{*}$" if each.is_significant else "")
+        value = rf"\textbf{{{each.text}}}" if each.is_best else each.text
+        return value + (each.spread and rf" $\pm$ {each.spread}") + ("$^{*}$" if each.is_significant else "")
 
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
@@ -60,8 +71,22 @@ def latex(table: ModelTable) -> str:
         line([_in_latex(model), *(cell(column.cells[number]) for column in table.columns)])
         for number, model in enumerate(table.models)
     ]
-    top = [rf"\begin{{tabular}}{{l{'l' * len(titles)}}}", r"\toprule", line(["Model", *titles]), r"\midrule"]
+    top = [rf"\begin{{tabular}}{{l{'l' * len(titles)}}}", r"\toprule", *_dataset_lines(table)]
+    top += [line(["Model", *titles]), r"\midrule"]
     return "\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}", f"% {_in_latex(table.note)}"])
+
+
+def _dataset_lines(table: ModelTable) -> list[str]:
+    """A title and a rule over each data set's columns."""
+    if table.columns[0].dataset is None:
+        return []
+    titles, rules, last = [], [], 1
+    for dataset, columns in itertools.groupby(table.columns, lambda column: column.dataset):
+        count = len(list(columns))
+        titles.append(rf" & \multicolumn{{{count}}}{{c}}{{{_in_latex(dataset)}}}")
+        rules.append(rf"\cmidrule(lr){{{last + 1}-{last + count}}}")
+        last += count
+    return ["".join(titles).lstrip() + r" \\", " ".join(rules)]
 
 
 def _in_markdown(text: object) -> str:

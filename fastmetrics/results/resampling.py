@@ -57,16 +57,23 @@ class GroupTotals:
 class Resampler:
     """Of models that were scored on the same samples. The first is the baseline."""
 
-    def __init__(self, models: Sequence[SampleSums], names: Sequence[str], seed: int, resamples: int) -> None:
+    def __init__(
+        self,
+        models: Sequence[SampleSums],
+        names: Sequence[str],
+        seed: int,
+        resamples: int,
+        most_units: int = MOST_UNITS,
+    ) -> None:
         grouping, self._drawing, self._swapping = np.random.default_rng(seed).spawn(3)
         units = [_numbered_units(model) for model in models]
         self.units = int(units[0].max(initial=-1)) + 1
         if self.units < 2:
             raise NoSamplesError(f"an interval or a test needs at least 2 {models[0].noun}, not {self.units}")
-        if self.units > MOST_UNITS:
-            dealt = np.append(grouping.permutation(self.units) % MOST_UNITS, -1)
+        if self.units > most_units:
+            dealt = np.append(grouping.permutation(self.units) % most_units, -1)
             units = [dealt[own] for own in units]
-        self._groups = min(self.units, MOST_UNITS)
+        self._groups = min(self.units, most_units)
         self._totals = GroupTotals(models, units, self._groups, names)
         self._names = names
         self._resamples = resamples
@@ -83,6 +90,14 @@ class Resampler:
             sums = self._totals.of_each_model(weights @ self._totals.matrix)
             batches.append([self._values(model, own) for model, own in enumerate(sums)])
         return np.concatenate(batches, axis=-1)
+
+    def influences(self) -> Floats:
+        """names x groups, for the first model: how far each group of units moves each value, by the jackknife."""
+        sums = self._totals.of_each_model(self._totals.matrix)[0]
+        without_each = self._values(0, sums.sum(axis=0) - sums)
+        is_defined = ~np.isnan(without_each)
+        means = np.where(is_defined, without_each, 0).sum(axis=1) / np.maximum(is_defined.sum(axis=1), 1)
+        return np.where(is_defined, means[:, None] - without_each, 0) * np.sqrt(1 - 1 / self._groups)
 
     def swapped_differences(self) -> Floats:
         """later models x names x resamples: the difference from the baseline, where half of the units swap models."""

@@ -12,19 +12,21 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats, is_pandas
-from fastmetrics.core.digests import digest_of
+from fastmetrics.core.digests import as_numbers_if_plain, digest_of
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.messages import note, some
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Printable, Report
 from fastmetrics.results.samples import NoSamplesError, Samples
+from fastmetrics.results.slices import Slices
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 PAIRING_VERSION = 1
 RESAMPLES = 9999
-NAMES = "class_names", "sample_names"
+NAMES = "class_names", "sample_names", "slices"
+"""The fields that are saved only where a result has them."""
 Per = Literal["sample"]
 
 
@@ -91,6 +93,8 @@ class Result(Printable):
     """The name of each class, if the input gave names."""
     sample_names: NDArray[Any] | None = field(default=None, kw_only=True)
     """The id or file name of each sample, if the input gave them."""
+    slices: Slices | None = field(default=None, kw_only=True)
+    """The values of each group, if a function on files was given ``by``."""
 
     def __init_subclass__(cls, family: str | None = None) -> None:
         if family is not None:
@@ -135,14 +139,28 @@ class Result(Printable):
 
         return estimates.interval(self.part_with(metric), metric, estimates.Method(confidence, seed, resamples))
 
-    def by(self, labels: ArrayLike) -> dict[Any, dict[str, float]]:
-        """The values of each group of samples. `labels` has one label for each sample, such as its camera or site."""
-        from fastmetrics.results import estimates
+    def by(
+        self,
+        labels: ArrayLike,
+        intervals: bool = False,
+        *,
+        confidence: float = 0.95,
+        seed: int = 0,
+        resamples: int = RESAMPLES,
+    ) -> Slices:
+        """The values of each group of samples, with its size and perhaps with `intervals`.
 
-        first, *others = (estimates.by_group(part, labels, vars(self).get("_index")) for part in self.parts())
-        for other in others:
-            first = {group: values | other[group] for group, values in first.items()}
-        return first
+        `labels` has one label for each sample, such as its camera or site. A frame or a dict has several such columns.
+        """
+        from fastmetrics.results import estimates, slicing
+
+        method = estimates.Method(confidence, seed, resamples) if intervals else None
+        return slicing.slices_of(self, labels, vars(self).get("_index"), method)
+
+    def sliced(self, columns: Mapping[str, NDArray[Any]], intervals: bool) -> Self:
+        """With the `slices` of some columns of a file."""
+        labels = {name: as_numbers_if_plain(values) for name, values in columns.items()}
+        return dataclasses.replace(self, slices=self.by(labels, intervals)) if labels else self
 
     @functools.cached_property
     def digest(self) -> str | None:
@@ -214,6 +232,9 @@ class Result(Printable):
                 vars(self)["_index"] = each.index
                 break
         return self
+
+    def _slice_tables(self) -> Report:
+        return [] if self.slices is None else self.slices.report()
 
     def _declare(self) -> Iterator[Headline]:
         """The headlines. Logging, comparing and printing all start from these.

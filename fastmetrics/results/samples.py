@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,20 +55,38 @@ class SampleSums:
     """The values that are plain means of a number from 0 to 1 for each sample."""
     shares: Collection[str] = ()
     """Other values that are the share of the samples that succeed."""
+    weights: Floats | None = None
+    """The terms have been multiplied by these."""
 
     def __post_init__(self) -> None:
         if {term.shape[0] for term in self.terms.values()} != {len(self.scored)}:
             raise ValueError("the lists of the samples differ in length")
 
     @classmethod
-    def of_means(cls, noun: str, values: Mapping[str, Floats], **more: Any) -> "SampleSums":
-        """For values that are plain means. A skipped sample is NaN in the first."""
+    def of_means(
+        cls, noun: str, values: Mapping[str, Floats], weights: Floats | None = None, **more: Any
+    ) -> "SampleSums":
+        """For values that are means. A skipped sample is NaN in the first."""
         scored = ~np.isnan(next(iter(values.values())))
         statistics = [Statistic.ratio(name, name) for name in values]
-        return cls(noun, scored, {**values, SCORED: scored}, statistics, means=list(values), **more)
+        terms = {**values, SCORED: scored}
+        if weights is not None:
+            terms = {name: term * weights for name, term in terms.items()}
+            scored = scored & (weights > 0)
+        return cls(noun, scored, terms, statistics, means=list(values), weights=weights, **more)
+
+    def take(self, chosen: Ints) -> "SampleSums":
+        terms = {name: term[chosen] for name, term in self.terms.items()}
+        units = None if self.units is None else self.units[chosen]
+        weights = None if self.weights is None else self.weights[chosen]
+        return replace(
+            self, scored=self.scored[chosen], terms=terms, units=units, weights=weights, ids=None, truth=None
+        )
 
     def is_share(self, name: str) -> bool:
         """Whether a value is the share of the samples that succeed."""
+        if self.weights is not None:
+            return False
         if name not in self.means or name not in self.terms:
             return name in self.shares
         return bool(np.isin(self.terms[name][self.scored], (0, 1)).all())
@@ -90,8 +108,8 @@ class Influences:
     names: list[str]
     of: Callable[[str], Floats]
     """The influences on one value. It raises `NoSamplesError` if there are too few samples."""
-    flat_of: Callable[[Ints], dict[str, float]] | None = None
-    """The headline values of some samples alone."""
+    take: Callable[[Ints], tuple[dict[str, float], "Influences"]] | None = None
+    """The headline values of some samples alone, and their influences on those."""
     variances: Mapping[str, float] = field(default_factory=dict)
     """Those that are known without the influences."""
     independent_pairs: int = 0

@@ -18,7 +18,9 @@ from fastmetrics.io.roles import report
 from fastmetrics.results import released
 from fastmetrics.results.result import PAIRING_VERSION, Result
 from fastmetrics.results.samples import NoSamplesError
+from fastmetrics.results.slices import Slices
 
+REPORT_PARTS = "topk", "roc", "calibration"
 Comparable: TypeAlias = Result | Mapping[str, Any] | PathLike
 """A result, its ``to_dict()``, or the path of its JSON."""
 
@@ -85,7 +87,7 @@ def damage_in(name: str) -> Iterator[None]:
 def _refuse_several_results(saved: Mapping[str, Any], name: str) -> None:
     """Comparisons and sets of checkpoints are saved as JSON too, and are not damaged."""
     entries = [entry if isinstance(entry, Mapping) else {} for entry in saved.values()]
-    if "p_value" in saved or any("worse" in entry for entry in entries):
+    if "p_value" in saved or "datasets" in saved or any("worse" in entry for entry in entries):
         raise InputError(f"{name} holds a comparison, and no result; give the saved result of each model")
     if any("settings" in entry for entry in entries):
         raise InputError(f"{name} holds a result for each of {len(saved)} sets; save each set's result by itself")
@@ -93,9 +95,10 @@ def _refuse_several_results(saved: Mapping[str, Any], name: str) -> None:
 
 def _rebuilt(saved: Mapping[str, Any]) -> Result:
     if "classes" in saved:  # a classifier's report is a confusion result with more keys
-        parts = {name: _rebuilt(saved[name]) for name in ("topk", "roc") if name in saved}
-        confusion = _of_one_family({**saved, "class_names": saved["classes"]})
-        named = {"settings": confusion.settings, "class_names": confusion.class_names}
+        parts = {name: _rebuilt(saved[name]) for name in REPORT_PARTS if name in saved}
+        confusion = _of_one_family({**saved, "class_names": saved["classes"], "slices": None})
+        slices = Slices.from_dict(saved["slices"]) if "slices" in saved else None
+        named = {"settings": confusion.settings, "slices": slices, "class_names": confusion.class_names}
         return _result_class("classification").of_fields({**named, "confusion": confusion, **parts})
     return _of_one_family(saved)
 
@@ -122,6 +125,8 @@ def _field(value: Any, field: dataclasses.Field[Any]) -> Any:
     kind = members_of(field.type)[0]
     if field.name == "settings" or get_origin(kind) in {list, tuple}:
         return value
+    if value is not None and kind is Slices:
+        return Slices.from_dict(value)
     if value is not None and kind in Result.BY_FAMILY.values():
         return _of_one_family(value)
     return None if value is None and field.type is not float else _revived(value)

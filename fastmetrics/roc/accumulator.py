@@ -14,9 +14,10 @@ from fastmetrics.dispatch import Backend
 from fastmetrics.io.classes import require_class_numbers
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.batch_weights import BatchWeights
 from fastmetrics.results.states import State, saved_array
 from fastmetrics.roc.batches import Batch, read_batch, require_one_negative, without_nan
-from fastmetrics.roc.evaluation import evaluate
+from fastmetrics.roc.evaluation import evaluate, evaluate_weighted
 from fastmetrics.roc.options import Keywords, Options
 from fastmetrics.roc.result import RocResult
 
@@ -35,6 +36,7 @@ class Accumulator(BaseAccumulator):
     """
 
     RESULT = RocResult
+    STATE_VERSION = 2
     OLD_DEFAULTS: ClassVar[dict[str, Any]] = {"average": "macro"}
 
     def __init__(self, **keywords: Unpack[Keywords]) -> None:
@@ -47,12 +49,21 @@ class Accumulator(BaseAccumulator):
         self._negatives = frozenset[int]()
         self._is_pooled = False
         self._precisions = frozenset[str]()
+        self._weights = BatchWeights()
         self._score_copies = _Copies()
         self._target_copies = _Copies()
 
     @changes_state
-    def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+    def update(
+        self,
+        scores: ArrayLike,
+        target: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
         """Add a batch of `scores` and their labels."""
+        weights = self._weights.checked(sample_weight, target, mask)
         if self._options.classes is None and self._options.positive is None and arrays.has_columns(scores):
             require_class_numbers(scores, target)
 
@@ -67,6 +78,7 @@ class Accumulator(BaseAccumulator):
 
         kept = dispatch.call("Checking", scores, read, self._execution)
         self._batches.append((kept.scores, kept.target))
+        self._weights.add(weights)
         self._negatives |= kept.negatives
         self._is_pooled |= kept.is_pooled
         self._precisions |= {kept.precision}
@@ -76,6 +88,9 @@ class Accumulator(BaseAccumulator):
         self._require_whole()
         if not self._batches:
             raise UndefinedError("there are no samples to score")
+        if (weights := self._weights.joined()) is not None:
+            batch = Batch(**_joined_on_host(self._batches), is_pooled=self._is_pooled)
+            return evaluate_weighted(batch, weights, self._precisions, self._options, self._execution)
 
         def sort(backend: Backend, run: Run) -> RocResult:
             scores, target = (arrays.joined(parts) for parts in zip(*self._batches, strict=True))
@@ -85,7 +100,9 @@ class Accumulator(BaseAccumulator):
 
     def _state(self) -> State:
         seen = {"negatives": sorted(self._negatives), "precisions": sorted(self._precisions)}
-        return _joined_on_host(self._batches) | seen | {"is_pooled": self._is_pooled}
+        return (
+            _joined_on_host(self._batches) | seen | {"is_pooled": self._is_pooled} | self._weights.state(2, otherwise=1)
+        )
 
     def _restore(self, state: State) -> None:
         self._negatives = frozenset(state["negatives"])
@@ -94,6 +111,7 @@ class Accumulator(BaseAccumulator):
         if state["scores"] is None:
             return
         scores = without_nan(saved_array(state, "scores", None, (None, None)))
+        self._weights.restore(state, len(scores))
         if len(state["target"].shape) == 2:
             self._batches = [(scores, saved_array(state, "target", np.uint8, scores.shape))]
         else:
@@ -103,6 +121,7 @@ class Accumulator(BaseAccumulator):
         if other._batches:
             self._check_like_earlier(*other._batches[0])
         require_one_negative(self._negatives | other._negatives)
+        self._weights.absorb(other._weights)
         self._negatives |= other._negatives
         self._is_pooled |= other._is_pooled
         self._precisions |= other._precisions

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics.core import arrays, one_hot
-from fastmetrics.core.arrays import Array, ArrayLike, BFloat16, Floats
+from fastmetrics.core.arrays import Array, ArrayLike, BFloat16
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.identifiers import identifiers
+from fastmetrics.core.logits import AS_LOGITS, NOT_PROBABILITIES, are_log_probabilities, softmax_of
 from fastmetrics.core.messages import some
 from fastmetrics.dispatch.masking import kept_samples
 from fastmetrics.io.class_names import in_class_order
@@ -208,28 +209,7 @@ def _require_labels(target: Array, least: int, largest: int, survey: Survey) -> 
 def _comparable(scores: Array, softmax: bool | None, survey: Survey) -> Array:
     """A class's scores are compared across rows, so an offset in each row, which logits have, would move its AUC."""
     if softmax:
-        return _softmax(scores)
-    if softmax is None and len(scores) and survey["not probabilities"] and not _are_their_logs(scores):
-        raise InputError(
-            "the rows of scores are not probabilities that add up to 1",
-            Fix("if they are logits", softmax=True),
-            Fix("to use them as they are", softmax=False),
-        )
+        return softmax_of(scores)
+    if softmax is None and len(scores) and survey["not probabilities"] and not are_log_probabilities(scores):
+        raise InputError(NOT_PROBABILITIES, AS_LOGITS, Fix("to use them as they are", softmax=False))
     return scores
-
-
-def _are_their_logs(scores: Array) -> bool:
-    exponentials = (np.exp(arrays.to_host(tile), dtype=np.float64) for tile in arrays.tiles(scores, whole_axes=1))
-    return float(scores.max()) <= 0 and all(one_hot.are_probabilities(tile, tile.ndim - 1) for tile in exponentials)
-
-
-def _softmax(scores: Array) -> Floats:
-    """In float64 on the host, so that every backend ranks the same values."""
-    values = np.array(arrays.to_host(scores), np.float64, order="C")
-    largest = values.max(axis=1, keepdims=True)
-    if (infinite := np.isinf(largest)).any():
-        raise InputError(f"the largest score in row {infinite.argmax()} is infinite, so the row has no softmax")
-    values -= largest
-    np.exp(values, out=values)
-    values /= values.sum(axis=1, keepdims=True)
-    return values

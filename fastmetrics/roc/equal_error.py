@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Accepted(NamedTuple):
-    """A point of the curve, in counts."""
+    """A point of the curve, in counts or in sums of weights."""
 
     positives: int
     negatives: int
@@ -13,7 +13,7 @@ class Accepted(NamedTuple):
 
 def excess(point: Accepted, of_all: Accepted) -> Fraction:
     """The false positive rate minus the miss rate. It rises along the curve, from -1 to 1."""
-    return Fraction(point.negatives, of_all.negatives) + Fraction(point.positives, of_all.positives) - 1
+    return sum((Fraction(some) / Fraction(every) for some, every in zip(point, of_all, strict=True)), Fraction(-1))
 
 
 def equal_error_rate(before: Accepted, after: Accepted, of_all: Accepted) -> float:

@@ -1,15 +1,21 @@
 """From how positives lie among negatives to AUC and average precision."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from fastmetrics.core import gpu
-from fastmetrics.core.arrays import Array
-from fastmetrics.core.errors import UndefinedError
-from fastmetrics.dispatch import Backend
+from fastmetrics import dispatch
+from fastmetrics.core import arrays, gpu
+from fastmetrics.core.arrays import Array, Floats
+from fastmetrics.core.errors import InputError, UndefinedError
+from fastmetrics.core.weights import require_some_weight
+from fastmetrics.dispatch import Backend, Execution
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.primitives.run import Run, spans
 from fastmetrics.results.result import defined_mean
-from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG, as_binary
+from fastmetrics.roc import weighted
+from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG, Batch, as_binary
 from fastmetrics.roc.options import Options
 from fastmetrics.roc.places import Places
 from fastmetrics.roc.result import RocResult
@@ -35,6 +41,20 @@ def evaluate(
     with gpu.lasting():  # only now, so that the copies take the memory that the sorted ones had
         kept = Scored(scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int32), may_ignore)
     return summarise(separations, kept, precisions, is_pooled, options)
+
+
+def evaluate_weighted(
+    batch: Batch, weights: Floats, precisions: frozenset[str], options: Options, execution: Execution
+) -> RocResult:
+    if batch.is_pooled:
+        raise InputError("`sample_weight` is for samples on one axis, and not for maps")
+    require_some_weight(weights.sum())
+    scores, target = as_binary(arrays.to_host(batch.scores), arrays.to_host(batch.target), options)
+    may_ignore = options.ignore_index is not None
+    kept = Scored(scores.copy(), target.astype(np.uint8 if target.ndim == 2 else np.int32), may_ignore, weights)
+    separations = dispatch.call_on_host("Sorting", partial(weighted.separations, kept), execution)
+    result = summarise(separations, kept, precisions, False, options)
+    return replace(result, settings=result.settings | {"weighted": True})
 
 
 def _separate_counted(backend: Backend, run: Run, scores: Array, target: Array) -> list[Separation]:

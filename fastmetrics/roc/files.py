@@ -84,7 +84,7 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
     described = files.table_options(rest.pop("positive", None))
     given = read_scored(checks.path(scores, "scores"), None if target is None else Path(target), described, binary=True)
     values = last_check.negated(given.scores) if files.negate else given.scores
-    result = from_scores(values, given.target, positive=given.positive, **rest)
+    result = from_scores(values, given.target, positive=given.positive, sample_weight=given.weights, **rest)
     curves = len(result.per_class_auc)
     if curves == 1 and not files.as_given:
         last_check.of_binary_scores(result.auc, result.positives, result.negatives)

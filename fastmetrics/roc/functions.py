@@ -8,20 +8,23 @@ from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.team import ALONE
+from fastmetrics.core.weights import checked_weights
 from fastmetrics.dispatch import Backend
 from fastmetrics.io.class_names import shown_names
 from fastmetrics.io.classes import classes_of_columns
 from fastmetrics.primitives.run import Run
 from fastmetrics.roc import two_passes
 from fastmetrics.roc.batches import read_batch
-from fastmetrics.roc.evaluation import evaluate
+from fastmetrics.roc.evaluation import evaluate, evaluate_weighted
 from fastmetrics.roc.options import Keywords, Options, PixelKeywords, PixelOptions
 from fastmetrics.roc.result import RocResult
 from fastmetrics.roc.two_passes import Batches
 
 
 @documented()
-def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keywords]) -> RocResult:
+def from_scores(
+    scores: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None, **keywords: Unpack[Keywords]
+) -> RocResult:
     """AUC and average precision: binary, or of each class against the rest. A tie counts half.
 
     Parameters
@@ -30,6 +33,8 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
         One score a sample, or samples x classes. Two columns that add up to 1 are binary, on the second.
     target : array
         The true label of each sample, or one-hot rows, or a 0 or 1 for each score.
+    sample_weight : array, optional
+        How much each sample counts.
 
     Returns
     -------
@@ -49,7 +54,11 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
         precisions = frozenset([batch.precision])
         return evaluate(backend, run, batch.scores, batch.target, precisions, batch.is_pooled, options)
 
-    result = dispatch.call("Sorting", scores, sort, execution)
+    if (weights := checked_weights(sample_weight, target)) is None:
+        result = dispatch.call("Sorting", scores, sort, execution)
+    else:
+        batch = read_batch(scores, target, None, options)
+        result = evaluate_weighted(batch, weights, frozenset([batch.precision]), options, execution)
     if options.classes is None and options.multilabel is not False and (names := shown_names(scores)):
         result = replace(result, class_names=names[-len(result.per_class_auc) :])
     return result.indexed_like(target, scores)

@@ -23,7 +23,7 @@ class Column(NamedTuple):
     """`NAMES` x samples."""
 
     @classmethod
-    def of(cls, scores: NDArray[Any], is_positive: NDArray[np.bool_]) -> "Column":
+    def of(cls, scores: NDArray[Any], is_positive: NDArray[np.bool_], weights: Floats | None) -> "Column":
         """A sample's influence depends only on its side, and on its cell among the distinct scores of the positives."""
         positives = int(np.count_nonzero(is_positive))
         negatives = len(scores) - positives
@@ -31,22 +31,25 @@ class Column(NamedTuple):
             return cls(np.full(2, np.nan), np.zeros((2, len(scores))))
         levels = np.unique(scores[is_positive])
         places = 2 * _cells(levels, scores) + is_positive
-        false, true = np.bincount(places, minlength=4 * len(levels) + 2).reshape(-1, 2).T
+        false, true = np.bincount(places, weights, 4 * len(levels) + 2).reshape(-1, 2).T
         false_above, true_above = (side[::-1].cumsum()[::-1] for side in (false, true))  # with the cell itself
+        spreads = _spread(negatives) * (false_above[0] / negatives), _spread(positives) * (true_above[0] / positives)
+        negatives, positives = false_above[0], true_above[0]
 
         beaten = 1 - (false_above - false / 2) / negatives
         beaten_by = (true_above - true / 2) / positives
         auc = float((true * beaten).sum()) / positives
-        of_auc = (beaten_by - auc) / _spread(negatives), (beaten - auc) / _spread(positives)
+        of_auc = (beaten_by - auc) / spreads[0], (beaten - auc) / spreads[1]
 
-        flagged = np.maximum(true_above + false_above, 1.0)
+        flagged = np.maximum(true_above + false_above, np.finfo(float).tiny)
         precision = true_above / flagged
         average = float((true * precision).sum()) / positives
         lost = (true * precision / flagged).cumsum()  # by the positives that score no higher, to one more negative
         gained = (true * (1 - precision) / flagged).cumsum()
         of_average = -lost / positives, (precision - average + gained) / positives
         by_place = np.array([np.column_stack(each).ravel() for each in (of_auc, of_average)])
-        return cls(np.array([auc, average]), by_place.take(places, axis=1))
+        influences = by_place.take(places, axis=1)
+        return cls(np.array([auc, average]), influences if weights is None else influences * weights)
 
 
 def delong_variance(counts: Separation) -> float:

@@ -98,7 +98,7 @@ class Steps(NamedTuple):
         false, true, _ = self.corners()
 
         def point(number: int) -> Accepted:
-            return Accepted(int(true[number]), int(false[number])) if number >= 0 else Accepted(0, 0)
+            return Accepted(true[number].item(), false[number].item()) if number >= 0 else Accepted(0, 0)
 
         of_all = point(len(true) - 1)
         after = bisect.bisect_left(range(len(true)), True, key=lambda number: excess(point(number), of_all) >= 0)
@@ -117,7 +117,7 @@ class Steps(NamedTuple):
         """At step -1, nothing is positive."""
         if step < 0:
             return OperatingPoint(math.inf, 0.0, 0.0, math.nan, 0.0)
-        true, false, positives = int(self.true[step]), int(self.false[step]), int(self.true[-1])
+        true, false, positives = self.true[step].item(), self.false[step].item(), self.true[-1].item()
         rates = true / positives, false / self.negatives, true / (true + false), 2 * true / (true + false + positives)
         return OperatingPoint(_just_below(self.levels[step], precisions), *rates)
 

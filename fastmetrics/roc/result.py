@@ -11,11 +11,13 @@ from fastmetrics.core import arrays, checks
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
 from fastmetrics.core.messages import some
+from fastmetrics.core.weights import effective_size, with_weights
 from fastmetrics.primitives.ordering import Separation
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline, Result
 from fastmetrics.results.samples import Influences, NoSamplesError, Samples, packed, unpacked
+from fastmetrics.roc import weighted
 from fastmetrics.roc.influences import NAMES, delong_variance
 from fastmetrics.roc.places import OperatingPoint, Places, Steps
 from fastmetrics.roc.regions import USUAL_LIMIT, Overlaps
@@ -95,10 +97,12 @@ class RocResult(Result, family="roc"):
         if self._is_pooled or isinstance(self._kept, Places):
             raise NoSamplesError(POOLED)
         (first, *others) = self._separations
-        known = {} if others or self._lack() else {"auc": delong_variance(first)}
+        weights = self._kept.weights
+        known = {} if others or self._lack() or weights is not None else {"auc": delong_variance(first)}
         pairs = 0 if self._lack() else min(filter(None, np.minimum(self.positives, self.negatives).tolist()))
+        pairs = pairs if weights is None else min(pairs, effective_size(weights))
         names = [*NAMES, *(name for metric in self._per_class() for name in self._names_per_class(metric))]
-        return Influences(len(self._kept.scores), names, self._influences, self._kept.flat_of, known, pairs)
+        return Influences(len(self._kept.scores), names, self._influences, self._kept.take, known, pairs)
 
     def _saved_samples(self) -> Samples:
         """Only the influences on the means are saved."""
@@ -143,10 +147,16 @@ class RocResult(Result, family="roc"):
 
     def _labels(self) -> list[Any]:
         kept = self._scored
-        return [len(kept.positives), kept.negatives] if isinstance(kept, Places) else [kept.labels(), kept.scores.shape]
+        if isinstance(kept, Places):
+            return [len(kept.positives), kept.negatives]
+        return [kept.labels(), kept.scores.shape, *self._weight_keys()]
+
+    def _weight_keys(self) -> list[Ints]:
+        weights = self._kept.weights if isinstance(self._kept, Scored) else None
+        return [] if weights is None else [with_weights(np.zeros(len(weights), np.int64), weights)]
 
     def _labels_in_any_order(self) -> list[Any]:
-        return [self.positives, self.negatives]
+        return [self.positives, self.negatives, *map(np.sort, self._weight_keys())]
 
     def _pairing(self) -> dict[str, Any]:
         """Packed, since there can be millions."""
@@ -205,7 +215,12 @@ class RocResult(Result, family="roc"):
     def _steps(self, class_index: int | str | None) -> Steps:
         number = self._class_with_a_curve(class_index)
         kept = self._scored
-        return (kept if isinstance(kept, Places) else Places.of(*kept.column(number))).steps()
+        if isinstance(kept, Places):
+            return kept.steps()
+        scores, is_positive, weights, _ = kept.column(number)
+        return (
+            Places.of(scores, is_positive).steps() if weights is None else weighted.steps(scores, is_positive, weights)
+        )
 
     def _class_with_a_curve(self, class_index: int | str | None) -> int:
         classes = len(self.per_class_auc)
@@ -226,7 +241,10 @@ class RocResult(Result, family="roc"):
     def _counts(self, class_index: int | str | None) -> tuple[Ints, Ints, Floats]:
         if isinstance(self._scored, Places):
             return self._steps(class_index).corners()
-        scores, is_positive = self._scored.column(self._class_with_a_curve(class_index))
+        scores, is_positive, weights, _ = self._scored.column(self._class_with_a_curve(class_index))
+        if weights is not None:
+            false, true, levels = weighted.by_level(scores, is_positive, weights)
+            return false.cumsum(), true.cumsum(), levels.astype(np.float64)
         positives = np.sort(scores[is_positive])
         negatives = np.sort(scores[~is_positive])
         rising = np.unique(np.concatenate([positives, negatives]))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,25 @@ from fastmetrics.core import arrays
 from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.run import spans
 from fastmetrics.results.result import ratio
+from fastmetrics.results.samples import Influences
 from fastmetrics.roc.batches import IGNORED_CLASS, IGNORED_FLAG
 from fastmetrics.roc.influences import NAMES, Column
 
 COLUMNS_AT_ONCE = 16
 """A cache line of a row."""
+
+
+class OneClass(NamedTuple):
+    """Of the samples that count."""
+
+    scores: NDArray[Any]
+    is_positive: NDArray[np.bool_]
+    weights: Floats | None
+    counted: Any
+    """Their index."""
+
+    def column(self) -> Column:
+        return Column.of(self.scores, self.is_positive, self.weights)
 
 
 @dataclass(frozen=True)
@@ -26,11 +40,16 @@ class Scored:
     scores: Array
     target: Array
     may_ignore: bool
+    weights: Floats | None = None
 
-    def column(self, number: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """One class's scores of the samples that count, and which of those have that class."""
-        is_positive, counted = self._labels_of(number)
-        return arrays.to_host(self.scores[:, number])[counted], is_positive
+    def column(self, number: int) -> OneClass:
+        return self._one_class(arrays.to_host(self.scores[:, number]), number)
+
+    def columns(self) -> Iterator[OneClass]:
+        for group in spans(self.scores.shape[1], COLUMNS_AT_ONCE):
+            block = np.ascontiguousarray(arrays.to_host(self.scores[:, group]).T)
+            for number, scores in enumerate(block, group.start):
+                yield self._one_class(scores, number)
 
     def labels(self) -> NDArray[Any]:
         """The same for class numbers and for their one-hot rows."""
@@ -39,43 +58,46 @@ class Scored:
             return target.argmax(axis=1)
         return target if target.ndim == 1 else np.packbits([target == 1, target == IGNORED_FLAG])
 
-    @functools.cached_property
+    @property
     def influences(self) -> dict[str, Floats]:
         """On the means over the classes that can be scored."""
-        total = np.zeros((len(NAMES), len(self.scores)))
-        classes = 0
-        for column, counted in self._columns():
-            total[:, counted] += column.influences
-            classes += not np.isnan(column.values[0])
-        total /= classes
-        return dict(zip(NAMES, total, strict=True))
+        return self._means[1]
 
     def influences_of_class(self, number: int) -> dict[str, Floats]:
         influences = np.zeros((len(NAMES), len(self.scores)))
-        influences[:, self._labels_of(number)[1]] = Column.of(*self.column(number)).influences
+        own = self.column(number)
+        influences[:, own.counted] = own.column().influences
         return dict(zip(NAMES, influences, strict=True))
 
-    def flat_of(self, samples: Ints) -> dict[str, float]:
+    def take(self, samples: Ints) -> tuple[dict[str, float], Influences]:
         scores, target = self._on_host
-        chosen = Scored(scores[samples], target[samples], self.may_ignore)
-        values = np.array([column.values for column, _ in chosen._columns()])
-        means = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
-        return dict(zip(NAMES, means.tolist(), strict=True))
+        weights = None if self.weights is None else self.weights[samples]
+        values, influences, pairs = Scored(scores[samples], target[samples], self.may_ignore, weights)._means
+        return values, Influences(len(samples), list(NAMES), influences.__getitem__, independent_pairs=pairs)
+
+    @functools.cached_property
+    def _means(self) -> tuple[dict[str, float], dict[str, Floats], int]:
+        """With the influences on them, and the size of the smallest side."""
+        values, total = np.zeros(len(NAMES)), np.zeros((len(NAMES), len(self.scores)))
+        sizes = []
+        for own in self.columns():
+            column = own.column()
+            if not np.isnan(column.values[0]):
+                values += column.values
+                total[:, own.counted] += column.influences
+                sizes.append(min(map(int, map(np.count_nonzero, (own.is_positive, ~own.is_positive)))))
+        means, influences = ratio(values, len(sizes)).tolist(), ratio(total, len(sizes))
+        return dict(zip(NAMES, means, strict=True)), dict(zip(NAMES, influences, strict=True)), min(sizes, default=0)
 
     @functools.cached_property
     def _on_host(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return arrays.to_host(self.scores), arrays.to_host(self.target)
 
-    def _labels_of(self, number: int) -> tuple[NDArray[np.bool_], Any]:
-        """Whether each sample that counts has this class, and the index of those samples."""
+    def _one_class(self, scores: NDArray[Any], number: int) -> OneClass:
         has_flags = self.target.ndim == 2
         labels = arrays.to_host(self.target[:, number] if has_flags else self.target)
         counted: Any = labels != (IGNORED_FLAG if has_flags else IGNORED_CLASS) if self.may_ignore else slice(None)
-        return labels[counted] == (1 if has_flags else number), counted
-
-    def _columns(self) -> Iterator[tuple[Column, Any]]:
-        for group in spans(self.scores.shape[1], COLUMNS_AT_ONCE):
-            block = np.ascontiguousarray(arrays.to_host(self.scores[:, group]).T)
-            for number, scores in enumerate(block, group.start):
-                is_positive, counted = self._labels_of(number)
-                yield Column.of(scores[counted], is_positive), counted
+        if self.weights is not None and not self.weights.all():
+            counted = (self.weights > 0) & (counted if self.may_ignore else True)
+        weights = None if self.weights is None else self.weights[counted]
+        return OneClass(scores[counted], labels[counted] == (1 if has_flags else number), weights, counted)

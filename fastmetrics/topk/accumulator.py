@@ -10,6 +10,7 @@ from fastmetrics.core import arrays, checks, one_hot
 from fastmetrics.core.arrays import Array, ArrayLike, Floats, Ints
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError, UndefinedError
+from fastmetrics.core.weights import require_some_weight
 from fastmetrics.dispatch import Backend, Execution, ranking
 from fastmetrics.dispatch.masking import kept_parts
 from fastmetrics.io.class_names import in_class_order
@@ -18,6 +19,7 @@ from fastmetrics.primitives.labels import HAS_NAN, IGNORED, OUTSIDE
 from fastmetrics.primitives.ranking import Matrix, TieOrder
 from fastmetrics.primitives.run import Run
 from fastmetrics.results.accumulators import BaseAccumulator, changes_state
+from fastmetrics.results.batch_weights import BatchWeights
 from fastmetrics.results.states import State, joined_if_known, saved_array, saved_if_known
 from fastmetrics.topk.options import USUAL_K, Keywords
 from fastmetrics.topk.result import TopkResult
@@ -37,6 +39,7 @@ class Accumulator(BaseAccumulator):
     """
 
     RESULT = TopkResult
+    STATE_VERSION = 2
 
     def __init__(
         self,
@@ -62,11 +65,20 @@ class Accumulator(BaseAccumulator):
         self._ranks: list[Floats] = []
         self._targets: list[Ints | None] = []
         self._classes: int | None = None
+        self._weights = BatchWeights()
 
     @changes_state
-    def update(self, scores: ArrayLike, target: ArrayLike, *, mask: ArrayLike | None = None) -> None:
+    def update(
+        self,
+        scores: ArrayLike,
+        target: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
         """Add samples x classes `scores`, and the true label of each sample."""
         arrays.require_aligned(scores, target, "scores and target")
+        weights = self._weights.checked(sample_weight, target, mask)
         scores = in_class_order(scores, self._named.labels if self._named else None)
         if self._named is None:
             require_class_numbers(scores, target)
@@ -90,6 +102,7 @@ class Accumulator(BaseAccumulator):
         for ranks, labels in parts:
             self._ranks.append(ranks)
             self._targets.append(labels)
+        self._weights.add(weights)
 
     def compute(self) -> TopkResult:
         """The result of all the batches so far."""
@@ -100,24 +113,33 @@ class Accumulator(BaseAccumulator):
             raise UndefinedError(
                 "there is nothing to score: no samples were given, or every target is the ignored label"
             )
-        cmc = ranking.cumulative_share(ranks, self._classes, scored)
+        if (weights := self._weights.joined()) is None:
+            cmc = ranking.cumulative_share(ranks, self._classes, scored)
+        else:
+            within = np.bincount(np.nan_to_num(ranks).astype(np.int64), weights, self._classes + 1)[1:].cumsum()
+            require_some_weight(within[-1])
+            cmc = within / within[-1]
         accuracy = {k: float(cmc[min(k, self._classes) - 1]) for k in self._k}
-        return TopkResult(self.settings, accuracy, cmc, ranks, len(ranks) - scored, joined_if_known(self._targets))
+        settings = self.settings | self._weights.settings()
+        return TopkResult(settings, accuracy, cmc, ranks, len(ranks) - scored, joined_if_known(self._targets), weights)
 
     def _absorb(self, other: Self) -> None:
         if other._classes is not None:
             self._check_classes(other._classes)
+            self._weights.absorb(other._weights)
             self._ranks.extend(other._ranks[:])
             self._targets.extend(other._targets[:])
             self._classes = other._classes
 
     def _state(self) -> State:
         ranks = np.concatenate([np.zeros(0), *self._ranks])
-        return {"ranks": ranks, "target": joined_if_known(self._targets), "classes": self._classes}
+        own = {"ranks": ranks, "target": joined_if_known(self._targets), "classes": self._classes}
+        return own | self._weights.state(2, otherwise=1)
 
     def _restore(self, state: State) -> None:
         self._ranks = [saved_array(state, "ranks", np.float64, (None,))]
         self._targets = [saved_if_known(state, "target", np.int64, self._ranks[0].shape)]
+        self._weights.restore(state, len(self._ranks[0]))
         if state["classes"] is not None:
             self._classes = checks.integer(state["classes"], "the state's classes", least=0)
 

@@ -56,7 +56,7 @@ def from_files(scores: PathLike, target: PathLike | None = None, **keywords: Unp
         checks.path(scores, "scores"), None if target is None else Path(target), files.table_options(), binary=False
     )
     values = last_check.negated(given.scores) if files.negate else given.scores
-    result = from_scores(values, given.target, ignore_index=files.ignore_index, **rest)
+    result = from_scores(values, given.target, ignore_index=files.ignore_index, sample_weight=given.weights, **rest)
     if not files.as_given and result.cmc[0] <= 0.5:
         last_check.of_class_scores(values, given.target)
     if files.plot:

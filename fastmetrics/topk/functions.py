@@ -11,7 +11,9 @@ from fastmetrics.topk.result import TopkResult
 
 
 @documented()
-def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keywords]) -> TopkResult:
+def from_scores(
+    scores: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None, **keywords: Unpack[Keywords]
+) -> TopkResult:
     """How often each sample's true class is among its k highest scores.
 
     Parameters
@@ -20,6 +22,8 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
         Samples x classes. Higher is better.
     target : array
         The true label of each sample, or one-hot rows.
+    sample_weight : array, optional
+        How much each sample counts.
 
     Returns
     -------
@@ -34,5 +38,5 @@ def from_scores(scores: ArrayLike, target: ArrayLike, **keywords: Unpack[Keyword
     if keywords.get("classes") is None:
         keywords["classes"] = classes_of_columns(scores, target, keywords.get("ignore_index"))
     accumulator = Accumulator(**keywords)
-    accumulator.update(scores, target)
+    accumulator.update(scores, target, sample_weight=sample_weight)
     return accumulator.compute().indexed_like(target, scores)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.weights import with_weights
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline, Result, at
@@ -29,6 +30,7 @@ class TopkResult(Result, family="topk"):
     skipped: int
     """The number of samples with the ignored label."""
     _target: Ints | None
+    _weights: Floats | None = None
 
     def _declare(self) -> Iterator[Headline]:
         for k in self.settings["k"]:
@@ -39,7 +41,8 @@ class TopkResult(Result, family="topk"):
         return [Grid.of_values(self.titled() | sizes)]
 
     def samples(self) -> Samples:
-        return SampleSums.of_means("samples", self.per_sample())
+        weights = np.asarray(self.pairing["weights"]) if "weights" in self.pairing else None
+        return SampleSums.of_means("samples", self.per_sample(), weights)
 
     def _ranked_within(self, k: int) -> Floats:
         return np.where(np.isnan(self.ranks), np.nan, self.ranks <= k)
@@ -48,7 +51,10 @@ class TopkResult(Result, family="topk"):
         return self._named_samples({"rank": self.ranks} | self.per_sample())
 
     def _labels(self) -> list[Any] | None:
-        return None if self._target is None else [self._target, len(self.cmc)]
+        return None if self._target is None else [with_weights(self._target, self._weights), len(self.cmc)]
 
     def _labels_in_any_order(self) -> list[Any] | None:
-        return None if self._target is None else [np.sort(self._target), len(self.cmc)]
+        return None if self._target is None else [np.sort(with_weights(self._target, self._weights)), len(self.cmc)]
+
+    def _pairing(self) -> dict[str, Any]:
+        return {} if self._weights is None else {"weights": self._weights}

@@ -12,7 +12,7 @@ from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Report
 from fastmetrics.results.result import Headline
-from fastmetrics.results.samples import Influences, NoSamplesError, Samples, packed, unpacked
+from fastmetrics.results.samples import Influences, NoSamplesError, packed, unpacked
 from fastmetrics.verification import influences
 from fastmetrics.verification.options import ListOptions
 from fastmetrics.verification.result import VerificationResult
@@ -75,7 +75,7 @@ class PairsResult(VerificationResult, family="listed pairs"):
         counts = f"{self.genuine:,} genuine and {self.impostors:,} impostor pairs"
         return [self._rate_table(), Grid.of_values(values), counts]
 
-    def samples(self) -> Samples:
+    def samples(self) -> Influences:
         pairing = self.pairing
         if pairing["units"] < 2:
             raise NoSamplesError("an interval or a test needs at least 2 identities, but the pairs link all samples")
@@ -84,7 +84,7 @@ class PairsResult(VerificationResult, family="listed pairs"):
             self.genuine + self.impostors,
             list(values),
             values.__getitem__,
-            None if self._trials is None else self._flat_of,
+            None if self._trials is None else self._take,
             independent_pairs=min(pairing["units"], self.genuine, self.impostors),
             method=f"normal test over {pairing['units']:,} {pairing['noun']}",
         )
@@ -101,13 +101,15 @@ class PairsResult(VerificationResult, family="listed pairs"):
             yield Headline("min_dcf", f"minDCF at p {prior:g}", value, prior, higher_is_better=False)
         yield Headline("accuracy", "accuracy", self.accuracy)
 
-    def _flat_of(self, chosen: Ints) -> dict[str, float]:
+    def _take(self, chosen: Ints) -> tuple[dict[str, float], Influences]:
         """Without the accuracy, whose folds a group may not fill."""
         own = self._trials.take(chosen)
+        names = [name for name in self.flat() if name != "accuracy"]
         if own.same.all() or not own.same.any():
-            return dict.fromkeys((name for name in self.flat() if name != "accuracy"), math.nan)
+            return dict.fromkeys(names, math.nan), Influences(len(chosen), [], lambda _: np.zeros(0))
         sides = Sides(np.sort(own.scores[own.same]), np.sort(own.scores[~own.same]))
-        return self.of(own, sides, self.settings, self.tar, self.min_dcfs).flat()
+        part = self.of(own, sides, self.settings, self.tar, self.min_dcfs)
+        return part.flat(), Influences(len(chosen), names, lambda name: part.samples().of(name))
 
     def _influences_on(self, headline: Headline) -> Floats:
         trials, sides = self._scored

@@ -56,7 +56,8 @@ class Trials:
     """Of each sample, from 0. Without them, the samples that genuine pairs link are one identity."""
 
     def take(self, chosen: Ints) -> "Trials":
-        return Trials(self.scores[chosen], self.same[chosen])
+        ends = None if self.ends is None else self.ends[chosen]
+        return Trials(self.scores[chosen], self.same[chosen], None, ends, self.identities)
 
     @functools.cached_property
     def units(self) -> Units:

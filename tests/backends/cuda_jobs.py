@@ -104,7 +104,9 @@ HOST_JOBS = {
     "hash codes": lambda put: fm.reid.leave_one_out(put(ROWS > 0), put(ROWS > 1), metric="hamming"),
     "segmentation": lambda put: fm.segmentation.from_masks(target=[put(ROWS > 0)], pred=[put(ROWS > 1)]),
     "calibration": lambda put: fm.calibration.from_scores(put(ROWS), put(IDS), softmax=True, sample_weight=put(CAMS)),
-    "weighted report": lambda put: fm.classification.from_scores(put(ROWS), put(IDS), softmax=True, sample_weight=put(CAMS)),
+    "weighted report": lambda put: fm.classification.from_scores(
+        put(ROWS), put(IDS), softmax=True, sample_weight=put(CAMS)
+    ),
 }
 """These copy some or all of their input to the host."""
 

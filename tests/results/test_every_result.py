@@ -53,6 +53,19 @@ CASES = {
     "roc": (lambda: fm.roc.from_scores(PROBABILITIES, LABELS, classes=NAMES), NAMES, 0),
     "binary roc": (lambda: fm.roc.from_scores(SCORES[:, 0], TARGET == 0), [0], 0),
     "classification": (lambda: fm.classification.from_scores(PROBABILITIES, LABELS, classes=NAMES, k=2), NAMES, 0),
+    "calibration": (lambda: fm.calibration.from_scores(PROBABILITIES, TARGET, bins=3), [0, 1, 2], 0),
+    "weighted": (
+        lambda: fm.classification.from_scores(
+            PROBABILITIES, TARGET.astype(str), classes=[*"012"], k=2, sample_weight=TARGET / 3
+        ),
+        list("012"),
+        0,
+    ),
+    "slices": (
+        lambda: fm.classification.from_table({"label": TARGET, "pred": TARGET % 2, "g": LABELS}, by="g"),
+        list("012"),
+        0,
+    ),
     "labels alone": (lambda: fm.classification.from_labels(target=LABELS, pred=LABELS[::-1]), sorted(NAMES), 0),
     "lanes": (lambda: fm.lanes.from_scores(SCORES, TARGET, k=[1, 2]), [1, 2], 0),
     "rprecision": (lambda: fm.rprecision.from_embeddings(SCORES, SCORES + 1, candidates=9), [0], 0),
@@ -159,6 +172,7 @@ def test_comparisons_print_and_convert():
         fm.lanes.Accumulator(),
         fm.roc.Accumulator(classes=[0, 1, 2]),
         fm.confusion.Accumulator(3),
+        fm.calibration.Accumulator(),
     ],
     ids=lambda accumulator: accumulator.settings["family"],
 )

@@ -14,7 +14,8 @@ from fastmetrics.backends.cpu.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.cpu.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
 from fastmetrics.backends.cpu.ordering import count_below, separate, sorted_sides
 from fastmetrics.backends.cpu.picking import pick
-from fastmetrics.backends.cpu.places import rising_order
+from fastmetrics.backends.cpu.places import rising_order, weigh
+from fastmetrics.backends.cpu.probabilities import summarise_rows
 from fastmetrics.backends.cpu.ranks import count_ahead
 from fastmetrics.backends.cpu.scores import laid_out, norms, score_items
 from fastmetrics.backends.cpu.screens.centring import prepare
@@ -60,6 +61,8 @@ __all__ = [
     "sift",
     "sorted_sides",
     "sum_kernel",
+    "summarise_rows",
     "surface_distances",
     "top_k",
+    "weigh",
 ]

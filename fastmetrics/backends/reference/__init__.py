@@ -11,7 +11,8 @@ from fastmetrics.backends.reference.kernel_sums import sum_kernel
 from fastmetrics.backends.reference.labels import rank_labels
 from fastmetrics.backends.reference.moments import add_samples, cholesky, root_trace
 from fastmetrics.backends.reference.neighbourhoods import encode, neighbours, overlaps, reciprocal_sets
-from fastmetrics.backends.reference.ordering import count_below, pick, rising_order, separate, sorted_sides
+from fastmetrics.backends.reference.ordering import count_below, pick, rising_order, separate, sorted_sides, weigh
+from fastmetrics.backends.reference.probabilities import summarise_rows
 from fastmetrics.backends.reference.ranks import count_ahead
 from fastmetrics.backends.reference.scores import laid_out, norms, norms_and_products, prepare, score_items
 from fastmetrics.backends.reference.shapes import components, find_runs, surface_distances
@@ -57,6 +58,8 @@ __all__ = [
     "sift",
     "sorted_sides",
     "sum_kernel",
+    "summarise_rows",
     "surface_distances",
     "top_k",
+    "weigh",
 ]

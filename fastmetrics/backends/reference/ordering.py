@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmetrics.core.arrays import Array, Ints
+from fastmetrics.core.arrays import Array, Floats, Ints
 from fastmetrics.primitives.ordering import Picked, Separation, stirred
 from fastmetrics.primitives.run import Run
 
@@ -38,6 +38,14 @@ def pick(scores: NDArray[Any], is_positive: NDArray[np.bool_], positives: bool, 
 
 def sorted_sides(scores: NDArray[Any], is_positive: NDArray[np.bool_], run: Run) -> list[NDArray[Any]]:
     return [np.sort(scores[is_positive]), np.sort(scores[~is_positive])]
+
+
+def weigh(scores: NDArray[Any], signed: Floats, run: Run) -> tuple[float, float]:
+    levels = np.unique(scores, return_inverse=True)[1]
+    true, false = (np.bincount(levels, np.maximum(side, 0))[::-1] for side in (signed, -signed))
+    true_above, false_above = true.cumsum(), false.cumsum()
+    auc = (false * (true_above - true / 2)).sum() / (true.sum() * false.sum())
+    return float(auc), float((true * true_above / (true_above + false_above)).sum() / true.sum())
 
 
 def rising_order(values: NDArray[Any], run: Run) -> Ints:

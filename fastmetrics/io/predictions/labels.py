@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.identifiers import NUMBER
 from fastmetrics.core.messages import counted, some
 from fastmetrics.io.engine import Engine
-from fastmetrics.io.predictions import class_columns, confidences
+from fastmetrics.io.predictions import class_columns, confidences, side_columns
 from fastmetrics.io.predictions.label_columns import PREDICTED, TableOptions, column_fix, spelled_label
 from fastmetrics.io.predictions.scores import (
     TARGET,
@@ -36,10 +36,13 @@ class Predictions(NamedTuple):
     pred: Ints | None
     scores: Floats | None
     """samples x classes; or, of two classes, one column for the second."""
+    confidence: Floats | None
+    weights: Floats | None
+    slices: dict[str, NDArray[Any]]
 
 
 def read_predictions(
-    path: Path | ArrayLike, options: TableOptions, match_case: bool | None, renamed: Mapping[str, str]
+    path: Path | ArrayLike, options: TableOptions, match_case: bool | None, renamed: Mapping[str, str], by: list[str]
 ) -> Predictions:
     """`renamed` has the true label that some predicted ones stand for."""
     with Engine() as engine:
@@ -53,14 +56,22 @@ def read_predictions(
             reading.require("pred")
             sides[1] = _renamed(sides[1], renamed)
         labels, codes = _labels(table, sides, match_case, options)
+        weights = side_columns.numbers_in(table, side_columns.weight_field(reading, options, labels))
+        if named := options.given.get("confidence"):
+            reading.require("pred")
+            reading.assign("confidence", reading.named(named))
+        slices = {name: table.texts(column) for name, column in side_columns.slice_columns(reading, by).items()}
         classes = _score_columns(table, reading, labels, codes[-1], options.score_columns, positive)
         columns = classes.columns if classes else []
         assign_scores(reading, columns)
         names, of_labels = _classes(table, labels, classes, positive)
+        confidence = side_columns.numbers_in(table, reading.found.get("confidence"))
+        if not columns and "confidence" not in options.given:
+            confidence = side_columns.usual_confidence(table, reading, len(names))
         reading.report(counted(len(codes[0]), "row"))
         scores = table.numbers(columns) if columns else None
     target, *pred = (np.take(of_labels, side) for side in codes)
-    return Predictions(names, target, pred[0] if pred else None, scores)
+    return Predictions(names, target, pred[0] if pred else None, scores, confidence, weights, slices)
 
 
 def _with_roles(table: Table, given: Given, score_columns: list[str]) -> Reading:

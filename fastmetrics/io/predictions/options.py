@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from fastmetrics.core.options import BaseOptions, Option
+from fastmetrics.core.options import USUAL, BaseOptions, Option
 from fastmetrics.io.last_check import AsGivenKeyword
 
 if TYPE_CHECKING:
     from fastmetrics.io.predictions.label_columns import TableOptions
 
-COLUMN_ROLES = "target", "pred", "confidence"
+COLUMN_ROLES = "target", "pred", "confidence", "weight"
 
 
 class NegateKeyword(TypedDict, total=False):
@@ -23,6 +23,9 @@ class TableKeywords(NegateKeyword, AsGivenKeyword, total=False):
     score_column: Annotated[
         str | Sequence[str] | None,
         Option(None, "The columns of the scores, in the order of the classes. FIRST..LAST names a range of columns."),
+    ]
+    weight_column: Annotated[
+        str | None, Option(USUAL, "The column or array with how much each sample counts. None leaves it out.")
     ]
     header: Annotated[bool, Option(True, "The table has a header. Without one, name columns by their places from 1.")]
 

@@ -15,6 +15,7 @@ from fastmetrics.io.bundles import Bundle
 from fastmetrics.io.engine import Engine
 from fastmetrics.io.predictions import class_columns, confidences
 from fastmetrics.io.predictions.label_columns import PREDICTION, TOTAL_WORDS, TRUTH_VALUES, TableOptions, column_fix
+from fastmetrics.io.predictions.side_columns import numbers_in, weight_field
 from fastmetrics.io.roles import Given, Reading, Role, describes_the_row, find_name, plain_name, snake_case
 from fastmetrics.io.tables import Table
 
@@ -56,6 +57,7 @@ class LabelledScores(NamedTuple):
     """Of a table's score columns."""
     positive: str | float | None = None
     """The positive label, in the type of `target`."""
+    weights: NDArray[Any] | None = None
 
 
 def read_scored(path: Path, target_path: Path | None, options: TableOptions, *, binary: bool) -> LabelledScores:
@@ -66,7 +68,7 @@ def read_scored(path: Path, target_path: Path | None, options: TableOptions, *, 
         if "confidence" in options.given:
             raise InputError(f"`confidence_column` is for a table, but {path} holds arrays")
         of_scores = {"score": options.score_columns[0]} if options.score_columns else {}
-        found = _from_arrays(path, target_path, {**options.given, **of_scores})
+        found = _from_arrays(path, target_path, {**options.given, **of_scores}, options)
     elif target_path is not None:
         raise InputError(f"only an array of scores takes a second file; {path} must hold its own labels")
     else:
@@ -90,12 +92,13 @@ def _with_positive(found: LabelledScores, positive: str) -> LabelledScores:
     return found._replace(positive=float(label))
 
 
-def _from_arrays(path: Path, target_path: Path | None, given: Given) -> LabelledScores:
+def _from_arrays(path: Path, target_path: Path | None, given: Given, options: TableOptions) -> LabelledScores:
     bundle = Bundle.open(path)
     if len(bundle.names) == 1 and target_path is None:
         raise InputError(f"{path} holds no labels; give a file of labels as the second input")
     roles = [SCORE] if target_path else [SCORE, TARGET]
     reading = Reading(bundle, roles, given, column_fix, {"score": 0} if len(bundle.names) == 1 else None)
+    weight = weight_field(reading, options)
     numeric = [
         field for field in reading.unused if not describes_the_row(bundle.names[field]) and bundle.is_numeric(field)
     ]
@@ -108,7 +111,8 @@ def _from_arrays(path: Path, target_path: Path | None, given: Given) -> Labelled
         target = np.strings.replace(target.astype(str), ",", ".").astype(np.float64)
     if target.ndim == 2 and len(target) == 1 and target.size in scores.shape:  # MATLAB's row vector
         target = target[0]
-    return LabelledScores(bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores, target)
+    scores = bundles.with_rows(scores, len(target), "the scores") if target.ndim == 1 else scores
+    return LabelledScores(scores, target, weights=None if weight is None else np.ravel(bundle[weight]))
 
 
 def _from_table(table: Table, options: TableOptions, binary: bool) -> LabelledScores:
@@ -120,6 +124,7 @@ def _from_table(table: Table, options: TableOptions, binary: bool) -> LabelledSc
     options.refuse_a_row_of_totals(targets, table.source)
     distinct, codes = np.unique(targets, return_inverse=True)
     labels = distinct.tolist()
+    weights = numbers_in(table, weight_field(reading, options, labels))
     confidence = options.given.get("confidence")
     if confidence is not None:
         if score_columns:
@@ -148,7 +153,7 @@ def _from_table(table: Table, options: TableOptions, binary: bool) -> LabelledSc
     if confidence is not None:
         scores = confidences.of_the_positive_class(table, reading, scores, labels, options)
     reading.report(counted(len(scores), "row"))
-    return LabelledScores(scores, target, [table.names[column] for column in classes.columns])
+    return LabelledScores(scores, target, [table.names[column] for column in classes.columns], weights=weights)
 
 
 def assign_scores(reading: Reading, columns: list[int]) -> None:
@@ -180,6 +185,8 @@ def find_scores(table: Table, reading: Reading, labels: list[str], binary: bool)
     numeric = class_columns.numeric(table, reading.unused)
     if binary:
         scored = Reading(table, [TARGET, SCORE], {"target": table.names[reading.found["target"]]}, column_fix)
+        if scored.found.get("score") in {field for role, field in reading.found.items() if role != "pred"}:
+            del scored.found["score"]  # the user has named it as a confidence or a weight
         _take_lone_score(scored, numeric, lambda column: table.numbers([column]))
         if "score" in scored.found:
             return class_columns.ClassColumns([scored.found["score"]])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import Ints
 from fastmetrics.core.errors import Fix, InputError
@@ -213,6 +215,17 @@ class ReidReader:
                 return None
             labels.append(image_names.labels_in(labelled[0]))
         return {kind: [each[kind] for each in labels] for kind in ("ids", "cams")}
+
+
+def query_labels(name: str, path: Path) -> Any:
+    """From the file of that `name`, or else from the queries' array of that name in `path`."""
+    if Path(name).is_file():
+        return id_lists.read_labels(Path(name), Role("group", (plain_name(Path(name).stem), "group label")))
+    bundle = Bundle.open(path)
+    fields = _of_side("query", Role(name, (plain_name(name),)), alone=True).candidates(bundle.names)
+    if not fields:
+        raise InputError(f"`by` has {name!r}, which is no file, and no array of {path}: {', '.join(bundle.names)}")
+    return np.asarray(bundle[fields[0]])
 
 
 def _of_side(side: str, kind: Role, *, alone: bool) -> Role:
