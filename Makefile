@@ -5,7 +5,7 @@ RESULTS := .benchmarks
 # The workers share the cores, so the idle threads of torch and BLAS must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint docs docs-outputs test-bounds test-processors test-orders test-large test-arm test-windows check-all test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
+.PHONY: demo test lint docs docs-outputs test-bounds test-processors test-orders test-large test-hosts test-arm test-windows check-all test-package bench bench-runs bench-sweep bench-tiny bench-check bench-baseline gpu-check gpu-correctness gpu-speed gpu-sanitizers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/fastmetrics demo
@@ -40,6 +40,9 @@ test-bounds: .venv/ready
 
 test-processors test-orders test-large: test-%: .venv/ready
 	$(PYTEST) -m $*
+
+test-hosts: .venv/peers
+	$(PYTEST) -m hosts tests/hosts
 
 test-arm:
 	PYTHON=$(PYTHON) bash .ci/check-arm
@@ -86,10 +89,10 @@ gpu-correctness gpu-speed gpu-sanitizers: gpu-%:
 	$(BIN)/pip install -q -e ".[test,lint,docs]"
 	touch $@
 
-# Only one file of fast-reid and one of adeval are used, so their many dependencies are left out.
+# Only the evaluation of fast-reid, torchreid and adeval is used, so their many dependencies are left out.
 .venv/peers: .venv/ready
 	$(BIN)/pip install -q -e ".[peers]"
-	$(BIN)/pip install -q --no-deps fastreid==1.4.0 adeval
+	$(BIN)/pip install -q --no-deps fastreid==1.4.0 torchreid==0.2.5 adeval
 	touch $@
 
 $(RESULTS):

@@ -27,7 +27,7 @@ sidebar = {
         "fid",
         "rprecision",
     ],
-    "Working with results": ["common", "comparing", "training", "distributed", "gpu"],
+    "Working with results": ["common", "comparing", "regression", "training", "distributed", "gpu"],
     "Reference": ["generated/api", "generated/commands", "generated/examples", "files", "backends", "limits"],
     "Project": ["generated/readme", "benchmarks", "generated/changelog", "contributing"],
 }

@@ -31,7 +31,8 @@ ROOT = Path(__file__).parents[1]
 GENERATED = ROOT / "docs/generated"
 DROP_INS = {
     "torchreid": ["evaluate_rank", "re_ranking"],
-    "fastreid": ["evaluate_rank", "re_ranking"],
+    "fastreid": ["ReidEvaluator", "evaluate_rank", "re_ranking"],
+    "transformers": ["ComputeMetrics"],
     "torchmetrics": ["Metric"],
     "implicit": ["ranking_metrics_at_k"],
     "pytorch_fid": ["calculate_frechet_distance"],
@@ -40,7 +41,7 @@ DROP_INS = {
 SHARED = {fm.Result: "fastmetrics.Result", BaseAccumulator: f"{BaseAccumulator.__module__}.BaseAccumulator"}
 """The methods of these classes are shown once, and not in each subclass."""
 PLUMBING = re.compile(
-    r"_.*|[A-Z_]+|add|add_images?|aligned|blank|by_name|covariance_in_place|half|has_few_samples|headline_names|headlines"
+    r"_.*|[A-Z_]+|add|add_images?|aligned|blank(_with)?|by_name|covariance_in_place|half|has_few_samples|headline_names|headlines"
     r"|indexed_like|of_checked|of_each_image|of_fields|offering|origin|pairing|part_with|parts|pool|probe|remembered"
     r"|reorder|report|result_against|samples|sizes|summary|(.*_)?table|titled|trace|unit_factor|without_copy"
 )

@@ -19,6 +19,7 @@ DROP_INS = {
     "implicit": ["ranking_metrics_at_k"],
     "pytorch_fid": ["calculate_frechet_distance"],
     "torchmetrics": ["Metric"],
+    "transformers": ["ComputeMetrics"],
     "torchreid": ["evaluate_rank", "re_ranking"],
     "ufld": ["AccTopk", "MultiLabelAcc"],
 }

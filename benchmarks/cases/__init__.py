@@ -5,6 +5,7 @@ from benchmarks.cases import (
     comparison,
     fid,
     generative,
+    hosts,
     protocols,
     recsys,
     reid,
@@ -29,6 +30,7 @@ FAMILIES = (
     fid,
     generative,
     comparison,
+    hosts,
     shapes,
 )
 CASES = [case for family in FAMILIES for case in family.CASES]

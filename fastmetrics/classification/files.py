@@ -15,6 +15,7 @@ from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import USUAL, Option, PathLike
+from fastmetrics.dispatch import check_execution
 from fastmetrics.io import last_check
 from fastmetrics.io.predictions.options import TableFileOptions, TableKeywords
 from fastmetrics.plots.outputs import check_outputs, writing_beside
@@ -68,6 +69,7 @@ def from_table(table: PathLike | ArrayLike, **keywords: Unpack[FileKeywords]) ->
 
     files, rest = FileOptions.from_keywords(keywords)
     options, execution = Options.from_keywords(rest, ScoreKeywords)
+    check_execution(execution)
     source = Path(table) if isinstance(table, str | os.PathLike) else table
     check_outputs(inputs=[source], pictures=[files.plot, files.plot_reliability])
     renamed = {str(old): str(new) for old, new in (files.pred_labels or {}).items()}
@@ -102,7 +104,8 @@ def from_table(table: PathLike | ArrayLike, **keywords: Unpack[FileKeywords]) ->
         if is_binary and result.roc:
             last_check.of_binary_scores(result.roc.auc, result.roc.positives, result.roc.negatives)
         last_check.of_class_scores(scores, target)
-    result = result.sliced(slices, files.intervals)
+    case_fix = None if files.match_case else Fix("if they are two groups", match_case=True)
+    result = result.sliced(slices, files.intervals, case_fix)
     with writing_beside(result):
         if files.plot:
             plots.save(plots.confusion_heat_map(counted), files.plot)

@@ -12,6 +12,7 @@ from fastmetrics.classification.result import ClassificationResult
 from fastmetrics.core.arrays import ArrayLike
 from fastmetrics.core.docstrings import documented
 from fastmetrics.core.errors import InputError
+from fastmetrics.dispatch import check_execution
 
 
 @documented()
@@ -41,6 +42,7 @@ def from_scores(
     (0.5, 1.0)
     """
     options, execution = Options.from_keywords(keywords)
+    check_execution(execution)  # or a keyword that only one part takes would cost the report its other parts
     if len(shape := np.shape(scores)) not in {1, 2}:
         raise InputError(f"scores must be samples x classes, but have the shape {shape}; for masks, use fm.confusion")
     counted = confusion.from_scores(
@@ -80,6 +82,7 @@ def from_labels(
     (['cat', 'dog'], array([1. , 0.5]))
     """
     options, execution = Options.from_keywords(keywords, LabelKeywords)
+    check_execution(execution)
     given: Any = {"target": target, "pred": pred, "sample_weight": sample_weight, **execution}
     report = evaluation.of_labels(confusion.from_labels(**given, **options.of_labels))
     if confidence is not None:

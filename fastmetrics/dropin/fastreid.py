@@ -1,13 +1,14 @@
-"""``fastreid.evaluation.rank.evaluate_rank`` and ``fastreid.evaluation.rerank.re_ranking``."""
+"""fast-reid's ``ReidEvaluator``, ``rank.evaluate_rank`` and ``rerank.re_ranking``."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmetrics.core.arrays import ArrayLike
+from fastmetrics.dropin.fastreid_evaluator import ReidEvaluator
 from fastmetrics.dropin.reranking import re_ranking
 from fastmetrics.dropin.torchreid import evaluate
 
-__all__ = ["evaluate_rank", "re_ranking"]
+__all__ = ["ReidEvaluator", "evaluate_rank", "re_ranking"]
 
 
 def evaluate_rank(

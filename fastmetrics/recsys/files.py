@@ -6,7 +6,7 @@ from typing import Annotated, Any, Unpack
 
 from fastmetrics import plots
 from fastmetrics.core.docstrings import documented
-from fastmetrics.core.errors import InputError
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.messages import counted, note
 from fastmetrics.core.options import BaseOptions, Option, PathLike
 from fastmetrics.core.team import TeamKeyword
@@ -104,7 +104,8 @@ def from_files(*, test: PathLike, **keywords: Unpack[FileKeywords]) -> RecsysRes
         raise InputError(f"give `users` and `items`, or else `run`. A run takes none of {others}")
 
     if labels:
-        result = result.sliced(labels.of(result.users, result._scored), files.intervals)
+        case_fix = None if rest.get("compare_ids") == "text" else Fix("if they are two groups", compare_ids="text")
+        result = result.sliced(labels.of(result.users, result._scored), files.intervals, case_fix)
     if files.team.is_main:
         _note_special_users(result, files.run)
         with writing_beside(result):

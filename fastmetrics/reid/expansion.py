@@ -54,15 +54,22 @@ def expand_queries(
     >>> query
     array([[0.8, 0.4]])
     """
+    return expand(query, gallery, k, alpha, execution, of_units=True)
+
+
+def expand(
+    query: ArrayLike, gallery: ArrayLike, k: int, alpha: float, execution: Execution, of_units: bool
+) -> tuple[Floats, Floats]:
+    """`of_units` scales the rows to length 1 before their mean is taken."""
     k = checks.integer(k, "k", least=1, most=MAX_NEIGHBOURS)
     if not isinstance(alpha, Real) or not 0 <= alpha <= MAX_ALPHA:
         raise InputError(f"alpha must be a number from 0 to {MAX_ALPHA}, not {alpha!r}")
-    work = partial(_expand, query, gallery, k, alpha)
+    work = partial(_expand, query, gallery, k, alpha, of_units)
     return dispatch.call("Expanding", query, work, execution)
 
 
 def _expand(
-    query: ArrayLike, gallery: ArrayLike, k: int, alpha: float, backend: Backend, run: Run
+    query: ArrayLike, gallery: ArrayLike, k: int, alpha: float, of_units: bool, backend: Backend, run: Run
 ) -> tuple[Floats, Floats]:
     sides = ranking.embeddings(backend, run, query, gallery, ("query", "gallery"), "cosine")
     rows = arrays.joined([arrays.widened(sides.queries), arrays.widened(sides.items)])
@@ -78,7 +85,7 @@ def _expand(
         raise InputError(
             f"a negative cosine is among the {k} nearest, and has no power {alpha}; use a smaller k or a whole alpha"
         )
-    weights = cosines ** float(alpha) / pooled.query_norms[nearest] / nearest.shape[1]
+    weights = cosines ** float(alpha) / (pooled.query_norms[nearest] if of_units else 1) / nearest.shape[1]
     expanded = np.empty(rows.shape, np.result_type(rows.dtype, np.float32))
     for block in spans(count, BLOCK_ELEMENTS // rows.shape[1]):
         expanded[block] = sum(weights[block, at, None] * rows[nearest[block, at]] for at in range(nearest.shape[1]))

@@ -172,7 +172,8 @@ def from_files(
     if files.distances and not files.as_given and not has_label_sets:
         _refuse_backward_distances(result, sets, options.junk_id)
 
-    result = result.sliced(slices, files.intervals)
+    case_fix = None if options.compare_ids == "text" else Fix("if they are two groups", compare_ids="text")
+    result = result.sliced(slices, files.intervals, case_fix)
     if files.team.is_main:
         note_ties(result.tied, "of the queries", options.ties)
         with writing_beside(result):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike
@@ -41,6 +41,9 @@ class KReciprocal:
     >>> fm.reid.leave_one_out(embeddings, [0, 0, 1, 1, 2, 2], rerank=fm.reid.KReciprocal(k1=2, k2=1)).map
     1.0
     """
+
+    SCALES_DISTANCES: ClassVar[bool] = True
+    """By the largest of each row."""
 
     k1: int = 20
     k2: int = 6

@@ -73,7 +73,7 @@ class Reranked:
         else:  # one row alone
             found = Neighbours(np.zeros((1, 0), np.int64), np.zeros((1, 0)), np.zeros(1))
         largest = np.maximum(self._squared_distances(found.least), 0)
-        largest[largest == 0] = 1  # all of that row's distances are 0
+        largest[(largest == 0) | (not method.SCALES_DISTANCES)] = 1  # or all of that row's distances are 0
 
         def distances_of(lists: ItemLists) -> Floats:
             owners = lists.owners()
@@ -82,6 +82,8 @@ class Reranked:
 
         self._codes = encode(backend, run.part(0), method, found.items, distances_of, (query_rows, item_rows))
         self._largest = largest[query_rows]
+        if self._metric == "cosine" and not method.SCALES_DISTANCES:  # 1 minus the cosine is half the squared distance
+            self._largest *= 2
         item_of_row = np.full(count + 1, -1)
         item_of_row[item_rows] = np.arange(len(item_rows))
         self._near = item_of_row[found.items[query_rows]]

@@ -120,6 +120,13 @@ class BaseAccumulator:
         fresh.reset()
         return fresh
 
+    def blank_with(self, **changes: Any) -> Self:
+        """A `blank` one, with other values for some of its arguments."""
+        fresh = self.blank()
+        type(self).__init__(fresh, **self._arguments | changes | self._execution)
+        fresh.class_names = self.class_names
+        return fresh
+
     def state_dict(self) -> State:
         """A copy of all that has been added, which ``torch.load(weights_only=True)`` accepts inside a checkpoint."""
         return {name: for_checkpoint(value) for name, value in self._versioned_state().items()}
@@ -178,13 +185,11 @@ class BaseAccumulator:
 
     def _under_old_defaults(self, names: list[str]) -> Self:
         """A `blank` one."""
-        fresh = self.blank()
-        if names:
-            keywords = self._arguments | {name: self.OLD_DEFAULTS[name] for name in names} | self._execution
-            type(self).__init__(fresh, **keywords)
-            fresh.class_names = self.class_names
-            fresh._unchosen = [name for name in self._unchosen if name not in names]
-            fresh._inherited = [*self._inherited, *names]
+        if not names:
+            return self.blank()
+        fresh = self.blank_with(**{name: self.OLD_DEFAULTS[name] for name in names})
+        fresh._unchosen = [name for name in self._unchosen if name not in names]
+        fresh._inherited = [*self._inherited, *names]
         return fresh
 
     def _following(self, other: Self) -> Self:

@@ -31,10 +31,6 @@ UNTESTED = Test((math.nan, math.nan), math.nan)
 
 
 class TestKeywords(CheckKeywords, total=False):
-    significant: Annotated[
-        bool,
-        Option(False, "Find the values that are worse than the baseline's beyond noise, and by over the `tolerance`."),
-    ]
     confidence: Annotated[float, Option(0.95, "Confidence of the intervals. Tests are at 1 minus this.")]
     seed: Annotated[int, Option(0, "Seed of the resamples.")]
     resamples: Annotated[int, Option(RESAMPLES, "Number of resamples for each interval and test.")]
@@ -63,6 +59,8 @@ def compare_models(
         The model that the others are compared with. Default: the first.
     require_tests : bool, default True
         Refuse results that cannot be tested, such as FID. If false, only their values are compared.
+    significant : bool, default False
+        Find the values that are worse than the baseline's beyond noise, and by over the `tolerance`.
     same_data : bool, default True
         Refuse results of different test data. If false, nothing is tested.
 
@@ -152,7 +150,7 @@ def _shared_headlines(models: Sequence[Mapping[str, Headline]], options: TestOpt
     if not shared:
         raise InputError("the results have no value in common; make them with the same cutoffs")
     usual = [name for name in shared if "/" not in name]
-    names = list(dict.fromkeys([*(options.metrics or usual), *options.tolerances]))
+    names = options.names_among(usual, shared)
     if missing := [name for name in names if name not in shared]:
         raise InputError(f"not every result has {missing[0]!r}; they all have {some(list(shared), 40)}")
     return [shared[name] for name in names]

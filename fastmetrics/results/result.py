@@ -12,19 +12,20 @@ from numpy.typing import NDArray
 
 from fastmetrics.core import checks
 from fastmetrics.core.arrays import ArrayLike, Floats, is_pandas
-from fastmetrics.core.digests import as_numbers_if_plain, digest_of
+from fastmetrics.core.digests import as_numbers_if_plain, digest_of, keys_of
 from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.messages import note, some
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Printable, Report
 from fastmetrics.results.samples import NoSamplesError, Samples
-from fastmetrics.results.slices import Slices
+from fastmetrics.results.slices import Slices, require_one_case
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 PAIRING_VERSION = 1
 RESAMPLES = 9999
+LONGEST_SETTING = 32
 NAMES = "class_names", "sample_names", "slices"
 """The fields that are saved only where a result has them."""
 Per = Literal["sample"]
@@ -157,8 +158,10 @@ class Result(Printable):
         method = estimates.Method(confidence, seed, resamples) if intervals else None
         return slicing.slices_of(self, labels, vars(self).get("_index"), method)
 
-    def sliced(self, columns: Mapping[str, NDArray[Any]], intervals: bool) -> Self:
-        """With the `slices` of some columns of a file."""
+    def sliced(self, columns: Mapping[str, NDArray[Any]], intervals: bool, case_fix: Fix | None) -> Self:
+        """With the `slices` of some columns of a file. `case_fix` is None if the user has said that case counts."""
+        if case_fix:
+            require_one_case(columns, case_fix)
         labels = {name: as_numbers_if_plain(values) for name, values in columns.items()}
         return dataclasses.replace(self, slices=self.by(labels, intervals)) if labels else self
 
@@ -327,6 +330,18 @@ def describe_differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> 
     """The settings that differ, in words; empty if none does."""
     names = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
     return "; ".join(f"{name} is {ours.get(name)!r} in one and {theirs.get(name)!r} in the other" for name in names)
+
+
+def shortened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """As `plain` values, with a digest in place of each long list, such as that of a thousand classes."""
+
+    def short(value: Any) -> Any:
+        if not isinstance(value, list | dict) or len(value) <= LONGEST_SETTING:
+            return value
+        texts = np.array(list(map(str, value.items() if isinstance(value, dict) else value)), object)
+        return f"{len(value):,} entries with the digest {digest_of([keys_of(texts)])}"
+
+    return {name: short(value) for name, value in plain(dict(settings)).items()}
 
 
 def plain(value: Any) -> Any:

@@ -20,6 +20,7 @@ from fastmetrics.results.result import Headline
 from fastmetrics.results.same_data import NamedResult
 from fastmetrics.results.samples import Samples, SampleSums
 from fastmetrics.results.saved import Comparable
+from fastmetrics.results.summary import Summary
 
 OneOrMore: TypeAlias = Comparable | Sequence[Comparable]
 """A result, a list of those of several runs, or a folder of their JSON files."""
@@ -37,11 +38,11 @@ class Model(NamedTuple):
         if isinstance(given, str | os.PathLike) and Path(given).is_dir():
             name, given = os.fspath(given), saved_results_in(Path(given))
         if isinstance(given, str) or not isinstance(given, Sequence):
-            only = NamedResult.read(given, name)
+            only = _read_run(given, name)
             return cls(only.name, [only])
         if not given:
             raise InputError(f"{name} has no runs; give a result or a JSON file for each")
-        return cls(name, [NamedResult.read(run, f"run {number} of {name}") for number, run in enumerate(given, 1)])
+        return cls(name, [_read_run(run, f"run {number} of {name}") for number, run in enumerate(given, 1)])
 
     def of_each_run(self, per_class: bool = False) -> dict[str, list[float]]:
         """The values that every run has."""
@@ -55,6 +56,15 @@ class Model(NamedTuple):
         first = self.runs[0].defined(per_class)
         means = {name: math.fsum(own) / len(own) for name, own in self.of_each_run(per_class).items()}
         return {name: first[name]._replace(value=mean) for name, mean in means.items()}
+
+
+def _read_run(given: Comparable, name: str) -> NamedResult:
+    run = NamedResult.read(given, name)
+    if not isinstance(run.result, Summary):
+        return run
+    if run.result.whole is None:
+        raise InputError(f"{run.name} is a baseline without each sample's values; write it again with significant=True")
+    return NamedResult.read(run.result.whole, run.name)
 
 
 def saved_results_in(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from fastmetrics.core.errors import Fix, InputError
-from fastmetrics.results.result import Headline, Result, describe_differences, plain
+from fastmetrics.results.result import Headline, Result, describe_differences, shortened
 from fastmetrics.results.saved import Comparable, as_result, name_of
 
 LISTS_OF_LABELS = "classes", "labels"
@@ -39,7 +39,7 @@ def require_one_family(first: NamedResult, second: NamedResult) -> None:
 
 def differences_in_settings(first: Result, second: Result, free: Collection[str]) -> str:
     """In words, but for those that are `free`. The labels of the classes count only if both results list them."""
-    ours, theirs = plain(first.settings), plain(second.settings)
+    ours, theirs = shortened(first.settings), shortened(second.settings)
     unlisted = [name for name in LISTS_OF_LABELS if name not in ours or name not in theirs]
     passed_over = dict.fromkeys([*free, *unlisted])
     return describe_differences(ours | passed_over, theirs | passed_over)

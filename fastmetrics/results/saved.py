@@ -19,6 +19,7 @@ from fastmetrics.results import released
 from fastmetrics.results.result import PAIRING_VERSION, Result
 from fastmetrics.results.samples import NoSamplesError
 from fastmetrics.results.slices import Slices
+from fastmetrics.results.summary import VERSION_KEY, Summary
 
 REPORT_PARTS = "topk", "roc", "calibration"
 Comparable: TypeAlias = Result | Mapping[str, Any] | PathLike
@@ -94,6 +95,8 @@ def _refuse_several_results(saved: Mapping[str, Any], name: str) -> None:
 
 
 def _rebuilt(saved: Mapping[str, Any]) -> Result:
+    if VERSION_KEY in saved:
+        return Summary.of(saved)
     if "classes" in saved:  # a classifier's report is a confusion result with more keys
         parts = {name: _rebuilt(saved[name]) for name in REPORT_PARTS if name in saved}
         confusion = _of_one_family({**saved, "class_names": saved["classes"], "slices": None})

@@ -4,6 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
+from numpy.typing import NDArray
+
+from fastmetrics.core.errors import Fix, InputError
 from fastmetrics.core.options import Option
 from fastmetrics.results.frames import Rows
 from fastmetrics.results.report import Grid, Printable, Report
@@ -18,6 +21,15 @@ NO_INTERVAL = math.nan, math.nan
 class SliceKeywords(TypedDict, total=False):
     by: Annotated[str | Sequence[str] | None, Option(None, "Also give the values for each label of these columns.")]
     intervals: Annotated[bool, Option(True, "With `by`, give each value its 95% interval.")]
+
+
+def require_one_case(columns: Mapping[str, NDArray[Any]], fix: Fix) -> None:
+    """South and south would be two groups, and each would have a wrong value."""
+    for name, values in columns.items():
+        spellings: dict[str, str] = {}
+        for label in sorted(map(str, set(values.tolist()))):
+            if (twin := spellings.setdefault(label.casefold(), label)) != label:
+                raise InputError(f"{name!r} has the labels {twin!r} and {label!r}; write each group in one way", fix)
 
 
 class Slices(Printable, dict[Any, dict[str, float]]):

@@ -92,7 +92,9 @@ def test_an_error_names_keywords_in_python_and_flags_in_a_shell(command, files, 
 def test_no_module_but_the_commands_words_a_flag():
     package = Path(fm.__file__).parent
     for path in (
-        each for each in package.rglob("*.py") if not {"cli", "backends"} & set(each.relative_to(package).parts)
+        each
+        for each in package.rglob("*.py")
+        if not {"cli", "backends", "pytest_plugin.py"} & set(each.relative_to(package).parts)
     ):
         assert not re.findall(r"[ (\"']--[a-z][a-z-]+", re.sub(r"``.*?``", "", path.read_text())), path
 

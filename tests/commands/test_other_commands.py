@@ -76,9 +76,9 @@ def test_the_same_check_in_a_test(command):
     for result in results:
         changes = fm.compare(saved("baseline.json", result), result)
         assert changes and all(change.baseline == change.new and not change.worse for change in changes)
-    with pytest.raises(AssertionError, match=r"map 1 -> 0\.5.*rank-1 1 -> 0"):
+    with pytest.raises(AssertionError, match=r"(?s)rank-1 +1\.0+ +0\.0+ .*map +1\.0+ +0\.50+ "):
         fm.assert_no_regression(results[0], fm.reid.from_distances([[2, 1]], [1], [1, 2]))
-    with pytest.raises(AssertionError, match="auc 1 -> nan"):
+    with pytest.raises(AssertionError, match=r"auc +1\.0+ +- "):
         fm.assert_no_regression(results[1], results[1].to_dict() | {"auc": None})
 
 

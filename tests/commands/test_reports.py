@@ -78,6 +78,23 @@ def test_slices_of_users(command):
     assert "such as 'u'" in command.error(f"{line} --by plan --user-table users.csv")
 
 
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("classify t.csv --by site", "--match-case"),
+        ("recsys --run t.csv --test test.csv --by site", "--compare-ids text"),
+        ("reid --distances d.npz --by site", "--compare-ids text"),
+    ],
+)
+def test_groups_that_differ_only_in_case(command, line, flag):
+    write("t.csv", "user,item,score,label,site / u,a,0.2,0,south / v,a,0.9,1,South")
+    write("test.csv", "user,item,site / u,a,south / v,a,South")
+    np.savez("d.npz", distances=1 - np.eye(2), query_ids=[1, 2], gallery_ids=[1, 2], query_site=["south", "South"])
+    refusal = command.error(line)
+    assert "'South' and 'south'" in refusal and flag in refusal
+    assert len(command.json(f"{line} {flag}")["slices"]["groups"]) == 2
+
+
 def test_folders_of_runs_and_of_data_sets(command, rng):
     runs = {(model, data): runs_of(rng, 3, skill) for model, skill in (("v1.0", 0.8), ("v2.0", 0.6)) for data in "xy"}
     for (model, data), results in runs.items():

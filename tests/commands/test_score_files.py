@@ -62,7 +62,7 @@ def test_binary_labels(command, names, positive):
         "label,p1,p2,score / 1,2,1,2 / 2,4,3,4",
         "label,p0,p1 / False,2,1 / True,4,3",
         "0,1,label / 1,0,0 / 0,1,0",
-        "label,1,0,weight / 0,1,2,9 / 1,3,4,9",
+        "label,1,0,height / 0,1,2,9 / 1,3,4,9",
     ],
 )
 def test_only_the_classes_are_classes(command, table):

@@ -221,3 +221,13 @@ def test_one_pandas_index_in_two_orders(family):
         family.from_scores(scores, target)
     for labels, plain in ((target.sort_index(), [0, 1]), (target.to_numpy(), [1, 0])):
         assert family.from_scores(scores, labels).to_dict() == family.from_scores(scores.to_numpy(), plain).to_dict()
+
+
+@pytest.mark.parametrize("keyword", [{"class_names": ["a", "b"]}, {"per_image": True}, {"exclude_classes": [0]}])
+def test_a_report_refuses_a_keyword_that_only_one_of_its_parts_takes(keyword):
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        fm.classification.from_scores([[0.9, 0.1], [0.2, 0.8]], [0, 1], **keyword)
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        fm.classification.from_labels(target=[0, 1], pred=[0, 1], **keyword)
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        fm.classification.from_table({"label": [0, 1], "pred": [0, 1]}, **keyword)

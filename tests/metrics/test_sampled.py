@@ -3,9 +3,7 @@
 import itertools
 
 import numpy as np
-import pandas as pd
 import pytest
-import pytrec_eval
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -98,6 +96,8 @@ def test_refusals(test, options, cause):
 
 
 def test_measures_equal_trec_evals_own_output(data):
+    import pandas as pd
+
     result = fm.recsys.from_run(data / "trec/results.test", data / "trec/qrels.test", k=[5, 10, 20], measures=MEASURES)
     frame = result.to_frame(per="sample").rename(index=str)
     frame.loc["all"] = result.flat()
@@ -116,6 +116,8 @@ def test_measures_equal_trec_evals_own_output(data):
 @few
 @given(gen.rngs)
 def test_measures_under_ties(rng):
+    import pytrec_eval
+
     qrels = {"q": {f"d{item}": int(rng.integers(-1, 3)) for item in rng.permutation(6)[:4]} | {"d9": 1}}
     run = {"q": {f"d{item}": float(rng.integers(2)) for item in range(4)}}
     theirs = pytrec_eval.RelevanceEvaluator(qrels, {"bpref", "Rprec"}).evaluate(run)["q"]

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics
-from torchmetrics.functional.classification import multiclass_calibration_error
 
 import fastmetrics as fm
 from tests import generators as gen
@@ -140,9 +139,10 @@ def test_a_bin_holds_its_upper_edge(backend, dtype):
 
 @pytest.mark.parametrize("classes", [3, 32, 77])
 def test_ece_equals_torchmetrics_from_every_form(backend, rng, classes):
+    theirs = pytest.importorskip("torchmetrics.functional.classification")
     scores, target, _ = made_up(rng, 500, classes)
     wanted = [
-        float(multiclass_calibration_error(torch.tensor(scores), torch.tensor(target), classes, norm=norm))
+        float(theirs.multiclass_calibration_error(torch.tensor(scores), torch.tensor(target), classes, norm=norm))
         for norm in ("l1", "max")
     ]
     for result in (

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from fastmetrics.results.same_data import NamedResult
+from fastmetrics.results.summary import summary_text
 from tests.test_released import FOLDER
 
 rng = np.random.default_rng(0)
@@ -126,6 +128,19 @@ def test_a_loaded_result_is_as_the_saved_one(name, tmp_path):
         assert loaded.interval(metric, resamples=99) == pytest.approx(result.interval(metric, resamples=99))
     if CASES[name][2] is not None and "roc" not in name and name != "pairs":
         pd.testing.assert_frame_equal(loaded.to_frame(per="sample"), result.to_frame(per="sample"))
+
+
+@every_result
+def test_a_short_baseline_checks_as_the_result_does(name, tmp_path):
+    result, path = CASES[name][0](), tmp_path / "baseline.json"
+    path.write_text(summary_text(result, (), with_samples=False))
+    assert path.stat().st_size < 4000
+    assert fm.compare(path, result) == fm.compare(result, result)
+    directions = [
+        {each.name: each.higher_is_better for each in side.headlines(per_class=True)}
+        for side in (NamedResult.read(path, "").result, result)
+    ]
+    assert directions[0] == directions[1]
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.rglob("*.json")), ids=lambda path: path.relative_to(FOLDER).as_posix())

@@ -44,7 +44,7 @@ def test_comparisons_and_tolerances(models):
     comparison = fm.compare_models({"good": good.to_dict(), "bad": bad}, metrics=["iou/car", "recall/sky"])
     assert comparison.is_significant("bad", "iou/car") and comparison.p_value["bad"]["recall/sky"] == 1
     fm.assert_no_regression(good, bad, tolerance={"*": 0.5, "iou/sky": 0})
-    with pytest.raises(AssertionError, match=r"tolerance: iou/car [\d.]+ -> [\d.]+$"):
+    with pytest.raises(AssertionError, match=r"--\niou/car [^\n]+$"):
         fm.assert_no_regression(good, bad, tolerance={"*": 0.5, "iou/car": 0.1})
     with pytest.raises(fm.InputError, match="no value for 'iou/cars'"):
         fm.assert_no_regression(good, bad, tolerance={"iou/cars": 0.1})

@@ -22,7 +22,9 @@ class UserLabels:
             table = table_files.open_table(engine, path, [USER], given, Fix("to give a table of users", user_table=...))
             reading = Reading(table, [USER], given, lambda _, name: Fix(user_column=name))
             reading.require("user")
-            self._keys = digests.keys_of(table.texts(reading.found["user"]))
+            ids = table.texts(reading.found["user"])
+            self._first_id = str(ids[0])
+            self._keys = digests.keys_of(ids)
             self._columns = {name: table.texts(reading.named(name)) for name in names}
         order = self._keys.argsort()
         self._keys = self._keys[order]
@@ -39,7 +41,8 @@ class UserLabels:
         places = self._keys[:-1].searchsorted(keys)
         if len(missing := users[is_scored & (self._keys[places] != keys)]):
             raise InputError(
-                f"{self._path} lacks {len(missing):,} of the scored users, such as {missing.tolist()[0]!r}"
+                f"{self._path} lacks {len(missing):,} of the scored users, such as {missing.tolist()[0]!r}. "
+                f"Its first is {self._first_id!r}; write the ids as in the test"
             )
         places = np.where(is_scored, places, places[is_scored.argmax()])
         return {name: values[places] for name, values in self._columns.items()}
