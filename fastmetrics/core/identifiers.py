@@ -70,7 +70,7 @@ def encode(named: dict[str, Identifiers], compare: CompareIds = "auto") -> tuple
     # NumPy would join int64 and uint64 as float64, which merges large ids.
     exact = object if {array.dtype.kind for array in sides} == {"i", "u"} else None
     joined = np.concatenate(sides, dtype=exact) if sides else np.zeros(0, np.int64)
-    distinct, codes = _distinct_and_codes(joined)
+    distinct, codes = distinct_and_codes(joined)
     if text and compare == "number":
         distinct, merged = np.unique([as_number(each) for each in distinct.tolist()], return_inverse=True)
         codes = merged[codes]
@@ -131,16 +131,16 @@ def twins_error(first_side: str, first: str, second_side: str, second: str) -> I
     )
 
 
-def _distinct_and_codes(values: Identifiers) -> tuple[Identifiers, Ints]:
+def distinct_and_codes(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """``np.unique`` with its inverse. Most ids are small numbers, for which a table is several times faster."""
-    if values.dtype == np.int64 and len(values):
+    if values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64) and values.size:
         least = int(values.min())
-        if int(values.max()) - least < 4 * len(values) + 4096:
-            offsets = values - least
-            counts = np.bincount(offsets)
+        if int(values.max()) - least < 4 * values.size + 4096:
+            offsets = np.subtract(values, least, dtype=np.int64)
+            counts = np.bincount(offsets.reshape(-1))
             (present,) = counts.nonzero()
             counts[present] = np.arange(len(present))
-            return present + least, counts[offsets]
+            return (present + least).astype(values.dtype, copy=False), counts[offsets]
     return np.unique(values, return_inverse=True)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmetrics.core import arrays
 from fastmetrics.core.arrays import ArrayLike, Ints
 from fastmetrics.core.errors import Fix, InputError, InputTypeError
+from fastmetrics.core.identifiers import distinct_and_codes
 from fastmetrics.core.messages import some
 from fastmetrics.io.class_names import column_names, named_among, places_of, refuse_columns_of_no_class
 
@@ -41,7 +42,7 @@ class Classes:
         labels = _as_labels(given, name)
         if labels.dtype.kind in "OT":
             return self._looked_up(labels.ravel().tolist(), name).reshape(labels.shape)
-        distinct, places = np.unique(labels, return_inverse=True)
+        distinct, places = distinct_and_codes(labels)
         return self._looked_up(distinct.tolist(), name)[places]
 
     def _looked_up(self, labels: list[Any], name: str) -> Ints:
@@ -110,16 +111,29 @@ def distinct_labels(given: ArrayLike, name: str) -> list[Any]:
     if labels.dtype.kind in "OT":
         found = set(map(_in_python, labels.ravel().tolist()))
     else:
-        found = {label for tile in arrays.tiles(labels) for label in _distinct_in(tile).tolist()}
+        found = set()
+        for tile in arrays.tiles(labels):
+            if not _has_only(tile, found):
+                found.update(_distinct_in(tile).tolist())
     if missing := [label for label in found if not isinstance(label, str | bytes | int | float) or label != label]:
         raise InputError(f"{name} has {missing[0]!r}, which is no label; leave those samples out")
     return [int(label) if isinstance(label, float) and label.is_integer() else label for label in found]
 
 
+def _has_only(tile: NDArray[Any], known: set[Any]) -> bool:
+    """True if every whole number from the least to the greatest is `known`, as it mostly is after the first tile."""
+    if tile.dtype.kind not in "biu" or not known or not tile.size:
+        return False
+    least, most = int(tile.min()), int(tile.max())
+    return most - least < len(known) and known.issuperset(range(least, most + 1))
+
+
 def _distinct_in(tile: NDArray[Any]) -> NDArray[Any]:
     """Masks are mostly runs, and a run is looked at once."""
     flat = tile.reshape(-1)
-    return np.unique(flat[np.append(True, flat[1:] != flat[:-1])[: len(flat)]])
+    starts_a_run = np.append(True, flat[1:] != flat[:-1])[: len(flat)]
+    has_long_runs = 4 * np.count_nonzero(starts_a_run) < len(flat)
+    return distinct_and_codes(flat[starts_a_run] if has_long_runs else flat)[0]
 
 
 def _as_labels(given: ArrayLike, name: str) -> NDArray[Any]:

@@ -113,3 +113,14 @@ def test_an_accumulator_asks_for_its_classes(family):
     with pytest.raises(fm.InputError, match="when it is made") as refusal:
         family.Accumulator().update(frame, target)
     assert refusal.value.fix == {"classes": LABELS["text"]}
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", ">i2", "int64", "uint64"])
+@pytest.mark.parametrize("late", [0, 3, 4, 127])
+def test_a_class_that_first_occurs_at_the_very_end(rng, dtype, late):
+    usual = [1, 2, 5] if dtype.startswith("u") else [-128, 2, 5]
+    target = np.append(rng.choice(usual, 200_000), late).astype(dtype)
+    pred = np.roll(target, -1)
+    result = fm.confusion.from_labels(target=target, pred=pred)
+    assert result.settings["classes"] == sorted([*usual, late])
+    np.testing.assert_array_equal(result.matrix, metrics.confusion_matrix(target.tolist(), pred.tolist()))
