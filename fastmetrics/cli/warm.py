@@ -46,7 +46,7 @@ def _reid(rng: np.random.Generator) -> Jobs:
     yield partial(fm.recsys.top_k, query, np.vstack([gallery, -gallery]), 100)
     yield partial(fm.reid.leave_one_out, gallery, gallery_ids)
     yield partial(fm.verification.all_pairs, query, query_ids)
-    yield partial(fm.verification.from_scores, query.ravel(), query.ravel() > 1, folds=2)
+    yield partial(fm.verification.from_scores, query.ravel(), rng.random(query.size) < 0.1, folds=2)
     yield partial(fm.reid.leave_one_out, query[:, :64] > 0, query[:, :21] > 0, metric="hamming")
 
 
