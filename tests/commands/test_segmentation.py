@@ -49,7 +49,7 @@ def test_the_spine(data, expected):
 
 
 def test_volumes_bring_their_spacing_in_any_orientation(command, volumes):
-    turned = nibabel.load("out/1.nii").as_reoriented([[2, -1], [0, 1], [1, -1]])
+    turned = nibabel.load("out/1.nii", mmap=False).as_reoriented([[2, -1], [0, 1], [1, -1]])
     save_volume("out/1.nii", np.asarray(turned.dataobj), turned.affine)
     assert values(command.json(LINE)) == fm.segmentation.from_masks(**volumes, spacing=SPACING).flat()
     by_hand = values(command.json(f"{LINE} --spacing 1x2x3 --classes a=1+2,b=3 --tolerance a=2,b=4 --missing 9"))

@@ -4,14 +4,15 @@
 """
 
 import pytest
-import torch
 
 
 @pytest.fixture(autouse=True)
 def seeded():
-    torch.manual_seed(0)
+    pytest.importorskip("torch").manual_seed(0)
 
 
 def clusters(classes, rows, width=16, noise=1.0):
+    import torch
+
     labels = torch.randint(classes, (rows,))
     return torch.randn(classes, width)[labels] + noise * torch.randn(rows, width), labels
