@@ -97,7 +97,19 @@ def calibration(scale: float) -> Job:
     return Job(ours, Rival("reference", lambda: ours(backend="reference"), tolerance=1e-12), one_read(scores))
 
 
+def labels_alone(scale: float) -> Job:
+    """The plain code is told the number of classes."""
+    target, pred = np.random.default_rng(0).integers(0, 10, (2, scaled(10**7, scale, 1000)))
+    peer = Rival("np.bincount", lambda: np.bincount(10 * target + pred, minlength=100))
+
+    def ours() -> Any:
+        return fm.classification.from_labels(target=target, pred=pred).confusion.matrix.ravel()
+
+    return Job(ours, None, one_read(target, pred), lambda: [peer])
+
+
 CASES = [
+    Case("report-of-labels", "A report of 10,000,000 labels, without their number of classes", labels_alone),
     Case("roc-weighted", "Weighted AUC of 10,000,000 scores", weighted_auc, (("scors", 4),)),
     Case(
         "report",
