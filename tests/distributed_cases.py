@@ -151,6 +151,10 @@ def recsys(kind, sharded):
         options["beyond_accuracy"] = True
         ours = fm.distributed.recsys(*own, item_bias=BIAS[items], sharded=sharded, indices=indices, **options)
         same(ours, fm.recsys.from_embeddings(QUERY, GALLERY, TEST, TRAIN, item_bias=BIAS, **options))
+    test, table = np.arange(23)[:, None], np.arange(23)[:, None] + np.arange(0, 70, 2)
+    own = QUERY[users], GALLERY[items], test[users]
+    ours = fm.distributed.recsys(*own, candidates=table[users], sharded=sharded, indices=indices)
+    same(ours, fm.recsys.from_embeddings(QUERY, GALLERY, test, candidates=table))
 
 
 def rprecision(kind):

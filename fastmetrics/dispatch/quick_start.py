@@ -6,14 +6,16 @@ The work is estimated from shapes and never timed, so a program takes the same p
 """
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from fastmetrics.backends import reference
-from fastmetrics.core.arrays import Array, Floats, Ints
+from fastmetrics.core.arrays import Array, Floats
 from fastmetrics.dispatch import KERNELS, quick_costs, true_scores
+from fastmetrics.primitives.candidates import count_by_scoring
 from fastmetrics.primitives.ranking import Embeddings, ItemLists, Matrix, Metric, Scores, TrueScores
 from fastmetrics.primitives.run import Run
 
@@ -83,16 +85,9 @@ def _score_items(scores: Scores, lists: ItemLists, run: Run) -> TrueScores:
     return true_scores.of_pairs(scores, lists.owners(), lists.items)
 
 
-def _count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-    rows = np.arange(len(true))
-    of_true = true_scores.of_pairs(scores, rows, true)[:, None]
-    of_wrong = true_scores.of_pairs(scores, rows.repeat(wrong.shape[1]), wrong.ravel()).reshape(wrong.shape)
-    return (of_wrong > of_true).sum(axis=1), (of_wrong == of_true).sum(axis=1)
-
-
 _OWN: dict[str, Callable[..., Any]] = {
     "norms": _norms,
     "norms_and_products": _norms_and_products,
     "score_items": _score_items,
-    "count_candidates": _count_candidates,
+    "count_candidates": partial(count_by_scoring, _score_items),
 }

@@ -5,6 +5,7 @@ import numpy as np
 from fastmetrics.core.arrays import Floats, Ints
 from fastmetrics.dispatch import Backend
 from fastmetrics.dispatch.shards import Shard
+from fastmetrics.primitives.candidates import count_by_scoring
 from fastmetrics.primitives.matching import always_count
 from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Scores, TrueScores
 from fastmetrics.primitives.run import Run
@@ -29,6 +30,9 @@ class ShardedBackend:
         for entries, values in self._exchange((np.flatnonzero(mine), self._local.score_items(scores, own, run))):
             out[entries] = values
         return out
+
+    def count_candidates(self, scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
+        return count_by_scoring(self.score_items, scores, true, wrong, run)
 
     def count_ahead(
         self,

@@ -1,9 +1,12 @@
 """Candidates: drawing a few wrong items for each row, and ranking the true one among them."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from fastmetrics.core.arrays import Array, Ints
-from fastmetrics.primitives.ranking import Embeddings, ItemLists
+from fastmetrics.primitives.ranking import Embeddings, ItemLists, Scores, TrueScores
 from fastmetrics.primitives.run import Run
 
 GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
@@ -36,7 +39,18 @@ class Candidates(Protocol):
         """rows x ``draw.length`` items. Every row has enough eligible ones."""
 
     def count_candidates(self, scores: Embeddings, true: Array, wrong: Array, run: Run) -> tuple[Ints, Ints]:
-        """How many of each row's `wrong` items (rows x n) beat its `true` one by true cosine, and how many tie.
+        """How many of each row's `wrong` items (rows x n) beat its `true` one by true score, and how many tie.
 
         Both are int64, and may be on the backend's device.
         """
+
+
+def count_by_scoring(
+    score_items: Callable[[Scores, ItemLists, Run], TrueScores], scores: Embeddings, true: Ints, wrong: Ints, run: Run
+) -> tuple[Ints, Ints]:
+    """`Candidates.count_candidates`, for a backend that has no quicker way than to score every pair."""
+    listed = np.column_stack([true, wrong])
+    lists = ItemLists(np.arange(len(listed) + 1) * listed.shape[1], listed.ravel())
+    scored = score_items(scores, lists, run).reshape(listed.shape)
+    of_true, of_wrong = scored[:, :1], scored[:, 1:]
+    return (of_wrong > of_true).sum(axis=1), (of_wrong == of_true).sum(axis=1)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics.core import digests
-from fastmetrics.core.arrays import Floats, Ints
+from fastmetrics.core.arrays import Floats, Ints, to_host
 from fastmetrics.core.errors import InputError
 from fastmetrics.dispatch import Backend, ranking
 from fastmetrics.primitives.item_lists import pair_keys
-from fastmetrics.primitives.ranking import Ahead, ItemLists, Matrix, Scores, order_for, row_blocks
+from fastmetrics.primitives.ranking import Ahead, Embeddings, ItemLists, Matrix, Scores, order_for
 from fastmetrics.primitives.run import Run
 from fastmetrics.primitives.ties import hypergeometric
 from fastmetrics.recsys.candidates import Candidates
@@ -44,7 +44,7 @@ def score_sampled(
         )
     if given.candidates is None:
         return _values(_among_all(backend, run, scores, items, given, options.negatives), test, options)
-    places, keys = _among_listed(backend, run, scores, items, test, given.candidates)
+    places, keys = _among_listed(backend, run, scores, items, test, given.candidates, options)
     per_user = _values(places, test, options)
     return per_user._replace(keys=test.keys(options) + digests.mixed(keys))
 
@@ -70,20 +70,22 @@ def _among_all(backend: Backend, run: Run, scores: Scores, items: int, given: In
 
 
 def _among_listed(
-    backend: Backend, run: Run, scores: Scores, items: int, test: Judgements, candidates: Candidates
+    backend: Backend, run: Run, scores: Scores, items: int, test: Judgements, candidates: Candidates, options: Options
 ) -> tuple[_Places, Ints]:
     """With a number for each user's list, whatever its order."""
     targets = test.lists.where(test.lists.items < items)
     lengths = candidates.most_lengths
     keys = np.zeros(len(lengths), np.int64)
     parts = []
-    for rows in row_blocks(lengths + 1, run.host_memory // BYTES_PER_CANDIDATE):
-        block, own, lists = scores.take_rows(rows), targets.take_rows(rows), candidates.lists(rows)
+    for rows, block, share in ranking.blocks(backend, run, scores, BYTES_PER_CANDIDATE * lengths):
+        own, lists = targets.take_rows(rows), candidates.lists(rows)
         users = own.owners()
         if len(users) < len(own.lengths):
             block, own, lists = block.take_rows(users), ItemLists.one_each(own.items), lists.pick_rows(users)
-        share = run.part((rows.stop - rows.start) / len(lengths))
-        ahead, repeats = _count_in_lists(backend, share, block, own, lists)
+        if isinstance(block, Embeddings) and options.ties != "index" and _is_table(lists):
+            ahead, repeats = _count_in_table(backend, share, block, own.items, lists.items.reshape(len(users), -1))
+        else:
+            ahead, repeats = _count_in_lists(backend, share, block, own, lists)
         others = lists.lengths - repeats
         if (is_odd := (others == 0) | (candidates.must_hold_the_test & (repeats == 0))).any():
             fault = "no candidates" if others[is_odd][0] == 0 else "another test item in `candidates` than in the test"
@@ -94,16 +96,29 @@ def _among_listed(
     return _joined(parts), keys
 
 
+def _is_table(lists: ItemLists) -> bool:
+    lengths = lists.lengths
+    return len(lengths) > 0 and 0 < lengths.min() == lengths.max()
+
+
+def _count_in_table(backend: Backend, run: Run, scores: Embeddings, own: Ints, table: Ints) -> tuple[Ahead, Ints]:
+    """`_count_in_lists` without most of the true scores. It does not tell which of the tied items come first."""
+    better, tied = map(to_host, backend.count_candidates(scores, own, table, run))
+    (suspects,) = tied.nonzero()
+    repeats = np.zeros_like(tied)
+    repeats[suspects] = np.count_nonzero(table[suspects] == own[suspects, None], axis=1)
+    return Ahead(np.arange(len(own)), better, tied - repeats, np.zeros_like(tied)), repeats
+
+
 def _count_in_lists(backend: Backend, run: Run, scores: Scores, own: ItemLists, lists: ItemLists) -> tuple[Ahead, Ints]:
     """Each row has one item of its `own`. With how often its list holds that item, which then does not count."""
     to_beat, listed = backend.score_items(scores, own, run.part(0)), backend.score_items(scores, lists, run)
     if isinstance(scores, Matrix) and np.isnan([to_beat.max(initial=0), listed.max(initial=0)]).any():
         raise scores.nan_error(int(np.append(own.owners()[np.isnan(to_beat)], lists.owners()[np.isnan(listed)]).min()))
-    lengths = lists.lengths
-    if len(lengths) and lengths.min() == lengths.max():
-        listed, to_beat = listed.reshape(len(lengths), -1), to_beat[:, None]
+    if _is_table(lists):
+        listed, to_beat = listed.reshape(len(to_beat), -1), to_beat[:, None]
     else:
-        to_beat = to_beat.repeat(lengths)
+        to_beat = to_beat.repeat(lists.lengths)
     better = np.diff(np.flatnonzero(listed > to_beat).searchsorted(lists.starts))
     equals = lists.where((listed == to_beat).ravel())
     theirs = own.items.repeat(equals.lengths)

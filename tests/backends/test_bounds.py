@@ -282,7 +282,7 @@ def test_the_bound_on_listed_items_is_reached(width):
     item[0, 0] = 127
     scores = ranking.embeddings(cpu, Run(), query, item, ("q", "g"), "cosine")
     screen = listed.ListedScreen(scores, Run())
-    step, bound = screen.terms[0]
+    step, bound, _ = screen.terms[0]
     screened = in_sequence(unit_rows(query, scores.query_norms, listed.STEP), screen.codes.astype(np.float32)) * step
     cosine = float(exact_dot(query[0], item[0])) / (scores.query_norms * scores.item_norms)
     assert 0.5 < share_reached(screened, bound, cosine) <= 1

@@ -45,6 +45,36 @@ def test_candidates_equal_a_catalogue_of_only_those(place, rng, ties):
 
 
 @few
+@given(
+    gen.rngs,
+    st.sampled_from(["dot", "cosine", "euclidean"]),
+    st.sampled_from([0, 1e-20, 1, 1e15]),
+    st.sampled_from([-200, -3, 0, 90]),
+    st.sampled_from([1, 1e-3, 1e-9]),
+)
+def test_a_table_of_candidates_counts_as_true_scores_do(place, rng, metric, bias_size, power, spread):
+    """Index ties take every true score. Their AUC counts the items that are better, and half of those that tie."""
+    width = rng.integers(1, 70)
+    users = rng.standard_normal((12, width))
+    items = rng.standard_normal(width) + spread * rng.standard_normal((20, width))
+    items[1] = items[0]
+    if metric != "cosine":
+        users *= 10.0 ** (power * rng.integers(0, 2, (12, 1)))
+        items *= 10.0 ** (power * rng.integers(0, 2, (20, 1)))
+        users[0] = items[2] = 0
+    test = rng.integers(0, 20, (12, 1))
+    table = np.array([rng.permutation(20)[:15] for _ in users])
+    bias = bias_size * rng.integers(1, 3, 20) if bias_size else None
+    options = {"candidates": table, "metric": metric, "item_bias": bias, "auc": True, "backend": place.backend}
+    found, wanted = (
+        fm.recsys.from_embeddings(place.put(users), place.put(items), test, ties=each, **options)
+        for each in ("average", "index")
+    )
+    assert found.per_user["auc"].tolist() == wanted.per_user["auc"].tolist()
+    assert (found.tied, found.digest) == (wanted.tied, wanted.digest)
+
+
+@few
 @given(gen.rngs, ties, st.integers(1, 5))
 def test_negatives_give_the_mean_over_every_draw(place, rng, ties, drawn):
     user, items, order = rng.integers(-1, 2, (1, 2)), rng.integers(-1, 2, (8, 2)), rng.permutation(8).tolist()

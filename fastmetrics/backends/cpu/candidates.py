@@ -11,7 +11,7 @@ from fastmetrics.backends.cpu.runtime.pool import run_tasks
 from fastmetrics.backends.cpu.runtime.vectors import choose
 from fastmetrics.backends.cpu.screens.listed import ListedScreen
 from fastmetrics.backends.screening import policy
-from fastmetrics.backends.screening.centring import ItemCache
+from fastmetrics.backends.screening.centring import Centred, ItemCache
 from fastmetrics.core.arrays import Array, Ints
 from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
 from fastmetrics.primitives.ranking import Embeddings, ItemLists
@@ -37,13 +37,13 @@ def draw(draw: Draw, run: Run) -> Ints:
 
 def count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
     counts = np.zeros((len(true), 2), np.int64)
-    screen = _screen_if_it_pays(scores, wrong.size, run)
+    screen = _screen_if_it_pays(scores, wrong.shape[1], run)
 
     def work(rows: slice) -> Iterator[float] | None:
         listed = tiles.readable(wrong[rows], np.int64)
         collector = CandidateCounts(scores.take_rows(rows), true[rows], listed, counts[rows], run)
         if screen is None:
-            collector.settle(listed, np.arange(listed.size))
+            collector.settle_all()
             return None
         return policy.scan([screen], collector, slice(0, listed.shape[1]), policy.Patience(0))
 
@@ -53,9 +53,12 @@ def count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> t
     return counts[:, 0], counts[:, 1]
 
 
-def _screen_if_it_pays(scores: Embeddings, pairs: int, run: Run) -> policy.Screen | None:
+def _screen_if_it_pays(scores: Embeddings, listed: int, run: Run) -> policy.Screen | None:
+    if scores.metric == "euclidean":
+        return None
     cache = ItemCache.of(scores)
-    is_used_enough = pairs >= LEAST_USES * scores.shape[1]
+    rows = scores.shape[0] if scores.prepared is None else Centred.of(scores).call_rows
+    is_used_enough = rows * listed >= LEAST_USES * scores.shape[1]
     if cache.listed_screen is None and is_used_enough and ListedScreen.kept_bytes(scores) <= run.host_memory // 2:
         cache.listed_screen = ListedScreen(scores, run.part(0))
     return cache.listed_screen

@@ -198,9 +198,8 @@ def _count_candidates(device: Device, *kinds: str) -> Iterator[Answer]:
     listed = _numbers("int64", ROWS, 20, stop=30)
     question = listed[:, 0], listed[:, 1:], RUN
     for name, ours, theirs in _scores(device, *kinds):
-        if theirs.metric == "cosine":
-            found = Primitives(device).count_candidates(ours, *question)
-            yield Answer(name, found, reference.count_candidates(theirs, *question))
+        found = Primitives(device).count_candidates(ours, *question)
+        yield Answer(name, found, reference.count_candidates(theirs, *question))
 
 
 def _rank_labels(device: Device, kind: str) -> Iterator[Answer]:

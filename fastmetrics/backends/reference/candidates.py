@@ -4,8 +4,8 @@ import numpy as np
 
 from fastmetrics.backends.reference.scores import score_items
 from fastmetrics.core.arrays import Ints
-from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw
-from fastmetrics.primitives.ranking import Embeddings, ItemLists
+from fastmetrics.primitives.candidates import GOLDEN_GAMMA, MIX_FIRST, MIX_SECOND, Draw, count_by_scoring
+from fastmetrics.primitives.ranking import Embeddings
 from fastmetrics.primitives.run import Run
 
 
@@ -27,10 +27,7 @@ def draw(draw: Draw, run: Run) -> Ints:
 
 
 def count_candidates(scores: Embeddings, true: Ints, wrong: Ints, run: Run) -> tuple[Ints, Ints]:
-    listed = np.column_stack([true, wrong])
-    lists = ItemLists(np.arange(len(listed) + 1) * listed.shape[1], listed.ravel())
-    cosines = score_items(scores, lists, run).reshape(listed.shape)
-    return (cosines[:, 1:] > cosines[:, :1]).sum(axis=1), (cosines[:, 1:] == cosines[:, :1]).sum(axis=1)
+    return count_by_scoring(score_items, scores, true, wrong, run)
 
 
 def _mix(state: int) -> int:

@@ -13,6 +13,8 @@ from fastmetrics.core.arrays import Floats
 INT16_PEAK = 32767
 CODES_ROUNDING = 1e-5
 """Covers, relative to a vector's length, every float32 rounding between the true score and a top-k floor."""
+BIAS_ROUNDING = 2.0**-50
+"""Covers, relative to a bias, adding it in float64 to both a listed item's true score and its screened one."""
 
 
 def float64_noise(width: int) -> float:

@@ -22,6 +22,13 @@ class CandidateCounts:
         """A row may be held as float64 and as a unit vector, and each of its pairs may be open."""
         return 16 * width + (32 + PairScorer.BYTES_PER_PAIR) * listed
 
+    def settle_all(self) -> None:
+        owners = np.arange(len(self.wrong)).repeat(self.wrong.shape[1])
+        settled = self._scorer(owners, self.wrong.reshape(-1)).reshape(self.wrong.shape)
+        to_beat = self.true_scores[:, None]
+        self.counts[:, 0] += np.count_nonzero(settled > to_beat, axis=1)
+        self.counts[:, 1] += np.count_nonzero(settled == to_beat, axis=1)
+
     def settle(self, listed: Ints, pairs: Ints) -> None:
         """Count the `pairs`, which are flat positions in the rows x n `listed`."""
         owners = pairs // listed.shape[1]
